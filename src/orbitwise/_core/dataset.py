@@ -1,0 +1,94 @@
+"""Labelled data in memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from orbitwise._core.form import Form, in_unit_range, to_float
+from orbitwise._core.randomness import Keys, content_keys
+
+Rows = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file that was found and not used."""
+
+    file: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Dataset:
+    """What :func:`orbitwise.load` returns. Every function takes one in place of a path.
+
+    Indexing gives ``(float32 item, label)``, so a ``DataLoader`` can read it.
+    """
+
+    x: Tensor
+    """N×C×H×W images or N×C×L signals, with a view axis after N if ``has_views``.
+    ``uint8`` values stand for [0, 1]."""
+    y: Tensor | None
+    """Indices into ``classes``."""
+    classes: tuple[str, ...]
+    rows: Rows
+    """Each item's zero-based row in the input."""
+    source: str
+    total: int
+    """Items in the input, sampled or not."""
+    has_views: bool = False
+    groups: Rows | None = None
+    """Items that share a number are related, and stay on one side of every validation."""
+    files: tuple[str, ...] | None = None
+    skipped: tuple[Skipped, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Every decision taken while reading: layout, range, resizing."""
+    test: Dataset | None = None
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, index: int) -> Tensor | tuple[Tensor, int]:
+        item = to_float(self.x[index]).to(torch.float32, copy=True)
+        return item if self.y is None else (item, int(self.y[index]))
+
+    def __repr__(self) -> str:
+        shape = "×".join(map(str, self.x.shape))
+        return f"Dataset({self.source!r}, {shape}, {len(self.classes)} classes)"
+
+    @cached_property
+    def form(self) -> Form:
+        shape = tuple(self.x.shape[1 + self.has_views :])
+        return Form(shape, self.x.shape[1] if self.has_views else 0, in_unit_range(self.x))
+
+    @cached_property
+    def _keys(self) -> Keys:
+        return content_keys(self.x.numpy())
+
+
+def keys_of(data: Dataset) -> Keys:
+    return data._keys
+
+
+def subset(data: Dataset, index: Rows) -> Dataset:
+    picked = torch.from_numpy(index)
+    return replace(
+        data,
+        x=data.x[picked],
+        y=None if data.y is None else data.y[picked],
+        rows=data.rows[index],
+        groups=None if data.groups is None else data.groups[index],
+        files=None if data.files is None else tuple(data.files[i] for i in index),
+    )
+
+
+def in_content_order(data: Dataset) -> Dataset:
+    """The items sorted by content, so that no tie is ever broken by the order of the input."""
+    labels = np.zeros(len(data), np.int64) if data.y is None else data.y.numpy()
+    return subset(data, np.lexsort((labels, keys_of(data))))

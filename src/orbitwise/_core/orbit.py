@@ -1,0 +1,92 @@
+"""Which views of an item are used, and making them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orbitwise._core.errors import Error
+from orbitwise._core.form import Form, to_float
+from orbitwise._core.randomness import Keys, uniforms
+from orbitwise._core.transformation import Transformation, render, require_applicable
+
+MAX_WHOLE_ORBIT = 10_000
+"""The longest grid that is used whole without being asked for by a number of views."""
+
+_SHUFFLE_STREAM = -3
+
+
+@dataclass(frozen=True, eq=False)
+class Orbit:
+    """A fixed set of views for every item. View 0 is the item itself."""
+
+    transformation: Transformation
+    form: Form
+    size: int
+    grid: Tensor | None
+    seed: int
+
+    @classmethod
+    def plan(
+        cls, transformation: Transformation, form: Form, *, most: int | None, drawn: int, seed: int
+    ) -> Orbit:
+        """At most ``most`` views; if that is None, a whole grid or else ``drawn`` views."""
+        transformation = require_applicable(transformation, form)
+        count = transformation._count(form.shape)
+        if count is None:
+            return cls(transformation, form, most or drawn, None, seed)
+        if most is None and count > MAX_WHOLE_ORBIT:
+            raise Error(
+                f"{transformation.spec} has {count:,} views per item; the limit for a whole orbit "
+                f"is {MAX_WHOLE_ORBIT:,}. Set --views, such as --views {drawn}."
+            )
+        size = min(most or count, count)
+        listed = count <= max(MAX_WHOLE_ORBIT, size)
+        grid = transformation.grid(form.shape) if listed else None
+        return cls(transformation, form, size, grid, seed)
+
+    @property
+    def whole(self) -> bool:
+        """Whether every map of the family is used."""
+        return self.grid is not None and self.size == len(self.grid)
+
+    @property
+    def is_isometric_group(self) -> bool:
+        """Whether one side of a pair may stay still, and distances need no closure."""
+        family = self.transformation
+        return self.size == 1 or (self.whole and family.is_group and family.is_isometry)
+
+    def keeps_bytes(self, x: Tensor) -> bool:
+        return x.dtype == torch.uint8 and self.transformation.keeps_range
+
+    def views(self, x: Tensor, keys: Keys, float_type: torch.dtype) -> Iterator[Tensor]:
+        """Each view of the batch ``x`` in turn: bytes where possible, or else floats."""
+        family = self.transformation
+        if not self.keeps_bytes(x):
+            x = to_float(x, float_type).to(float_type)
+        first = x[:, 0] if self.form.views else x
+        yield first
+        for params in self._parameters(keys):
+            view = render(family, x if family._takes_views else first, params)
+            if view.is_floating_point() and not view.isfinite().all():
+                raise Error(f"{family.spec} produced NaN or infinity. Check its parameters.")
+            yield view
+
+    def _parameters(self, keys: Keys) -> Iterator[Tensor]:
+        family, grid = self.transformation, self.grid
+        if grid is None:
+            for view in range(1, self.size):
+                uniform = uniforms(keys, self.seed, view, family.randoms)
+                yield family.draw(torch.from_numpy(uniform), self.form.shape)
+        elif self.whole:
+            for row in grid[1:]:
+                yield row.expand(len(keys), -1)
+        else:  # each item walks the grid in an order of its own, so no view repeats
+            luck = uniforms(keys, self.seed, _SHUFFLE_STREAM, len(grid) - 1)
+            order = torch.from_numpy(np.argsort(luck, axis=1)[:, : self.size - 1] + 1)
+            for column in order.T:
+                yield grid[column]

@@ -1,0 +1,74 @@
+"""The pairs of items that lie within some radius: what distances hand to covers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def with_slack(radius: float) -> float:
+    """The bound that distances are compared with, so that rounding cannot break a tie."""
+    return radius * (1 + 1e-9)
+
+
+@dataclass(frozen=True)
+class RadiusGraph:
+    """Symmetric, in compressed rows, with every item its own neighbour.
+
+    The arrays are kept bare because sparse matrices drop stored zeros in many operations, and a
+    zero distance is an edge.
+    """
+
+    starts: np.ndarray
+    neighbours: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def from_pairs(cls, n: int, pieces: Sequence[Pairs]) -> RadiusGraph:
+        """From (i, j, length) arrays that hold each unordered pair of distinct items once."""
+        loops = np.arange(n)
+        rows = np.concatenate([loops, *(p[0] for p in pieces), *(p[1] for p in pieces)])
+        columns = np.concatenate([loops, *(p[1] for p in pieces), *(p[0] for p in pieces)])
+        lengths = np.concatenate([np.zeros(n), *(p[2] for p in (*pieces, *pieces))])
+        order = np.argsort(rows * n + columns)
+        return cls(_starts(rows, n), columns[order].astype(np.int32), lengths[order])
+
+    @classmethod
+    def from_matrix(cls, distances: np.ndarray, radius: float) -> RadiusGraph:
+        i, j = np.nonzero(np.triu(distances <= with_slack(radius), 1))
+        return cls.from_pairs(len(distances), [(i, j, distances[i, j])])
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def owners(self) -> np.ndarray:
+        """The row of each stored entry."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    def pairs(self) -> Pairs:
+        rows = self.owners()
+        upper = rows < self.neighbours
+        return rows[upper], self.neighbours[upper].astype(np.int64), self.lengths[upper]
+
+    def within(self, radius: float) -> RadiusGraph:
+        kept = self.lengths <= with_slack(radius)
+        starts = _starts(self.owners()[kept], len(self))
+        return RadiusGraph(starts, self.neighbours[kept], self.lengths[kept])
+
+    def lengths_matrix(self) -> sparse.csr_matrix:
+        return self._matrix(self.lengths)
+
+    def adjacency(self) -> sparse.csr_matrix:
+        return self._matrix(np.ones(len(self.neighbours), np.int32))
+
+    def _matrix(self, values: np.ndarray) -> sparse.csr_matrix:
+        return sparse.csr_matrix((values, self.neighbours, self.starts), (len(self), len(self)))
+
+
+def _starts(rows: np.ndarray, n: int) -> np.ndarray:
+    return np.concatenate([[0], np.bincount(rows, minlength=n).cumsum()])
