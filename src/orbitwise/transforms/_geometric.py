@@ -1,0 +1,144 @@
+"""Families that move pixels, and have to invent some at the border."""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from orbitwise._core.form import Form, Shape
+from orbitwise._core.transformation import Transformation
+from orbitwise.transforms._discrete import signed_steps, whole_pixels
+
+
+class Crop(Transformation):
+    """Pad and crop. The parameters are the picture's shift down and to the right, in pixels."""
+
+    kind = "image"
+    keeps_range = _takes_bytes = True
+    randoms = 2
+
+    def __init__(self, strength: float, fill: str = "edge") -> None:
+        self.strength, self.fill = strength, fill
+
+    def reach(self, shape: Shape) -> tuple[int, int]:
+        return whole_pixels(self.strength, shape[-2]), whole_pixels(self.strength, shape[-1])
+
+    def grid(self, shape: Shape) -> Tensor:
+        down, right = self.reach(shape)
+        return torch.cartesian_prod(signed_steps(down), signed_steps(right))
+
+    def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
+        reach = torch.tensor(self.reach(shape))
+        return (uniform * (2 * reach + 1)).floor() - reach
+
+    def apply(self, x: Tensor, params: Tensor) -> Tensor:
+        height, width = x.shape[-2:]
+        down, right = self.reach(x.shape)
+        mode = "replicate" if self.fill == "edge" else "constant"
+        padded = functional.pad(x, (right, right, down, down), mode=mode)
+        windows = padded.unfold(2, height, 1).unfold(3, width, 1)
+        shift = params.long().to(x.device)
+        items = torch.arange(len(x), device=x.device)
+        return windows[items, :, down - shift[:, 0], right - shift[:, 1]]
+
+    def obstacle(self, form: Form) -> str | None:
+        if found := super().obstacle(form):
+            return found
+        side = min(form.shape[1:])
+        if self.strength >= side:
+            return f"would shift images of {side} pixels out of sight (below 1 is a share)"
+        return None
+
+    def _count(self, shape: Shape) -> int:
+        return math.prod(2 * reach + 1 for reach in self.reach(shape))
+
+
+class Warp(Transformation):
+    """A linear map of the plane about the image's centre, with one parameter."""
+
+    kind = "image"
+    keeps_range = True
+
+    def __init__(self, strength: float, interp: str = "bilinear", fill: str = "edge") -> None:
+        self.strength, self.interp, self.fill = strength, interp, fill
+
+    @abstractmethod
+    def inverse(self, value: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """(a, b, c, d): the output at (x, y) comes from (ax + by, cx + dy), with y downwards."""
+
+    def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
+        return (2 * uniform - 1) * self.strength
+
+    def apply(self, x: Tensor, params: Tensor) -> Tensor:
+        height, width = x.shape[-2:]
+        exact = x if x.dtype == torch.float64 else x.float()
+        a, b, c, d = (entry.to(exact)[:, None, None] for entry in self.inverse(params[:, 0]))
+        across = torch.arange(width).to(exact) - (width - 1) / 2
+        down = (torch.arange(height).to(exact) - (height - 1) / 2)[:, None]
+        source_x = (a * across + b * down) * (2 / width)
+        source_y = (c * across + d * down) * (2 / height)
+        warped = functional.grid_sample(
+            exact,
+            torch.stack((source_x, source_y), dim=-1),
+            mode=self.interp,
+            padding_mode="border" if self.fill == "edge" else "zeros",
+            align_corners=False,
+        )
+        return warped.to(x.dtype)
+
+
+class Rotate(Warp):
+    """The parameter is the counter-clockwise angle in degrees."""
+
+    def __init__(
+        self,
+        strength: float,
+        step: float | None = None,
+        interp: str = "bilinear",
+        fill: str = "edge",
+    ) -> None:
+        super().__init__(strength, interp, fill)
+        self.step = step
+
+    def inverse(self, value: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        cos, sin = value.deg2rad().cos(), value.deg2rad().sin()
+        return cos, -sin, sin, cos
+
+    def grid(self, shape: Shape) -> Tensor | None:
+        count = self._count(shape)
+        if count is None or self.step is None:
+            return None
+        return signed_steps(count // 2)[:count, None] * self.step
+
+    def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
+        count = self._count(shape)
+        if count is None or self.step is None:
+            return super().draw(uniform, shape)
+        return ((uniform * count).floor() - (count - 1) // 2) * self.step
+
+    def _count(self, shape: Shape) -> int | None:
+        if self.step is None:
+            return None
+        steps = math.floor(self.strength / self.step + 1e-9)
+        ends_meet = math.isclose(steps * self.step, 180)
+        return 2 * steps + 1 - ends_meet
+
+
+class Scale(Warp):
+    """The parameter is the zoom less one."""
+
+    def inverse(self, value: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        shrink, zero = 1 / (1 + value), torch.zeros_like(value)
+        return shrink, zero, zero, shrink
+
+
+class Shear(Warp):
+    """The parameter is the angle in degrees by which the top leans to the right."""
+
+    def inverse(self, value: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        one = torch.ones_like(value)
+        return one, value.deg2rad().tan(), torch.zeros_like(value), one

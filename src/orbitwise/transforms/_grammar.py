@@ -1,0 +1,182 @@
+"""Specs: ``name[:strength][:key=value]...``, joined by ``+``."""
+
+from __future__ import annotations
+
+import copy
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from orbitwise._core.errors import Error, suggest
+from orbitwise._core.transformation import Transformation
+from orbitwise.transforms import _discrete, _geometric, _photometric
+from orbitwise.transforms._custom import wrap
+from orbitwise.transforms._products import compose
+
+Spec = str | Transformation | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class _Strength:
+    """Above 0 and up to ``most``, which is itself allowed unless ``open``."""
+
+    meaning: str
+    default: float | None
+    most: float
+    open: bool = False
+    whole_from_one: bool = False
+
+    def admits(self, value: float) -> bool:
+        if self.whole_from_one and value >= 1 and not value.is_integer():
+            return False
+        return 0 < value < self.most or (value == self.most and not self.open)
+
+    def __str__(self) -> str:
+        return f"{self.meaning}, above 0 and {'below' if self.open else 'at most'} {self.most:g}"
+
+
+@dataclass(frozen=True)
+class _Family:
+    build: Callable[..., Transformation]
+    strength: _Strength | None = None
+    options: tuple[str, ...] = ()
+
+
+def _dihedral(*elements: tuple[bool, int]) -> _Family:
+    return _Family(partial(_discrete.Dihedral, ((False, 0), *elements)))
+
+
+_TURNS = ((False, 1), (False, 2), (False, 3))
+_WARP = ("interp", "fill")
+_CHOICES = {"interp": ("bilinear", "nearest"), "fill": ("edge", "zero")}
+_PIXELS = "a whole number of {} (or, below 1, a share of the {})"
+
+FAMILIES = {
+    "none": _Family(_discrete.Identity),
+    "hflip": _dihedral((True, 0)),
+    "vflip": _dihedral((True, 2)),
+    "rot180": _dihedral((False, 2)),
+    "rot90": _dihedral(*_TURNS),
+    "d4": _dihedral(*_TURNS, *((True, turns) for turns in range(4))),
+    "rotate": _Family(
+        _geometric.Rotate, _Strength("an angle in degrees", 30, 180), ("step", *_WARP)
+    ),
+    "crop": _Family(
+        _geometric.Crop,
+        _Strength(_PIXELS.format("pixels", "side"), 4, 100_000, whole_from_one=True),
+        ("fill",),
+    ),
+    "scale": _Family(_geometric.Scale, _Strength("a change of zoom", 0.2, 1, open=True), _WARP),
+    "shear": _Family(_geometric.Shear, _Strength("an angle in degrees", 10, 90, open=True), _WARP),
+    "cutout": _Family(_photometric.Cutout, _Strength("a share of the area", 0.05, 1)),
+    "jitter": _Family(_photometric.Jitter, _Strength("a change of factor", 0.25, 1)),
+    "hue": _Family(_photometric.Hue, _Strength("a share of the hue circle", 0.1, 0.5)),
+    "gamma": _Family(_photometric.Gamma, _Strength("a change of exponent", 0.3, 1, open=True)),
+    "blur": _Family(_photometric.Blur, _Strength("a deviation in pixels", 1, 100)),
+    "noise": _Family(_photometric.Noise, _Strength("a standard deviation", 0.05, 1e12)),
+    "invert": _Family(_discrete.Invert),
+    "channels": _Family(_discrete.Channels),
+    "views": _Family(_discrete.Views),
+    "shift": _Family(
+        _discrete.Shift,
+        _Strength(_PIXELS.format("steps", "length"), None, 1e9, whole_from_one=True),
+    ),
+    "reverse": _Family(_discrete.Reverse),
+    "negate": _Family(_discrete.Negate),
+}
+
+# What other libraries call them.
+_OTHER_NAMES = {
+    "flip": "hflip",
+    "mirror": "hflip",
+    "horizontalflip": "hflip",
+    "verticalflip": "vflip",
+    "translate": "crop",
+    "zoom": "scale",
+    "erasing": "cutout",
+    "colorjitter": "jitter",
+    "brightness": "jitter",
+    "contrast": "jitter",
+    "saturation": "jitter",
+    "identity": "none",
+}
+
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE]-?\d+)?", re.ASCII)
+
+
+def parse(spec: Spec) -> Transformation:
+    """The transformation that a spec names. A callable is wrapped, as by :func:`wrap`.
+
+    >>> parse("hflip+rot90").is_group
+    True
+    """
+    if isinstance(spec, Transformation):
+        return spec
+    if callable(spec):
+        return wrap(spec)
+    if not isinstance(spec, str):
+        raise Error(f"A transformation is a spec such as 'hflip', or a callable; not {spec!r}.")
+    return _named(compose([_parse_step(step, spec) for step in spec.split("+")]), spec)
+
+
+def product(*factors: Spec) -> Transformation:
+    """The factors applied from left to right, as ``+`` does in a spec."""
+    parsed = [parse(factor) for factor in factors]
+    return _named(compose(parsed), "+".join(factor.spec for factor in parsed) or "none")
+
+
+def _named(transformation: Transformation, spec: str) -> Transformation:
+    named = copy.copy(transformation)
+    named._spec = spec
+    return named
+
+
+def _parse_step(step: str, spec: str) -> Transformation:
+    name, *fields = (field.strip() for field in step.split(":"))
+    if not name:
+        raise Error(f"The spec {spec!r} has an empty step. Write steps as in 'hflip+crop:4'.")
+    family = FAMILIES.get(name.lower())
+    if family is None:
+        likely = _OTHER_NAMES.get(name.lower().removeprefix("random"), name)
+        raise Error(f"Unknown transformation {name!r}. {suggest(likely, FAMILIES)}")
+
+    arguments: list[float | None] = []
+    typed = fields.pop(0) if fields and "=" not in fields[0] else None
+    if family.strength is not None:
+        strength = family.strength.default if typed is None else _number(typed)
+        if strength is not None and not family.strength.admits(float(strength)):
+            raise Error(f"Bad strength {typed!r} in {spec!r}: {name} takes {family.strength}.")
+        arguments.append(strength)
+    elif typed is not None:
+        raise Error(f"Bad strength {typed!r} in {spec!r}: {name} takes none. Write just {name!r}.")
+
+    options: dict[str, Any] = {}
+    for field in fields:
+        key, _, value = (part.strip().lower() for part in field.partition("="))
+        if key not in family.options:
+            way_out = suggest(key, family.options) if family.options else f"{name} has no options."
+            raise Error(f"Unknown option {field!r} in {spec!r}. {way_out}")
+        if key in options:
+            raise Error(f"The option {key} is set twice in {spec!r}. Keep one.")
+        options[key] = _option(key, value, arguments[0] or 0, spec)
+    return _named(family.build(*arguments, **options), step.strip())
+
+
+def _option(key: str, value: str, strength: float, spec: str) -> str | float:
+    if key == "step":
+        if not 1e-9 <= _number(value) <= strength:
+            raise Error(
+                f"Bad step {value!r} in {spec!r}: give degrees above 0, up to {strength:g}."
+            )
+        return _number(value)
+    if value not in _CHOICES[key]:
+        raise Error(f"Bad {key} {value!r} in {spec!r}. {suggest(value, _CHOICES[key])}")
+    return value
+
+
+def _number(text: str) -> float:
+    """NaN, which fails every range check, for anything but a plain decimal number."""
+    return float(text) if _NUMBER.fullmatch(text) else math.nan

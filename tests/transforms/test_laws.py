@@ -1,0 +1,105 @@
+"""What every transformation claims about itself must hold."""
+
+import numpy as np
+import pytest
+import torch
+
+import orbitwise as ow
+from orbitwise._core.form import to_bytes
+from orbitwise._core.transformation import render
+from orbitwise.transforms import matrix_group, parse, permutation_group, product
+from orbitwise.transforms._grammar import FAMILIES
+
+IMAGE, SIGNAL = (3, 6, 6), (2, 6)
+SPECS = [
+    *(name for name in FAMILIES if name != "views"),
+    *("rotate:30:step=10:interp=nearest:fill=zero", "crop:0.3:fill=zero", "shift:2"),
+    *("hflip+vflip", "hflip+rot90+invert+channels", "reverse+shift+negate", "hflip+crop:1"),
+    "vflip+rotate:20+jitter:0.5",
+]
+CUSTOM = [
+    permutation_group([np.roll(np.arange(12), 4), np.arange(12)[::-1]]),
+    matrix_group(np.kron(np.eye(6), [[0, -1], [1, 0]]), name="orthogonal"),
+    matrix_group(np.kron(np.eye(6), [[0, -1], [1, -1]]), name="oblique"),
+]
+CUSTOM.append(product(CUSTOM[0], "reverse"))
+
+
+@pytest.fixture(params=[*map(parse, SPECS), *CUSTOM], ids=lambda t: t.spec)
+def case(request):
+    """A transformation, a float64 batch that it applies to, and a parameter row per item."""
+    t = request.param
+    shape = SIGNAL if t.kind == "signal" or t in CUSTOM else IMAGE
+    generator = torch.Generator().manual_seed(0)
+    x = torch.rand(9, *shape, dtype=torch.float64, generator=generator)
+    uniform = torch.rand(9, t.randoms, dtype=torch.float64, generator=generator)
+    return t, x, t.draw(uniform, shape)
+
+
+def orbit_of(t, item):
+    grid = t.grid(item.shape)
+    return t.apply(item.expand(len(grid), *item.shape), grid)
+
+
+def test_apply_is_pure_and_treats_items_apart(case):
+    t, x, params = case
+    before = x.clone()
+    together = t.apply(x, params)
+    apart = torch.cat([t.apply(x[[i]], params[[i]]) for i in range(len(x))])
+    assert torch.equal(x, before)
+    assert (together.shape, together.dtype) == (x.shape, x.dtype)
+    torch.testing.assert_close(together, apart, atol=1e-12, rtol=0)
+    torch.testing.assert_close(t.apply(x.float(), params), together.float(), atol=1e-5, rtol=0)
+
+
+def test_a_grid_starts_with_the_identity_repeats_nothing_and_holds_every_draw(case):
+    t, x, params = case
+    grid = t.grid(x.shape[1:])
+    assert t._count(x.shape[1:]) == (None if grid is None else len(grid))
+    if grid is not None:
+        torch.testing.assert_close(orbit_of(t, x[0])[0], x[0])
+        assert len(grid.unique(dim=0)) == len(grid)
+        assert (params[:, None] == grid).all(2).any(1).all()
+
+
+def test_a_group_is_closed(case):
+    t, x, params = case
+    if t.is_group:
+        orbit = orbit_of(t, x[0]).flatten(1)
+        assert len(orbit.round(decimals=9).unique(dim=0)) == len(orbit)
+        for moved in t.apply(x[:1].expand_as(x), params):
+            assert torch.cdist(orbit_of(t, moved).flatten(1), orbit).amin(0).max() < 1e-6
+
+
+def test_isometries_and_only_they_keep_distances(case):
+    t, x, params = case
+    changes = (t.apply(x, params) - t.apply(x.flip(0), params)).flatten(1).norm(dim=1)
+    assert torch.allclose(changes, (x - x.flip(0)).flatten(1).norm(dim=1)) == t.is_isometry
+
+
+def test_the_range_is_kept_and_bytes_are_the_rounded_result(case):
+    t, x, params = case
+    if t.keeps_range and x.ndim == 4:
+        stored = to_bytes(x)
+        exact = t.apply(stored.double() / 255, params)
+        assert -1e-9 <= exact.min() <= exact.max() <= 1 + 1e-9
+        assert (render(t, stored, params) - exact * 255).abs().max() <= 0.501
+
+
+def test_calls_are_seeded_and_an_item_is_a_batch_of_one(case):
+    t, x, _ = case
+    assert torch.equal(t(x, seed=3), t(x, seed=3))
+    torch.testing.assert_close(t(x[4], seed=3), t(x, seed=3)[4])
+    assert np.array_equal(t(x.numpy(), seed=3), t(x, seed=3).numpy())
+
+
+def test_each_item_gets_its_own_draw():
+    copies = torch.rand(1, 3, 8, 8).expand(64, -1, -1, -1)
+    torch.manual_seed(0)
+    assert len(parse("d4")(copies).unique(dim=0)) == 8
+
+
+def test_photometric_steps_refuse_to_clip_standardised_data():
+    with pytest.raises(ow.Error, match="standardised"):
+        parse("hflip+jitter:0.2")(torch.randn(2, 3, 8, 8))
+    assert parse("noise:0.01")(torch.randn(2, 3, 8, 8)).min() < -1
