@@ -1,0 +1,58 @@
+"""Shrinking a cover problem without changing its optimum."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+_MOST_OVERLAP_WORK = 2e8
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What is left to decide, once the ``forced`` centres are taken."""
+
+    forced: np.ndarray
+    candidates: np.ndarray
+    """The item that each column stands for."""
+    reach: sparse.csr_matrix
+    """Uncovered items × candidates, 1 where the candidate covers the item."""
+
+
+def reduce(adjacency: sparse.csr_matrix) -> Problem:
+    """Apply three safe rules until none changes anything.
+
+    An item with one candidate forces it. A candidate that covers a subset of another's items
+    can go. So can an item whose candidates include all of another item's.
+    """
+    reach, candidates = adjacency, np.arange(adjacency.shape[1])
+    forced = [candidates[:0]]
+    while reach.shape[0]:
+        before = reach.shape
+        only = np.unique(reach.indices[reach.indptr[:-1][np.diff(reach.indptr) == 1]])
+        forced.append(candidates[only])
+        reach = reach[reach[:, only].getnnz(axis=1) == 0]
+
+        columns = reach.T.tocsr()
+        useful = (np.diff(columns.indptr) > 0) & ~_nested(columns, drop_inner=True)
+        reach, candidates = reach[:, useful], candidates[useful]
+        reach = reach[~_nested(reach, drop_inner=False)]
+        if reach.shape == before:
+            break
+    return Problem(np.concatenate(forced), candidates, reach)
+
+
+def _nested(sets: sparse.csr_matrix, *, drop_inner: bool) -> np.ndarray:
+    """Rows that lie inside (or else around) another row. Of equal rows, the first stays."""
+    dropped = np.zeros(sets.shape[0], bool)
+    if (sets.getnnz(axis=0).astype(np.float64) ** 2).sum() > _MOST_OVERLAP_WORK:
+        return dropped
+    sizes = np.diff(sets.indptr)
+    overlap = (sets @ sets.T).tocoo()
+    inside = overlap.data == sizes[overlap.row]
+    inner, outer = overlap.row[inside], overlap.col[inside]
+    loser, winner = (inner, outer) if drop_inner else (outer, inner)
+    dropped[loser[(sizes[inner] < sizes[outer]) | (loser > winner)]] = True
+    return dropped

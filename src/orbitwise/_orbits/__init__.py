@@ -1,0 +1,1 @@
+"""Orbit distances and their shortest-path closure (Zhu, An and Huang 2021)."""

@@ -1,0 +1,106 @@
+"""Exact products of byte matrices. The only file that touches ``torch._int_mm``.
+
+That function is private, and on some CPUs it saturates silently or is very slow. So a kernel is
+used only after it has passed a test with extreme values, and won a short race, in this process.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+INT32_DEPTH = 32_768
+"""Up to this inner size, both a·b and |a|² − 2a·b fit int32."""
+
+_FLOAT32_DEPTH = 1024  # 128² · 1024 = 2²⁴, below which float32 counts exactly
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    _multiply: Callable[[Tensor, Tensor], Tensor]
+
+    def __call__(self, a: Tensor, b: Tensor) -> Tensor:
+        """``a @ b.T`` for int8 rows: int32 up to :data:`INT32_DEPTH` columns, int64 beyond."""
+        with torch.autocast(a.device.type, enabled=False):
+            if a.shape[1] <= INT32_DEPTH:
+                return self._multiply(a, b)
+            total = a.new_zeros(len(a), len(b), dtype=torch.int64)
+            for left, right in zip(a.split(INT32_DEPTH, 1), b.split(INT32_DEPTH, 1), strict=True):
+                total += self._multiply(left, right)
+            return total
+
+
+def _by_int8(a: Tensor, b: Tensor) -> Tensor:
+    # Single rows and columns have arbitrary strides, which the CPU kernel misreads.
+    if a.is_cuda or min(*a.shape, len(b)) < 2:
+        return _by_padded_int8(a, b)
+    return torch._int_mm(a.contiguous(), b.contiguous().T)
+
+
+def _by_padded_int8(a: Tensor, b: Tensor) -> Tensor:
+    """CUDA wants more than 16 rows, and the other two sizes in multiples of 8."""
+    depth = -a.shape[1] % 8
+    left = functional.pad(a, (0, depth, 0, max(17 - len(a), 0))).contiguous()
+    right = functional.pad(b, (0, depth, 0, -len(b) % 8)).contiguous()
+    return torch._int_mm(left, right.T)[: len(a), : len(b)].contiguous()
+
+
+def _by_float32(a: Tensor, b: Tensor) -> Tensor:
+    total = a.new_zeros(len(a), len(b), dtype=torch.int32)
+    for left, right in zip(a.split(_FLOAT32_DEPTH, 1), b.split(_FLOAT32_DEPTH, 1), strict=True):
+        total += (left.float() @ right.float().T).int()
+    return total
+
+
+def _by_float64(a: Tensor, b: Tensor) -> Tensor:
+    return (a.double() @ b.double().T).int()
+
+
+INT8 = Kernel("int8", _by_int8)
+FLOAT32 = Kernel("float32", _by_float32)
+FLOAT64 = Kernel("float64", _by_float64)
+
+
+@functools.cache
+def choose_kernel(device: torch.device) -> Kernel:
+    """The fastest kernel that is exact here."""
+    exact = [kernel for kernel in (INT8, FLOAT32) if is_exact(kernel, device)]
+    return min(exact, key=lambda kernel: _seconds(kernel, device), default=FLOAT64)
+
+
+def is_exact(kernel: Kernel, device: torch.device) -> bool:
+    generator = torch.Generator().manual_seed(0)
+    for rows, columns, depth in ((72, 40, 1100), (19, 5, 27), (1, 3, 64), (6, 6, 1)):
+        a, b = (_awkward_bytes(count, depth, generator) for count in (rows, columns))
+        try:
+            product = kernel(a.to(device), b.to(device))
+        except (AttributeError, RuntimeError):
+            return False
+        if not torch.equal(product.cpu(), _by_float64(a, b)):
+            return False
+    return True
+
+
+def _awkward_bytes(rows: int, depth: int, generator: torch.Generator) -> Tensor:
+    """Random bytes, and rows of extremes that overflow any 16-bit partial sum."""
+    values = torch.randint(-128, 128, (rows, depth), dtype=torch.int8, generator=generator)
+    values[0::4], values[1::4] = 127, -128
+    return values
+
+
+def _seconds(kernel: Kernel, device: torch.device) -> float:
+    a = torch.ones(384, 1024, dtype=torch.int8, device=device)
+    best = math.inf
+    for _ in range(5):
+        started = time.perf_counter()
+        kernel(a, a)[0, 0].item()  # reading a value waits for a GPU
+        best = min(best, time.perf_counter() - started)
+    return best
