@@ -1,0 +1,1 @@
+"""Speed, as ratios to other methods measured in the same run."""

@@ -1,0 +1,3 @@
+from orbitwise._cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""DATA, and the flags that say how to read it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from orbitwise._cli.options import Decorator, all_of
+
+
+class _NumberOr(click.ParamType):  # type: ignore[type-arg]
+    def __init__(self, word: str) -> None:
+        self.word, self.name = word, f"N|{word}"
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return value if value == self.word else int(value)
+        except ValueError:
+            self.fail(f"{value!r} is neither a whole number nor {self.word!r}.", param, ctx)
+
+
+def data_options(samples: str) -> Decorator:
+    return all_of(
+        click.argument("data"),
+        click.option("--labels", metavar="FILE", help="Labels, where DATA has none."),
+        click.option(
+            "--samples",
+            type=_NumberOr("all"),
+            default=samples,
+            show_default=True,
+            help="Size of the class-balanced sample.",
+        ),
+        click.option("--seed", default=0, show_default=True, help="Seeds the sample and views."),
+        click.option("--size", type=_NumberOr("native"), help="Resize images to this side."),
+        click.option("--layout", metavar="AXES", help="An array's axes, such as NHWC or NCL."),
+    )

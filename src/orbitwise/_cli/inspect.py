@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+import orbitwise
+from orbitwise._cli import options
+from orbitwise._cli.data_options import data_options
+from orbitwise._cli.output import answer
+
+
+@click.command("inspect")
+@data_options(samples="all")
+@options.test
+@options.output
+def command(**arguments: Any) -> None:
+    """Show what was read from DATA."""
+    answer(orbitwise.inspect, **arguments)

@@ -1,0 +1,49 @@
+"""Flags that several commands share. Their names match the library's arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def all_of(*decorators: Decorator) -> Decorator:
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _none_if_empty(context: click.Context, parameter: click.Parameter, values: Any) -> Any:
+    return values or None
+
+
+transforms = click.option(
+    "-t",
+    "--transform",
+    "transforms",
+    metavar="SPEC",
+    multiple=True,
+    callback=_none_if_empty,
+    help="Such as hflip, rotate:30 or hflip+crop:4. Repeatable.",
+)
+views = click.option("--views", type=int, metavar="K", help="The most views of one item.")
+epsilon = click.option(
+    "--epsilon",
+    type=float,
+    metavar="E",
+    multiple=True,
+    callback=_none_if_empty,
+    help="A cover's radius. Repeatable. By default, three come from the data.",
+)
+test = click.option("--test", metavar="DATA", help="A test set, in place of the data's own.")
+device = click.option("--device", default="cpu", show_default=True, help="cpu, cuda or auto.")
+output = all_of(
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
+    click.option("--save", metavar="FILE", help="Also save the result, for the library to load."),
+)

@@ -1,0 +1,65 @@
+"""Pieces that the layouts share. All text passes through :func:`text`, which disarms it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from orbitwise._core.result import Result
+from orbitwise._core.text import printable
+from orbitwise._workflows.summary import DataSummary
+
+Blocks = Iterator[RenderableType]
+
+
+@functools.singledispatch
+def layout(result: Result) -> Blocks:
+    raise NotImplementedError(type(result).__name__)
+
+
+def text(content: object, style: str = "") -> Text:
+    """Never read as markup or as terminal codes."""
+    return content if isinstance(content, Text) else Text(printable(str(content)), style)
+
+
+def note(content: str) -> Text:
+    return text(content, "dim")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """A heading that starts with ``>`` is set flush right."""
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        grid.add_column(
+            text(heading.removeprefix(">")),
+            justify="right" if heading.startswith(">") else "left",
+            overflow="fold",
+            no_wrap=heading.startswith(">"),
+        )
+    for row in rows:
+        grid.add_row(*map(text, row))
+    return grid
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def data_heading(data: DataSummary) -> Blocks:
+    """The sample, size and seed behind a result."""
+    whole = counted(data.total, data.kind)
+    facts = [
+        whole if data.items == data.total else f"{data.items:,} of {whole}",
+        counted(len(data.classes), "class", "classes") if data.classes else "no labels",
+        "×".join(map(str, data.shape)) + (f", {data.views} views each" if data.views else ""),
+        f"seed {data.seed}",
+    ]
+    yield Text.assemble(text(data.source, "bold"), text(": " + ", ".join(facts)))
+    skipped = [f"{counted(len(data.skipped), 'file')} skipped"] if data.skipped else []
+    if remarks := [*data.notes, *skipped]:
+        yield note("; ".join(remarks))

@@ -1,0 +1,58 @@
+"""The layout of ``rank``."""
+
+from __future__ import annotations
+
+from rich.text import Text
+
+from orbitwise._report.covering import range_note, size_cell
+from orbitwise._report.parts import Blocks, data_heading, layout, note, table, text
+from orbitwise._workflows.ranking import Candidate, Ranking
+
+_VERDICT_STYLES = {"helps": "bold green", "harms": "bold red", "unknown": "yellow"}
+
+
+@layout.register
+def _(result: Ranking) -> Blocks:
+    yield from data_heading(result.data)
+    yield table(
+        ("transformation", "verdict", ">score", ">95% interval", ">cover", ">normalised"),
+        [_row(candidate, result.judged) for candidate in result.candidates],
+    )
+    if result.judged:
+        yield Text.assemble(text("Train with: "), text(result.policy, "bold green"))
+    for remark in result.notes:
+        yield text(remark, "yellow")
+    for candidate in result.candidates:
+        if candidate.verdict == "not-applicable":
+            yield text(f"{candidate.transform} {candidate.reason}.")
+        elif candidate.verdict == "harms" and candidate.confuses:
+            pairs = "; ".join(" with ".join(pair) for pair in candidate.confuses[:2])
+            yield text(f"{candidate.transform} confuses {pairs}.")
+    yield text("")
+    if result.judged:
+        yield note(
+            "score: how much a cheap stand-in model gains on held-out items; higher is better. "
+            "It estimates the order of trained results. unknown: this sample cannot tell."
+        )
+    shown = [candidate.covers[-1] for candidate in result.candidates if candidate.covers]
+    yield note(
+        f"cover: the fewest of {len(result.cover_rows):,} items that bring the rest within "
+        f"ε = {shown[0].epsilon:g}; it ignores labels. normalised: the same, with ε shrunk as far "
+        "as the classes drew together."
+    )
+    yield from range_note(shown)
+
+
+def _row(candidate: Candidate, judged: bool) -> tuple[object, ...]:
+    verdict = text(candidate.verdict, _VERDICT_STYLES.get(candidate.verdict, ""))
+    if not candidate.covers:
+        return candidate.transform, verdict, "–", "–", "–", "–"
+    cover, (low, high) = candidate.covers[-1], candidate.interval
+    return (
+        candidate.transform,
+        verdict,
+        f"{100 * candidate.score:+.1f}" if judged else "–",
+        f"{100 * low:+.1f} to {100 * high:+5.1f}" if judged and low < high else "–",
+        size_cell(cover.size, cover.lower_bound),
+        size_cell(cover.normalised, cover.normalised_lower_bound),
+    )
