@@ -17,6 +17,7 @@ from orbitwise._core.transformation import Transformation, render, require_appli
 MAX_WHOLE_ORBIT = 10_000
 """The longest grid that is used whole without being asked for by a number of views."""
 
+_SMALL_GROUP = 1024
 _SHUFFLE_STREAM = -3
 
 
@@ -49,6 +50,27 @@ class Orbit:
         grid = transformation.grid(form.shape) if listed else None
         return cls(transformation, form, size, grid, seed)
 
+    @classmethod
+    def plan_small(
+        cls,
+        transformation: Transformation,
+        form: Form,
+        *,
+        most: int | None,
+        listed: int,
+        drawn: int,
+        seed: int,
+    ) -> Orbit:
+        """For work that runs a model on every view: a long grid is drawn from, not used whole.
+
+        Long means over ``listed`` rows; a group, being exact only when whole, gets more room.
+        """
+        if most is None:
+            count = require_applicable(transformation, form)._count(form.shape)
+            room = max(listed, _SMALL_GROUP) if transformation.is_group else listed
+            most = None if count is not None and count <= room else drawn
+        return cls.plan(transformation, form, most=most, drawn=drawn, seed=seed)
+
     @property
     def whole(self) -> bool:
         """Whether every map of the family is used."""
@@ -70,13 +92,14 @@ class Orbit:
             x = to_float(x, float_type).to(float_type)
         first = x[:, 0] if self.form.views else x
         yield first
-        for params in self._parameters(keys):
+        for params in self.parameters(keys):
             view = render(family, x if family._takes_views else first, params)
             if view.is_floating_point() and not view.isfinite().all():
                 raise Error(f"{family.spec} produced NaN or infinity. Check its parameters.")
             yield view
 
-    def _parameters(self, keys: Keys) -> Iterator[Tensor]:
+    def parameters(self, keys: Keys) -> Iterator[Tensor]:
+        """A row per item, for each view but the first."""
         family, grid = self.transformation, self.grid
         if grid is None:
             for view in range(1, self.size):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -98,6 +99,10 @@ class Transformation(ABC):
         """The grid's length. Families that may be vast work it out without listing."""
         grid = self.grid(shape)
         return None if grid is None else len(grid)
+
+    def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
+        """One map for the whole batch. Plain numbers keep it traceable by ``torch.export``."""
+        return self.apply(x, torch.tensor(row, dtype=torch.float64).expand(x.shape[0], -1))
 
     def _bind(self, form: Form) -> Transformation:
         """This family for data of the given form; only pre-rendered views depend on it."""

@@ -59,6 +59,9 @@ class ListedGroup(Transformation):
             result[rows] = self.act(x[rows], element)
         return result
 
+    def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
+        return self.act(x, int(row[0]))
+
 
 class Identity(ListedGroup):
     order = 1
@@ -165,7 +168,7 @@ class Views(Transformation):
         return index_grid(self.count)
 
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
-        return x[torch.arange(len(x), device=x.device), params[:, 0].long().to(x.device)]
+        return x[torch.arange(x.shape[0], device=x.device), params[:, 0].long().to(x.device)]
 
     def obstacle(self, form: Form) -> str | None:
         return None if form.views else "needs pre-rendered views, as an array of N×V×…"

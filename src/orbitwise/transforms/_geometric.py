@@ -42,7 +42,7 @@ class Crop(Transformation):
         padded = functional.pad(x, (right, right, down, down), mode=mode)
         windows = padded.unfold(2, height, 1).unfold(3, width, 1)
         shift = params.long().to(x.device)
-        items = torch.arange(len(x), device=x.device)
+        items = torch.arange(x.shape[0], device=x.device)
         return windows[items, :, down - shift[:, 0], right - shift[:, 1]]
 
     def obstacle(self, form: Form) -> str | None:

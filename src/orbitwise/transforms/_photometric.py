@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -126,8 +127,14 @@ class Noise(Photometric):
         return (uniform * 2**52).floor()
 
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
-        noise = np.empty(x.shape, np.float32)
-        for field, seed in zip(noise, params[:, 0].long().tolist(), strict=True):
+        return self._add(x, params[:, 0].long().tolist())
+
+    def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
+        return self._add(x, [int(row[0])])
+
+    def _add(self, x: Tensor, seeds: Sequence[int]) -> Tensor:
+        noise = np.empty((len(seeds), *x.shape[1:]), np.float32)
+        for field, seed in zip(noise, seeds, strict=True):
             np.random.default_rng(seed).standard_normal(dtype=np.float32, out=field)
         noisy = x + self.strength * torch.from_numpy(noise).to(x)
         if x.ndim < 4:

@@ -90,6 +90,12 @@ class Chain(Product):
             x, params = factor.apply(x, params[:, 1:end]), params[:, end:]
         return x
 
+    def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
+        for factor in self.factors:
+            end = 1 + int(row[0])
+            x, row = factor._apply_row(x, row[1:end]), row[end:]
+        return x
+
     def _count(self, shape: Shape) -> int | None:
         counts = [factor._count(shape) for factor in self.factors]
         return None if None in counts else math.prod(filter(None, counts))
@@ -115,24 +121,30 @@ class GeneratedGroup(Product):
 
     def __init__(self, factors: Sequence[Transformation]) -> None:
         super().__init__(factors)
-        self._words: dict[Shape, list[Tensor]] = {}
+        self._words: dict[Shape, list[np.ndarray]] = {}
 
     def grid(self, shape: Shape) -> Tensor:
         return index_grid(len(self._words_for(shape)[0]))
 
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
-        elements = params[:, 0].long()
-        return self._spell(x, [letter[elements] for letter in self._words_for(x.shape[1:])])
+        elements = params[:, 0].long().cpu()
+        letters = map(torch.from_numpy, self._words_for(x.shape[1:]))
+        return self._spell(x, [letter[elements] for letter in letters])
+
+    def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
+        for factor, letter in zip(itertools.cycle(self.factors), self._words_for(x.shape[1:])):
+            x = factor._apply_row(x, letter[int(row[0])].tolist())
+        return x
 
     def _spell(self, x: Tensor, letters: Sequence[Tensor]) -> Tensor:
         for factor, letter in zip(itertools.cycle(self.factors), letters):
             x = factor.apply(x, letter)
         return x
 
-    def _words_for(self, shape: Shape) -> list[Tensor]:
+    def _words_for(self, shape: Shape) -> list[np.ndarray]:
         shape = tuple(shape)
         if shape not in self._words:
-            self._words[shape] = self._generate(shape)
+            self._words[shape] = [letter.numpy() for letter in self._generate(shape)]
         return self._words[shape]
 
     def _generate(self, shape: Shape) -> list[Tensor]:

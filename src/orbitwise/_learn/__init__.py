@@ -1,0 +1,1 @@
+"""Networks: building, training, storing and measuring them."""
