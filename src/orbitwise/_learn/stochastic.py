@@ -1,0 +1,69 @@
+"""A classifier whose weights are drawn anew for every prediction."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from orbitwise._core.dataset import Dataset, keys_of
+from orbitwise._core.form import to_float
+from orbitwise._core.orbit import Orbit
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """A diagonal prior N(centre, deviation²), and a posterior given in the prior's units."""
+
+    centre: Tensor
+    deviation: Tensor
+    shift: Tensor
+    """The posterior's mean is ``centre + deviation * shift``."""
+    log_ratio: Tensor
+    """The posterior's deviation is ``deviation * exp(log_ratio)``."""
+
+    def kl(self) -> Tensor:
+        """KL(posterior ‖ prior) in nats, in float64."""
+        shift, twice = self.shift.double(), 2 * self.log_ratio.double()
+        return (shift.square() + twice.expm1() - twice).sum() / 2
+
+    def draw(self, count: int, generator: torch.Generator) -> Tensor:
+        """``count`` independent weight vectors from the posterior."""
+        noise = torch.randn(count, len(self.centre), generator=generator).to(self.centre)
+        mean = self.centre + self.deviation * self.shift
+        return torch.addcmul(mean, self.deviation * self.log_ratio.exp(), noise)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """For one weight vector: class probabilities, averaged over an item's views, in float32."""
+
+    network: nn.Module
+    orbit: Orbit
+    device: torch.device
+
+    def initial_weights(self) -> Tensor:
+        return nn.utils.parameters_to_vector(self.network.parameters()).detach().to(self.device)
+
+    def natural_scales(self) -> Tensor:
+        """For each weight, 1/√(inputs of its unit)."""
+        scales, fan_in = [], 1
+        for weight in self.network.parameters():
+            fan_in = weight[0].numel() if weight.ndim > 1 else fan_in  # a bias follows its weight
+            scales.append(torch.full((weight.numel(),), fan_in**-0.5))
+        return torch.cat(scales).to(self.device)
+
+    def views(self, data: Dataset, rows: Tensor) -> Tensor:
+        """N×V×…. An item's views depend on that item and the seed alone."""
+        views = self.orbit.views(data.x[rows], keys_of(data)[rows.numpy()], torch.float32)
+        return torch.stack([to_float(view) for view in views], dim=1)
+
+    def log_probabilities(self, weights: Tensor, views: Tensor) -> Tensor:
+        shapes = {name: weight.shape for name, weight in self.network.named_parameters()}
+        pieces = weights.split([shape.numel() for shape in shapes.values()])
+        named = {name: piece.view(shapes[name]) for name, piece in zip(shapes, pieces, strict=True)}
+        logits = torch.func.functional_call(self.network, named, views.to(weights).flatten(0, 1))
+        each = logits.log_softmax(1).unflatten(0, views.shape[:2])
+        return each.logsumexp(1) - math.log(views.shape[1])
