@@ -109,7 +109,8 @@ def test_class_folders_of_mixed_sizes(tmp_path):
     (tmp_path / "LICENSE.txt").write_text("")
     data = ow.load(tmp_path)
     assert (data.classes, data.x.shape) == (("2", "10"), (2, 3, 32, 32))
-    assert data.x[:, :, 0, 0].tolist() == [[0, 0, 255], [255, 0, 0]]
+    assert data.x[:, :, 0, 0].tolist() == [[255, 0, 0], [0, 0, 255]]
+    assert (data.files, data.y.tolist()) == (("10/1.PNG", "2/1.PNG"), [1, 0])
     assert [skipped.file for skipped in data.skipped] == ["LICENSE.txt"]
 
 

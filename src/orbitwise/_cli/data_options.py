@@ -26,7 +26,9 @@ class _NumberOr(click.ParamType):  # type: ignore[type-arg]
 def data_options(samples: str) -> Decorator:
     return all_of(
         click.argument("data"),
-        click.option("--labels", metavar="FILE", help="Labels, where DATA has none."),
+        click.option("--labels", metavar="FILE", help="A table or an array of labels."),
+        click.option("--label-column", metavar="COLUMN", help="The table's column of labels."),
+        click.option("--group", metavar="COLUMN", help="Hold out items that share it together."),
         click.option(
             "--samples",
             type=_NumberOr("all"),
@@ -37,4 +39,13 @@ def data_options(samples: str) -> Decorator:
         click.option("--seed", default=0, show_default=True, help="Seeds the sample and views."),
         click.option("--size", type=_NumberOr("native"), help="Resize images to this side."),
         click.option("--layout", metavar="AXES", help="An array's axes, such as NHWC or NCL."),
+        click.option("--encoding", metavar="NAME", help="That of a table, if it is not Unicode."),
+        click.option("--skip-bad", is_flag=True, help="Go on without unreadable files."),
+        click.option("--max-pixels", type=float, metavar="N", help="Per image.  [default: 250e6]"),
+        click.option(
+            "--max-expansion", type=float, metavar="N", help="Of an archive.  [default: 250]"
+        ),
+        click.option(
+            "--max-memory", type=float, metavar="GIB", help="For the data.  [default: half of all]"
+        ),
     )

@@ -15,5 +15,5 @@ from orbitwise._cli.output import answer
 @options.test
 @options.output
 def command(**arguments: Any) -> None:
-    """Show what was read from DATA."""
+    """Show what DATA holds: classes, sizes, bad files, copies and leaks."""
     answer(orbitwise.inspect, **arguments)

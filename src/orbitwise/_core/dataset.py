@@ -24,6 +24,28 @@ class Skipped:
     reason: str
 
 
+@dataclass(frozen=True)
+class Tally:
+    name: str
+    count: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stored:
+    """How the items were kept, before they were scaled and resized."""
+
+    sizes: tuple[Tally, ...]
+    """Height×width, or a signal's length; the most common first."""
+    depths: tuple[Tally, ...]
+    """Such as ``8-bit RGB`` or ``float32``."""
+    low: float
+    high: float
+    divisor: float
+    """The stored value that became 1."""
+    turned: int = 0
+    """Images set upright by their EXIF orientation."""
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dataset:
     """What :func:`orbitwise.load` returns. Every function takes one in place of a path.
@@ -49,7 +71,9 @@ class Dataset:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
     """Every decision taken while reading: layout, range, resizing."""
+    stored: Stored | None = None
     test: Dataset | None = None
+    """It numbers its classes and groups as this set does."""
 
     def __len__(self) -> int:
         return len(self.x)

@@ -1,14 +1,11 @@
-"""Files of arrays: NumPy's, torch's and IDX. None is ever unpickled freely."""
+"""NumPy's and torch's files. None is ever unpickled freely."""
 
 from __future__ import annotations
 
-import gzip
 import math
-import pickle
-import struct
 import warnings
 import zipfile
-import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,82 +13,73 @@ import numpy as np
 import torch
 
 from orbitwise._core.errors import Error
+from orbitwise._io.archives import check_zip
+from orbitwise._io.faults import parsing
+from orbitwise._io.limits import Limits
+from orbitwise._io.trees import size_of
 
-_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-_NPZ_KEYS = ("x", "y", "classes", "groups", "x_test", "y_test")
+ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth")
 
 
-def is_idx(path: Path) -> bool:
-    return "idx" in path.name.lower() and path.suffix.lower() not in (".npy", ".npz", ".pt", ".pth")
-
-
-def read_arrays(path: Path) -> dict[str, Any]:
+def read_arrays(path: Path, limits: Limits) -> Mapping[str, Any]:
     """The file's arrays by name. A lone array is named ``x``."""
-    readers = {".npy": _read_numpy, ".npz": _read_numpy, ".pt": _read_torch, ".pth": _read_torch}
-    reader = _read_idx if is_idx(path) else readers.get(path.suffix.lower())
-    if reader is None:
-        raise Error(
-            f"{path}: cannot read this kind of file. Give a folder of class folders, or an "
-            ".npz, .npy, .pt or IDX file."
-        )
-    try:
-        return reader(path)
-    except Error:
-        raise
-    except (OSError, EOFError, ValueError, struct.error, zipfile.BadZipFile, zlib.error) as error:
-        raise Error(f"{path} cannot be read: {error}. Check that it is whole.") from None
+    with parsing(path):
+        if path.suffix.lower() in (".pt", ".pth"):
+            return _read_torch(path, limits)
+        with path.open("rb") as file:
+            if file.read(2) == b"PK":
+                return _Npz(path, limits)
+            file.seek(0)
+            _promised_bytes(file, path)
+        return {"x": np.load(path, mmap_mode="r", allow_pickle=False)}
 
 
-def read_idx_pair(images: Path, test_images: Path | None = None) -> dict[str, Any]:
-    """IDX items, with the labels that lie beside them under the usual name."""
-    arrays = {}
-    for path, ending in ((images, ""), (test_images, "_test")):
-        if path is not None:
-            arrays[f"x{ending}"] = read_arrays(path)["x"]
-            labels = path.with_name(path.name.replace("images", "labels").replace("idx3", "idx1"))
-            if labels != path and labels.exists():
-                arrays[f"y{ending}"] = read_arrays(labels)["x"]
-    return arrays
+class _Npz(Mapping[str, np.ndarray]):
+    """Unpacks an array only when it is asked for: most commands never need the test set."""
+
+    def __init__(self, path: Path, limits: Limits) -> None:
+        self.path, self.limits = path, limits
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+        limits.check_expansion(str(path), size_of(path), sum(m.file_size for m in members))
+        self.members = {m.filename[:-4]: m for m in members if m.filename.endswith(".npy")}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.members)
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def __getitem__(self, key: str) -> np.ndarray:
+        member, path = self.members[key], self.path
+        with parsing(path), zipfile.ZipFile(path) as archive, archive.open(member) as file:
+            promised = _promised_bytes(file, path)
+            self.limits.check_memory(f"{path} ({key})", promised, "Save it as .npy, read in place")
+            file.seek(0)
+            return np.lib.format.read_array(file, allow_pickle=False)
 
 
-def find_idx_images(folder: Path) -> tuple[Path, Path | None] | None:
-    """The training and test images of a folder laid out as MNIST is."""
-    found = sorted(path for path in folder.glob("*images*idx3*") if path.is_file())
-    train = [path for path in found if "train" in path.name]
-    test = [path for path in found if "t10k" in path.name or "test" in path.name]
-    if not found:
-        return None
-    if len({path.name.removesuffix(".gz") for path in train or found}) > 1:
-        raise Error(f"{folder} holds several sets of IDX images. Name one file.")
-    return (train[0], next(iter(test), None)) if train else (found[0], None)
-
-
-def _read_numpy(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        if not file.read(6).startswith((b"\x93NUMPY", b"PK")):
-            raise Error(f"{path} is not a NumPy file. Write it with numpy.save or numpy.savez.")
-    try:
-        loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return {"x": loaded}
-        with loaded:
-            wanted = [key for key in loaded if key in _NPZ_KEYS or "x" not in loaded]
-            return {key: loaded[key] for key in wanted}
-    except ValueError as error:
-        if "object" not in str(error).lower():
-            raise
+def _promised_bytes(file: Any, path: Path) -> int:
+    if file.read(6) != b"\x93NUMPY":
+        raise Error(f"{path} is not a NumPy file. Write it with numpy.save or numpy.savez.")
+    formats, version = np.lib.format, file.read(2)[:1]
+    read = formats.read_array_header_1_0 if version == b"\1" else formats.read_array_header_2_0
+    shape, _, dtype = read(file)
+    if dtype.hasobject:
         raise Error(
             f"{path} holds Python objects, which only unpickling could read. Save numbers as "
             "numbers, and text with .astype(str)."
-        ) from None
+        )
+    return math.prod(shape) * dtype.itemsize
 
 
-def _read_torch(path: Path) -> dict[str, Any]:
+def _read_torch(path: Path, limits: Limits) -> dict[str, Any]:
+    check_zip(path, str(path), limits)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             loaded = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, KeyError, IndexError):
+    except Exception:  # torch's own message advises unpickling
         raise Error(
             f"{path} is damaged, or holds more than tensors and would need unpickling. "
             "Save it as torch.save({'x': x, 'y': y}, path)."
@@ -101,22 +89,3 @@ def _read_torch(path: Path) -> dict[str, Any]:
     if isinstance(loaded, list | tuple) and len(loaded) == 2:
         return {"x": loaded[0], "y": loaded[1]}
     return {"x": loaded}
-
-
-def _read_idx(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        packed = file.read(2) == b"\x1f\x8b"
-    with gzip.open(path) if packed else path.open("rb") as stream:
-        zero, code, axes = struct.unpack(">HBB", stream.read(4))
-        if zero or code not in _IDX_TYPES or not axes:
-            raise Error(f"{path} does not start as an IDX file does. Check the path.")
-        shape = struct.unpack(f">{axes}I", stream.read(4 * axes))
-        content = stream.read()
-    dtype = np.dtype(_IDX_TYPES[code])
-    if len(content) != (promised := math.prod(shape) * dtype.itemsize):
-        raise Error(
-            f"{path} holds {len(content):,} bytes of values, and its header promises "
-            f"{promised:,}. Download it again."
-        )
-    values = np.frombuffer(content, dtype).reshape(shape)
-    return {"x": values.astype(dtype.newbyteorder("="), copy=False)}

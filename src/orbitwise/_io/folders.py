@@ -1,81 +1,173 @@
-"""Folders of images, with a folder per class."""
+"""Images in a folder or an archive, labelled by their folders or by a table."""
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
-from orbitwise._core.dataset import Skipped
+from orbitwise._core.dataset import Rows, Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import hash_keys
-from orbitwise._io.images import SUFFIXES, read_images
-from orbitwise._io.labels import encode_labels, natural_order
-from orbitwise._io.listing import Listing
+from orbitwise._io.columns import unclear_labels
+from orbitwise._io.images import read_images
+from orbitwise._io.label_tables import LabelTable, by_file
+from orbitwise._io.labels import text_labels
+from orbitwise._io.listing import Decoding, Items, Listing
+from orbitwise._io.options import Settings
+from orbitwise._io.splits import TRAIN, in_order_of_use, role_in, role_of
+from orbitwise._io.tables import Table, read_table
+from orbitwise._io.trees import Tree, base_name
 
-_TRAIN = ("train", "training")
-_TEST = ("test", "testing", "val", "valid", "validation")
-
-
-def list_folder(root: Path) -> Listing:
-    """Class folders; split folders of class folders; or images with no labels."""
-    folders = {path.name.lower(): path for path in root.iterdir() if path.is_dir()}
-    train = next((folders[name] for name in _TRAIN if name in folders), None)
-    test = next((folders[name] for name in _TEST if name in folders), None)
-    # "train" alone may be a class, beside "car" and "ship".
-    only_splits = all(name in _TRAIN + _TEST or _is_hidden(name) for name in folders)
-    if train is None or (test is None and not only_splits):
-        return _list_classes(root, None)
-    return _list_classes(train, test)
+_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
-def _list_classes(root: Path, test: Path | None) -> Listing:
-    files, skipped = _walk(root)
+def list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing:
+    if not tree.images:
+        seen = f" (it has {tree.others[0]}; name a file to read it)" if tree.others else ""
+        raise Error(
+            f"{tree.name} holds no images{seen}. Expected {tree.where('CLASS/picture.jpg')} "
+            "and so on."
+        )
+    metadata = next((file for file in tree.others if file.lower() in _METADATA), None)
+    folders = {file.partition("/")[0] for file in tree.images if "/" in file}
+    splits = _splits(tree, folders)
+    if table is not None:
+        return _list_by_table(tree, table, splits, settings, None)
+    if metadata is not None:
+        found = read_table(tree.content(metadata), tree.where(metadata), settings)
+        return _list_by_table(tree, found, splits, settings, metadata)
+    if splits:
+        return _list_parts(tree, [splits[role] for role in in_order_of_use(splits)], settings)
+    if len(folders) == 1 and _is_wrapper(tree, *folders):
+        return _list_parts(tree, list(folders), settings)
+    return _list_classes(tree)
+
+
+def _splits(tree: Tree, folders: set[str]) -> dict[str | None, str]:
+    """The folder of each split. Alone, "train" may be a class, beside "car" and "ship"."""
+    loose = {role_in(folder): folder for folder in sorted(folders)}
+    if None not in loose and len(loose) == len(folders) > 1:
+        return loose
+    exact = {role_of(folder): folder for folder in sorted(folders) if role_of(folder)}
+    return exact if (TRAIN in exact and len(exact) > 1) or len(exact) == len(folders) else {}
+
+
+def _is_wrapper(tree: Tree, folder: str) -> bool:
+    """Whether the only folder holds the dataset, as archives' top folders do, and not a class."""
+    nested = sum(file.count("/") > 1 for file in tree.images)
+    has_metadata = any(f"{folder}/{name}" in tree.others for name in _METADATA)
+    return has_metadata or 2 * nested > len(tree.images)
+
+
+def _list_parts(tree: Tree, folders: Sequence[str], settings: Settings) -> Listing:
+    """The first folder as the data, and the second as its test set."""
+    listing = list_images(tree.under(folders[0]), None, settings)
+    used = tuple(f"{folder}/" for folder in folders[:2])
+    outside = [entry for entry in tree.unused() if not entry.file.startswith(used)]
+    strays = {"".join(f.partition("/")[:2]) for f in tree.images if not f.startswith(used)}
+    outside += [Skipped(s, f"outside {' and '.join(used)}") for s in sorted(strays)]
+    listing = replace(listing, skipped=(*listing.skipped, *outside))
+    if len(folders) == 1:
+        return listing
+    return replace(listing, test=lambda: list_images(tree.under(folders[1]), None, settings))
+
+
+def _list_classes(tree: Tree) -> Listing:
+    files = [file for file in tree.images if "/" in file]
     if not files:
-        raise Error(f"{root} holds no images. Expected {root / 'CLASS' / 'picture.jpg'} and so on.")
-    in_classes = [file for file in files if "/" in file]
-    labels = None
-    if in_classes:
-        skipped += [Skipped(file, "not in a class folder") for file in files if "/" not in file]
-        files = in_classes
-        labels = encode_labels([file.partition("/")[0] for file in files], len(files), str(root))
+        return _listing(tree, tree.images, tree.unused())
+    strays = [Skipped(file, "not in a class folder") for file in tree.images if "/" not in file]
+    labels = text_labels([file.partition("/")[0] for file in files])
+    return replace(_listing(tree, files, tree.unused() + strays), labels=labels)
+
+
+def _list_by_table(
+    tree: Tree, table: Table, splits: dict[str | None, str], settings: Settings, own: str | None
+) -> Listing:
+    """``own`` names the table, if it lies in the tree and was not asked for."""
+    images = tree.images
+    role_by_folder = {folder: role for role, folder in splits.items()}
+    folder_roles = [role_by_folder.get(file.partition("/")[0]) for file in images]
+    training = {place for place, role in enumerate(folder_roles) if role == TRAIN}
+    body, places, lost = by_file(table, images, training, settings)
+    labelled = body.labels(settings)
+    if labelled is None and own is None:
+        raise unclear_labels(table.where, body.names)
+    labels, origin = labelled or _folder_labels([images[place] for place in places], bool(splits))
+
+    row_of = _one_row_each(body, places, labels, images)
+    skipped = [s for s in tree.unused() if s.file != own and not table.where.endswith(s.file)]
+    skipped += lost
+    skipped += [
+        Skipped(f, "not in the label table") for p, f in enumerate(images) if p not in row_of
+    ]
+    roles = body.roles() or [folder_roles[place] if splits else TRAIN for place in places]
+    order = in_order_of_use(roles)[:2]
+    parts: dict[str | None, list[int]] = {role: [] for role in order}
+    for place, row in sorted(row_of.items()):
+        if labels is not None and not labels[row]:
+            skipped.append(Skipped(images[place], f"line {body.rows[row].line} gives no label"))
+        elif roles[row] in parts:
+            parts[roles[row]].append(row)
+        else:
+            skipped.append(Skipped(images[place], f"in neither split: {' or '.join(order)}"))
+    if not order or not parts[order[0]]:
+        raise Error(f"{table.where} labels none of the training images. Check --label-column.")
+
+    def list_part(rows: list[int], skipped: Sequence[Skipped]) -> Listing:
+        listing = _listing(tree, [images[places[row]] for row in rows], skipped)
+        return replace(
+            listing,
+            labels=None if labels is None else text_labels([labels[row] for row in rows]),
+            columns={**listing.columns, **body.only(rows).columns()},
+            notes=(*table.notes, origin),
+        )
+
+    listing = list_part(parts[order[0]], skipped)
+    if order[1:] and (held_out := parts[order[1]]):
+        name = f"{tree.name} ({order[1]})"
+        return replace(listing, test=lambda: replace(list_part(held_out, ()), name=name))
+    return listing
+
+
+def _folder_labels(files: Sequence[str], has_splits: bool) -> tuple[list[str] | None, str]:
+    paths = [file.split("/")[has_splits:] for file in files]
+    if all(len(path) > 1 for path in paths):
+        return [path[0] for path in paths], "labels from the folders"
+    return None, "the metadata has no column of labels"
+
+
+def _one_row_each(
+    body: LabelTable, places: Sequence[int], labels: Sequence[str] | None, images: Sequence[str]
+) -> dict[int, int]:
+    """A repeated row is harmless. A second label is not."""
+    row_of: dict[int, int] = {}
+    for row, place in enumerate(places):
+        first = row_of.setdefault(place, row)
+        if labels is not None and labels[first] != labels[row]:
+            raise Error(
+                f"{body.where}: {images[place]} is {labels[first]!r} in line "
+                f"{body.rows[first].line} and {labels[row]!r} in line {body.rows[row].line}. "
+                "Give each image one label."
+            )
+    return row_of
+
+
+def _listing(tree: Tree, files: Sequence[str], skipped: Sequence[Skipped]) -> Listing:
+    def read(rows: Rows, decoding: Decoding) -> Items:
+        chosen = [files[row] for row in rows]
+        return read_images(tree.name, chosen, lambda: tree.fetch(chosen), decoding)
+
+    def folders() -> list[str]:
+        # By its own name, so that a patient's folder is one group in every class and split.
+        return [base_name(file.rpartition("/")[0]) for file in files]
+
     return Listing(
-        name=str(root),
+        name=tree.name,
         count=len(files),
-        read=lambda rows, sizing: read_images([root / files[row] for row in rows], sizing),
-        keys=lambda: hash_keys(map(os.fsencode, files)),
-        labels=labels,
+        read=read,
+        keys=lambda: hash_keys(file.encode(errors="surrogatepass") for file in files),
+        columns={"folder": folders},
         files=tuple(files),
         skipped=tuple(skipped),
-        test=None if test is None else lambda: _list_classes(test, None),
     )
-
-
-def _walk(root: Path) -> tuple[list[str], list[Skipped]]:
-    """Image files by relative name, in natural order, and all that was passed over."""
-    files: list[str] = []
-    skipped: list[Skipped] = []
-
-    def visit(folder: str, prefix: str, above: frozenset[str]) -> None:
-        real = os.path.realpath(folder)
-        if real in above:
-            skipped.append(Skipped(prefix, "a link to a folder above it"))
-            return
-        with os.scandir(folder) as entries:
-            ordered = sorted(entries, key=lambda entry: natural_order(entry.name))
-        for entry in ordered:
-            name = prefix + entry.name
-            if _is_hidden(entry.name):
-                skipped.append(Skipped(name, "hidden or made by the system"))
-            elif entry.is_dir():
-                visit(entry.path, f"{name}/", above | {real})
-            elif entry.name[entry.name.rfind(".") :].lower() in SUFFIXES:
-                files.append(name)
-            else:
-                skipped.append(Skipped(name, "not an image"))
-
-    visit(str(root), "", frozenset())
-    return files, skipped
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name.upper() == "__MACOSX"

@@ -1,99 +1,215 @@
-"""Decoding image files to one channel count, depth and size."""
+"""Many images, decoded in parallel to one size, channel count and scale."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+import warnings
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from orbitwise._core.dataset import Skipped, Stored, Tally
 from orbitwise._core.errors import Error
 from orbitwise._core.progress import progress
-from orbitwise._io.listing import Items
-from orbitwise._io.resizing import Size, Sizing, resize, resize_note
+from orbitwise._io.faults import reason
+from orbitwise._io.limits import Limits
+from orbitwise._io.listing import Decoding, Items
+from orbitwise._io.pictures import Picture, Source, decode, strict_and_quiet
+from orbitwise._io.raster import EIGHT_BITS_KEPT
+from orbitwise._io.resizing import ANALYSIS_SIZE, resize_note
+from orbitwise._io.tiffs import missing_package
+from orbitwise._io.values import BYTES, Scale, scale_for
 
-SUFFIXES = frozenset(
-    ".avif .bmp .gif .jfif .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
-)
+Sources = Callable[[], Generator[tuple[int, Source | Error], None, None]]
+"""Yields each image's place and content, in any order."""
+Outcome = tuple[int, Picture | Error]
 
-T = TypeVar("T")
+_MOST_THREADS = 16
+_BATCH = 4  # images per task; one each would spend small images' time on the queue
+_HUGE = 2**25  # pixels; such images are decoded one at a time
+_MOST_NAMED = 10
 
-_BACKGROUND = (255, 255, 255, 255)
-_FAULTS = (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError)
+
+class _NeedsResizing(Exception):
+    """The images cannot stay at their own size."""
 
 
-def read_images(paths: Sequence[Path], sizing: Sizing) -> Items:
-    sizes = set(_each(paths, _upright_size, "Opening images"))
-    side = sizing.side_for(sizes)
-    images = _each(paths, lambda path: _decode(path, side), "Decoding images")
-    notes = [resize_note(sizes, side)] if side else []
-    channels = max(len(image) for image in images)
-    if any(len(image) < channels for image in images):
+def read_images(where: str, names: Sequence[str], sources: Sources, decoding: Decoding) -> Items:
+    sizing, limits = decoding.sizing.for_count(len(names)), decoding.settings.limits
+
+    def attempt(side: int | None, leave_out: dict[int, Error]) -> dict[int, Picture | Error]:
+        decoder = _Decoder(side, sizing.most_pixels, limits)
+        with closing(sources()) as stream:
+            wanted = (entry for entry in stream if entry[0] not in leave_out)
+            return {**leave_out, **decoder.run(where, wanted, len(names))}
+
+    side = sizing.side
+    try:
+        outcomes = attempt(side, {})
+    except _NeedsResizing:
+        outcomes = attempt(side := ANALYSIS_SIZE, {})
+    faults = {place: o for place, o in sorted(outcomes.items()) if isinstance(o, Error)}
+    if len(faults) == len(names) or (faults and not decoding.settings.skip_bad):
+        raise _unreadable(where, names, faults)
+    sizes = {o.size for o in outcomes.values() if isinstance(o, Picture)}
+    if side and not sizing.side and sizing.side_for(sizes) is None:
+        outcomes = attempt(None, faults)  # only a damaged file's size differed
+    found = [(names[place], o) for place, o in sorted(outcomes.items()) if isinstance(o, Picture)]
+    pictures = [picture for _, picture in found]
+
+    channels = _channels(where, found)
+    x, scale = _stack(where, pictures, channels, decoding)
+    notes = [resize_note(sizes, x.shape[-1])] if sizing.side_for(sizes) else []
+    if any(len(picture.planes) < channels for picture in pictures):
         notes.append("grey images repeated over three channels, to match the colour ones")
-    if any(image.dtype != np.uint8 for image in images):
-        notes.append("16-bit values divided by 65535, and 8-bit values by 255")
-        images = [i.astype(np.float32) / 255 if i.dtype == np.uint8 else i for i in images]
-    x = np.stack([np.broadcast_to(image, (channels, *image.shape[1:])) for image in images])
-    return Items(torch.from_numpy(np.ascontiguousarray(x)), notes=tuple(notes))
+    return Items(
+        x=torch.from_numpy(x),
+        stored=_stored(pictures, scale),
+        notes=(scale.note, *notes, *_remarks(where, found)),
+        failed={place: Skipped(names[place], str(fault)) for place, fault in faults.items()},
+    )
 
 
-def _each(paths: Sequence[Path], work: Callable[[Path], T], description: str) -> list[T]:
-    """``work`` on every file in parallel; one error names the files that fail."""
+class _Decoder:
+    """One pass over the images. With no ``side``, it stops at the first that needs resizing."""
 
-    def attempt(path: Path) -> T | Error:
+    def __init__(self, side: int | None, most_pixels: float, limits: Limits) -> None:
+        self.side, self.most_pixels, self.limits = side, most_pixels, limits
+        self.first: dict[str, object] = {}
+        self.alone = threading.Lock()
+
+    def run(
+        self, where: str, sources: Iterator[tuple[int, Source | Error]], count: int
+    ) -> dict[int, Picture | Error]:
+        if self.side:
+            self.limits.check_items(where, (count, self.side, self.side), 1)
+        done: dict[int, Picture | Error] = {}
+        batches = self._in_parallel(sources)
+        with strict_and_quiet(), progress("Decoding images", count) as advance, closing(batches):
+            for batch in batches:
+                done.update(batch)
+                advance(len(batch))
+                if isinstance(last := batch[-1][1], Picture):
+                    self._check_room(where, count, last)
+        return done
+
+    def _check_room(self, where: str, count: int, picture: Picture) -> None:
+        self.limits.check_items(where, (count, *picture.planes.shape), picture.planes.itemsize)
+
+    def _in_parallel(
+        self, sources: Iterator[tuple[int, Source | Error]]
+    ) -> Generator[list[Outcome], None, None]:
+        """Few batches wait at a time, so an archive is never in memory whole."""
+        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        pool = ThreadPoolExecutor(threads)
+        waiting: deque[Future[list[Outcome]]] = deque()
         try:
-            return work(path)
-        except _FAULTS as fault:
-            unknown = isinstance(fault, UnidentifiedImageError)
-            return Error(f"{path} ({'not an image' if unknown else fault})")
+            while batch := list(islice(sources, _BATCH)):
+                waiting.append(pool.submit(self._batch, batch))
+                if len(waiting) > 2 * threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
 
-    done: list[T] = []
-    faults: list[str] = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool, progress(description, len(paths)) as advance:
-        for outcome in pool.map(attempt, paths):
-            if isinstance(outcome, Error):
-                faults.append(str(outcome))
-            else:
-                done.append(outcome)
-            advance(1)
-    if faults:
-        more = f" and {len(faults) - 10} more" if len(faults) > 10 else ""
-        raise Error(f"Cannot read {', '.join(faults[:10])}{more}. Repair or remove them.")
-    return done
+    def _batch(self, batch: list[tuple[int, Source | Error]]) -> list[Outcome]:
+        return [(place, s if isinstance(s, Error) else self._one(s)) for place, s in batch]
 
+    def _one(self, source: Source) -> Picture | Error:
+        def admit(pixels: int, bands: int) -> None:
+            self.limits.check_pixels(pixels)
+            self.limits.check_memory("it", pixels * bands)
+            if self.side is None and pixels > self.most_pixels:
+                raise _NeedsResizing
+            self._agree("pixels", pixels)
+            if pixels > _HUGE:
+                held.enter_context(self.alone)
 
-def _upright_size(path: Path) -> Size:
-    with Image.open(path) as image:
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return (image.width, image.height) if turned else (image.height, image.width)
+        try:
+            with ExitStack() as held:
+                picture = decode(source, self.side, admit)
+        except _NeedsResizing:
+            raise
+        except Exception as fault:  # on damaged bytes, decoders raise nearly every exception
+            return Error(reason(fault))
+        self._agree("size", picture.size)
+        return picture
 
-
-def _decode(path: Path, side: int | None) -> np.ndarray:
-    """C×H×W: bytes, or floats for deeper images."""
-    with Image.open(path) as opened:
-        if side:  # JPEG can decode at a fraction of its size; twice the target keeps it sharp
-            opened.draft(None, (2 * side, 2 * side))
-        image = ImageOps.exif_transpose(opened)
-        if image.mode.startswith("I"):
-            pixels = np.asarray(image, np.float32) / 65535
-        elif image.mode == "F":
-            pixels = np.asarray(image)
-        else:
-            pixels = np.asarray(_flatten(image))
-    if pixels.dtype != np.uint8 and not np.isfinite(pixels).all():
-        raise ValueError("it holds NaN or infinity")
-    planes = np.atleast_3d(pixels).transpose(2, 0, 1)
-    return resize(planes, side) if side else planes
+    def _agree(self, what: str, value: object) -> None:
+        if self.side is None and self.first.setdefault(what, value) != value:
+            raise _NeedsResizing
 
 
-def _flatten(image: Image.Image) -> Image.Image:
-    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    if image.has_transparency_data:
-        background = Image.new("RGBA", image.size, _BACKGROUND)
-        image = Image.alpha_composite(background, image.convert("RGBA"))
-    return image.convert(mode)
+def _unreadable(where: str, names: Sequence[str], faults: dict[int, Error]) -> Error:
+    listed = [f"{Path(where, names[p])} ({f})" for p, f in islice(faults.items(), _MOST_NAMED)]
+    more = f" and {len(faults) - len(listed):,} more" if len(faults) > len(listed) else ""
+    way_out = ", or pass --skip-bad to go on without them" if len(faults) < len(names) else ""
+    return Error(f"Cannot read {', '.join(listed)}{more}. Repair or remove them{way_out}.")
+
+
+def _channels(where: str, found: Sequence[tuple[str, Picture]]) -> int:
+    example = {len(picture.planes): name for name, picture in reversed(found)}
+    if len(example) > 1 and example.keys() != {1, 3}:
+        few, many = min(example), max(example)
+        raise Error(
+            f"{where}: {example[many]} has {many} bands, and {example[few]} has {few}. "
+            "Give every image the same bands."
+        )
+    return max(example)
+
+
+def _stack(
+    where: str, pictures: Sequence[Picture], channels: int, decoding: Decoding
+) -> tuple[np.ndarray, Scale]:
+    """Bytes and 16-bit samples carry their own scale. All other types share an inferred one."""
+    types = {picture.stored.name for picture in pictures}
+    free = [p for p in pictures if p.stored.name not in ("uint8", "uint16")]
+    scale = BYTES if types == {"uint8"} else Scale(65535, False, "16-bit values divided by 65535")
+    if free:
+        span = min(p.span[0] for p in free), max(p.span[1] for p in free)
+        whole = all(p.stored.kind != "f" for p in free)
+        scale = scale_for(span, whole=whole, like=decoding.like)
+    if len(types) > 1 and "uint8" in types:
+        scale = Scale(scale.full, False, f"{scale.note}, and 8-bit values by 255")
+    shape = (len(pictures), channels, *pictures[0].planes.shape[1:])
+    decoding.settings.limits.check_items(where, shape, 1 if scale.is_8_bit else 4)
+    x = np.empty(shape, np.uint8 if scale.is_8_bit else np.float32)
+    for item, picture in zip(x, pictures, strict=True):
+        item[:] = picture.planes
+        if not scale.is_8_bit and picture.stored != np.uint16:
+            item /= 255 if picture.stored == np.uint8 else scale.full
+    return x, scale
+
+
+def _stored(pictures: Sequence[Picture], scale: Scale) -> Stored:
+    return Stored(
+        sizes=_tally(f"{p.size[0]}×{p.size[1]}" for p in pictures),
+        depths=_tally(picture.depth for picture in pictures),
+        low=min(picture.span[0] for picture in pictures),
+        high=max(picture.span[1] for picture in pictures),
+        divisor=float(scale.full),
+        turned=sum(picture.turned for picture in pictures),
+    )
+
+
+def _tally(names: Iterable[str]) -> tuple[Tally, ...]:
+    return tuple(Tally(name, count) for name, count in Counter(names).most_common())
+
+
+def _remarks(where: str, found: Sequence[tuple[str, Picture]]) -> Iterator[str]:
+    for remark in sorted({picture.remark for _, picture in found if picture.remark}):
+        files = [name for name, picture in found if picture.remark == remark]
+        note = files[0] + (f" and {len(files) - 1:,} more" if files[1:] else "") + f" {remark}"
+        if remark == EIGHT_BITS_KEPT:
+            is_tiff = files[0].lower().endswith((".tif", ".tiff"))
+            way_out = f"Full depth needs {missing_package()}" if is_tiff else "Use PNG or TIFF."
+            warnings.warn(f"{where}: {note}. {way_out}", stacklevel=2)
+        yield note

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -34,17 +35,24 @@ def encode_labels(values: Any, count: int, where: str, names: Any = None) -> Lab
         values = _whole(values, where)
     if values.dtype.kind in "biu":
         return _from_numbers(values.astype(np.int64), names, where)
-    text = [_as_text(value) for value in values]
-    classes = sorted(set(text), key=natural_order)
+    return text_labels([as_text(value) for value in values])
+
+
+def text_labels(text: Sequence[str]) -> Labels:
+    # macOS keeps accents as characters of their own; the class is the same.
+    composed = {label: unicodedata.normalize("NFC", label) for label in set(text)}
+    classes = sorted(set(composed.values()), key=natural_order)
     number = {name: i for i, name in enumerate(classes)}
-    return Labels(np.array([number[label] for label in text], np.int64), tuple(classes))
+    index = {label: number[name] for label, name in composed.items()}
+    return Labels(np.fromiter(map(index.__getitem__, text), np.int64, len(text)), tuple(classes))
 
 
-def encode_groups(values: Any, count: int, where: str) -> Rows:
-    values = np.asarray(values).reshape(-1)
-    if len(values) != count:
-        raise Error(f"{where}: {len(values)} groups for {count} items. Give one group per item.")
-    return np.unique(values.astype(str), return_inverse=True)[1].astype(np.int64)
+def group_names(values: Any, count: int, where: str) -> list[str | None]:
+    """One name per item; None for an item that belongs to no group."""
+    array = np.asarray(values.cpu() if hasattr(values, "detach") else values, object).reshape(-1)
+    if len(array) != count:
+        raise Error(f"{where}: {len(array)} groups for {count} items. Give one group per item.")
+    return [None if _is_missing(value) else as_text(value) or None for value in array]
 
 
 def match_classes(labels: Labels, classes: Sequence[str], where: str) -> Labels:
@@ -63,15 +71,21 @@ def match_classes(labels: Labels, classes: Sequence[str], where: str) -> Labels:
 def _one_per_item(values: Any, where: str) -> np.ndarray:
     try:
         array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-    except ValueError:
+    except (TypeError, ValueError):
         raise Error(f"{where}: the labels have uneven lengths. Give one label per item.") from None
     if array.dtype == object:
         for row, value in enumerate(array.flat):
-            if value is None or (isinstance(value, float) and np.isnan(value)):
+            if _is_missing(value):
                 raise Error(f"{where}: row {row} has no label. Label it or drop it.")
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
-    if array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all():
+    is_numeric = array.size > 0 and array.dtype.kind in "biuf"
+    if (
+        array.ndim == 2
+        and is_numeric
+        and np.isin(array, (0, 1)).all()
+        and (array.sum(1) == 1).all()
+    ):
         return np.asarray(array.argmax(1))
     if array.ndim != 1:
         raise Error(
@@ -97,7 +111,7 @@ def _from_numbers(values: Rows, names: Any, where: str) -> Labels:
     distinct, y = np.unique(values, return_inverse=True)
     if names is None or not len(values):
         return Labels(y.astype(np.int64), tuple(map(str, distinct)))
-    classes = tuple(_as_text(name) for name in np.asarray(names).reshape(-1))
+    classes = tuple(as_text(name) for name in np.asarray(names, object).reshape(-1))
     if len(set(classes)) < len(classes):
         raise Error(f"{where}: two classes share a name. Give each class its own.")
     if distinct[0] >= 0 and distinct[-1] < len(classes):
@@ -110,5 +124,11 @@ def _from_numbers(values: Rows, names: Any, where: str) -> Labels:
     )
 
 
-def _as_text(value: Any) -> str:
+def _is_missing(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and np.isnan(value))
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

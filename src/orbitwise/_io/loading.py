@@ -10,13 +10,17 @@ import torch
 from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset
-from orbitwise._core.errors import Error, one_of, whole_number
+from orbitwise._core.errors import Error, whole_number
 from orbitwise._core.sampling import balanced_sample
+from orbitwise._io.groups import GroupNumbers
+from orbitwise._io.held_out import conform, decoding_like
 from orbitwise._io.labels import match_classes
-from orbitwise._io.listing import Listing
-from orbitwise._io.options import Reading
+from orbitwise._io.listing import Decoding, Listing
+from orbitwise._io.options import Reading, Settings
 from orbitwise._io.resizing import Sizing
 from orbitwise._io.sources import list_source
+
+_MOST_SURVEYED_PIXELS = 2**27
 
 DataLike: TypeAlias = Any
 """A path, ``"digits"``, an array, a tensor, ``(x, y)``, a mapping, or either kind of Dataset."""
@@ -36,12 +40,20 @@ def load(
 
     Args:
         data: A path, ``"digits"``, an array, a tensor, ``(x, y)`` or a torch ``Dataset``.
-        labels: One label per item, or a file of them.
+        labels: One label per item, or a file or table of them.
         samples: The size of a class-balanced sample.
         seed: Picks the sample.
         size: The side in pixels to resize images to. Images of one size are otherwise kept.
-        layout: The axes of an array, such as ``"NHWC"``, where they cannot be inferred.
         test: A test set, in place of the one that the data holds.
+        layout: The axes of an array, such as ``"NHWC"``, where they cannot be inferred.
+        label_column: The name, or number from 1, of a table's column of labels.
+        group: A column's name, or one value per item. Items that share a value stay on one side
+            of every validation.
+        encoding: That of text tables, where it is not Unicode.
+        skip_bad: Go on without files that cannot be read, and list them.
+        max_pixels: The most pixels in one image; 250 million by default.
+        max_expansion: How many times an archive may expand; 250 by default.
+        max_memory: The GiB that the data may fill; half of the machine's by default.
     """
     options: dict[str, Any] = {"samples": samples, "seed": seed, "size": size, **reading}
     return read(data, labels, **options, shrink=False, with_test=True, test=test)
@@ -60,60 +72,80 @@ def read(
     **reading: Unpack[Reading],
 ) -> Dataset:
     """:func:`load` for analyses: large images shrink, and no test set is decoded unasked."""
-    for name in reading:
-        one_of("argument", name, Reading.__annotations__)
-    layout = reading.get("layout")
+    sizing = Sizing.of(size, shrink=shrink)
+    return _read(
+        data, labels, samples, seed, Decoding(sizing, Settings.of(reading)), with_test, test
+    )
+
+
+def survey(
+    data: DataLike,
+    labels: Any,
+    *,
+    samples: int | str,
+    seed: int,
+    size: int | str | None,
+    test: DataLike,
+    **reading: Unpack[Reading],
+) -> Dataset:
+    """:func:`load` for a look at everything: it goes past bad files, and shrinks a large set."""
+    sizing = Sizing.of(size, shrink=False)
+    sizing = sizing if size else replace(sizing, most_in_all=_MOST_SURVEYED_PIXELS)
+    settings = replace(Settings.of(reading), skip_bad=True)
+    return _read(data, labels, samples, seed, Decoding(sizing, settings), True, test)
+
+
+def _read(
+    data: DataLike,
+    labels: Any,
+    samples: int | str,
+    seed: int,
+    decoding: Decoding,
+    with_test: bool,
+    test: DataLike,
+) -> Dataset:
+    settings = decoding.settings
     seed = whole_number("--seed", seed, least=0)
     count = None if samples == "all" else whole_number("--samples (or 'all')", samples, least=1)
-    sizing = Sizing.of(size, shrink=shrink)
-    listing = list_source(data, labels, layout)
-    train = _decode(listing, count, seed, sizing)
+    listing = list_source(data, labels, settings)
+    if settings.label_column is not None and listing.labels is None:
+        raise Error(f"{listing.name} has no column {settings.label_column!r}. Drop --label-column.")
+    numbers = GroupNumbers(settings.group)
+    train = _decode(replace(listing, groups=numbers.of_training(listing)), count, seed, decoding)
     if test is not None:
-        held_out = list_source(test, None, layout)
+        held_out = list_source(test, None, settings)
     elif with_test and listing.test is not None:
         held_out = listing.test()
     else:
         return train
-    return replace(train, test=_decode_like(held_out, train))
+    held_out = replace(held_out, groups=numbers.of_test(held_out))
+    if held_out.labels is not None and train.y is not None:
+        matched = match_classes(held_out.labels, train.classes, held_out.name)
+        held_out = replace(held_out, labels=matched)
+    decoded = _decode(held_out, None, 0, decoding_like(train, settings))
+    return replace(train, test=conform(decoded, train))
 
 
-def _decode(listing: Listing, count: int | None, seed: int, sizing: Sizing) -> Dataset:
+def _decode(listing: Listing, count: int | None, seed: int, decoding: Decoding) -> Dataset:
     labels = listing.labels
     y = None if labels is None else labels.y
     if count is None or count >= listing.count:
         rows = np.arange(listing.count)
     else:
         rows = balanced_sample(listing.keys(), y, count, seed)
-    items = listing.read(rows, sizing)
+    items = listing.read(rows, decoding)
+    rows = np.delete(rows, list(items.failed))
     return Dataset(
         x=items.x,
         y=None if y is None else torch.from_numpy(y[rows]),
         classes=() if labels is None else labels.classes,
         rows=rows if listing.rows is None else listing.rows[rows],
         source=listing.name,
-        total=listing.total or listing.count,
+        total=(listing.total or listing.count) - len(items.failed),
         has_views=items.has_views,
         groups=None if listing.groups is None else listing.groups[rows],
         files=None if listing.files is None else tuple(listing.files[row] for row in rows),
-        skipped=listing.skipped,
+        skipped=(*items.failed.values(), *listing.skipped),
         notes=listing.notes + items.notes,
+        stored=items.stored,
     )
-
-
-def _decode_like(listing: Listing, train: Dataset) -> Dataset:
-    """A test set with the training set's classes, size and channels."""
-    if listing.labels is not None and train.y is not None:
-        listing = replace(
-            listing, labels=match_classes(listing.labels, train.classes, listing.name)
-        )
-    shape = train.form.shape
-    is_square = len(shape) == 3 and shape[1] == shape[2]
-    test = _decode(listing, None, 0, Sizing.of(shape[1] if is_square else "native", shrink=False))
-    if test.form.shape == (1, *shape[1:]) and len(shape) == shape[0] == 3:
-        test = replace(test, x=test.x.repeat_interleave(3, dim=-3))
-    if test.form.shape != shape:
-        raise Error(
-            f"{listing.name}: test items have shape {test.form.shape}, and training items {shape}. "
-            "Bring them to one shape."
-        )
-    return test

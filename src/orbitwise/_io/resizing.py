@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from orbitwise._core.errors import Error, whole_number
+from orbitwise._core.errors import whole_number
 
 ANALYSIS_SIZE = 32
-MAX_SIZE = 4096
 
 Size = tuple[int, int]
+Extent = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Sizing:
     """The side asked for; None to decide from the images."""
     most_pixels: float
     """Images of one size stay as they are up to this many pixels."""
+    most_in_all: float = np.inf
+    """And up to this many in all the images together."""
 
     @classmethod
     def of(cls, size: int | str | None, *, shrink: bool) -> Sizing:
@@ -31,9 +34,11 @@ class Sizing:
             return cls(None, np.inf)
         if size is None:
             return cls(None, ANALYSIS_SIZE**2 if shrink else np.inf)
-        if whole_number("--size", size, least=1) > MAX_SIZE:
-            raise Error(f"--size {size} is above the limit of {MAX_SIZE}. Choose a smaller size.")
-        return cls(int(size), 0)
+        return cls(whole_number("--size", size, least=1), 0)
+
+    def for_count(self, images: int) -> Sizing:
+        share = max(ANALYSIS_SIZE**2, self.most_in_all / images)
+        return Sizing(self.side, min(self.most_pixels, share))
 
     def side_for(self, sizes: Collection[Size]) -> int | None:
         """The side to resample images of these distinct sizes to, or None to leave them."""
@@ -53,14 +58,25 @@ def resize_note(sizes: Collection[Size], side: int) -> str:
 def resize(planes: np.ndarray, side: int) -> np.ndarray:
     """The last two axes as ``side``×``side``, with an antialiased bilinear filter."""
     height, width = planes.shape[-2:]
-    short = min(height, width)
-    top, left = (height - short) // 2, (width - short) // 2
-    square = planes[..., top : top + short, left : left + short]
-    if short == side:
-        return square
+    if min(height, width) == side:
+        top, left = (height - side) // 2, (width - side) // 2
+        return planes[..., top : top + side, left : left + side]
     stored = np.uint8 if planes.dtype == np.uint8 else np.float32
     result = np.empty((*planes.shape[:-2], side, side), stored)
     for index in np.ndindex(planes.shape[:-2]):
-        plane = Image.fromarray(np.ascontiguousarray(square[index], stored))
-        result[index] = np.asarray(plane.resize((side, side), Image.Resampling.BILINEAR))
+        plane = Image.fromarray(np.ascontiguousarray(planes[index], stored))
+        result[index] = np.asarray(resize_image(plane, side))
     return result
+
+
+def resize_image(image: Image.Image, side: int, extent: Extent | None = None) -> Image.Image:
+    """``extent`` is the true width and height, where reduced decoding rounded them up."""
+    width, height = extent or image.size
+    short = min(width, height)
+    # The square may start at half a pixel, so that a mirrored copy stays a mirrored copy.
+    left, top = (width - short) / 2, (height - short) / 2
+    if short == side and extent is None:
+        left, top = int(left), int(top)
+    square = image.crop((int(left), int(top), math.ceil(left + short), math.ceil(top + short)))
+    box = (left % 1, top % 1, left % 1 + short, top % 1 + short)
+    return square.resize((side, side), Image.Resampling.BILINEAR, box)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from orbitwise._core.errors import Error
 
 _CHUNK_VALUES = 2**22
 _LEVEL_TOLERANCE = 1e-4  # of one 8-bit level: float32 rounding, and nothing coarser
+_OVERSHOOT = 0.125
+
+Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -34,24 +37,52 @@ class Scale:
         return not self.is_8_bit or all(_on_levels(chunk, self.full) for chunk in _chunks(x))
 
 
-def choose_scale(x: np.ndarray, *, is_image: bool, where: str) -> Scale:
+BYTES = Scale(255, True, "8-bit values, scaled to [0, 1]")
+
+
+def measure(x: np.ndarray, where: str) -> Span:
+    """The least and the greatest value. All must be finite real numbers."""
     if x.dtype.kind not in "biuf":
         raise Error(f"{where}: the values are {x.dtype}, not real numbers. Convert them to float.")
-    if is_image and x.dtype == np.uint8:
-        return Scale(255, True, "8-bit values, scaled to [0, 1]")
-    low, high = _extremes(x, where)
-    span = f"values from {low:.4g} to {high:.4g}"
+    return _extremes(x, where)
+
+
+def choose_scale(x: np.ndarray, span: Span, *, is_image: bool, like: Scale | None) -> Scale:
+    """``like`` is the scale of the training set, which its test set must share."""
     if not is_image:
-        return Scale(1, False, f"{span}, used as they are")
-    if low >= 0 and 255 < high <= 65535 and x.dtype.kind != "f":
-        return Scale(65535, False, f"16-bit {span}, divided by 65535")
-    # Resampling overshoots a little; such images still count as lying in [0, 1].
-    if low < 0 or high > 255 or (x.dtype.kind == "f" and 1 < high < 2):
-        return Scale(1, False, f"{span}, used as they are (not clipped)")
-    full = 1 if high <= 1 else 255
-    if Scale(full, True, "").holds(x):
-        return Scale(full, True, f"{span}, all on 8-bit levels: read as 8-bit, scaled to [0, 1]")
-    return Scale(full, False, f"{span}, " + ("used as they are" if full == 1 else "divided by 255"))
+        return Scale(1, False, f"{_describe(span)}, used as they are")
+    if x.dtype == np.uint8:
+        return BYTES
+    if like is not None and like.is_8_bit and like.holds(x):
+        return replace(like, note=f"{_describe(span)}, scaled as the training set is")
+    own = scale_for(span, whole=x.dtype.kind != "f", like=like)
+    on_levels = Scale(
+        own.full, True, f"{_describe(span)}, all on 8-bit levels: read as 8-bit, scaled to [0, 1]"
+    )
+    may_be_bytes = own.full <= 255 and (like is None or like.is_8_bit)
+    return on_levels if may_be_bytes and on_levels.holds(x) else own
+
+
+def scale_for(span: Span, *, whole: bool, like: Scale | None) -> Scale:
+    """The divisor that a range of pixel values calls for."""
+    (low, high), values = span, _describe(span)
+    # 8-bit training images are in [0, 1] however they were stored, so a test set need only be too.
+    if like is not None and not like.is_8_bit:
+        return Scale(like.full, False, f"{values}, divided by {like.full:g} as in training")
+    if low >= 0 and 255 < high <= 65535 and whole:
+        return Scale(65535, False, f"16-bit {values}, divided by 65535")
+    # Resampling overshoots a little; such images keep the scale that they were meant to have.
+    if not whole and -_OVERSHOOT * high <= low and 128 < high <= 255 * (1 + _OVERSHOOT):
+        return Scale(255, False, f"{values}, divided by 255")
+    if low < 0 or high > 255 or (not whole and 1 < high < 2):
+        return Scale(1, False, f"{values}, used as they are (not clipped)")
+    if high <= 1:
+        return Scale(1, False, f"{values}, used as they are")
+    return Scale(255, False, f"{values}, divided by 255")
+
+
+def _describe(span: Span) -> str:
+    return f"values from {span[0]:.5g} to {span[1]:.5g}"
 
 
 def _chunks(x: np.ndarray) -> Iterator[np.ndarray]:

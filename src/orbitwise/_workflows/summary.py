@@ -31,6 +31,8 @@ class DataSummary(Record):
     """The input's rows that were used, ascending."""
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
+    groups: int | None = None
+    """Groups of related items among those used, if any were given."""
 
 
 def summarise(data: Dataset, seed: int) -> DataSummary:
@@ -48,4 +50,5 @@ def summarise(data: Dataset, seed: int) -> DataSummary:
         rows=np.sort(data.rows),
         skipped=data.skipped,
         notes=data.notes,
+        groups=None if data.groups is None else len(np.unique(data.groups)),
     )

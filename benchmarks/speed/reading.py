@@ -1,0 +1,181 @@
+"""Reading: a large folder, JPEG decoding, how inspect scales, and the limits."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import json
+import os
+import struct
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import orbitwise as ow
+from benchmarks.common import dataset, print_table, save_json, timed
+from orbitwise._io import read
+
+CLASSES = 10
+CAP = 4 * 2**30
+SAMPLE = 1000
+
+# A fresh process, so that its peak memory is inspect's own. Linux reports the peak in /proc.
+MEASURE_INSPECT = """
+import json, re, sys, time
+from orbitwise import inspect
+peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+inspect(sys.argv[1] + "/0", samples=8)
+before, started = peak(), time.perf_counter()
+inspect(sys.argv[1])
+print(json.dumps([time.perf_counter() - started, peak() - before, peak()]))
+"""
+CAPPED_COMMAND = f"""
+import resource
+resource.setrlimit(resource.RLIMIT_AS, ({CAP}, {CAP}))
+from orbitwise._cli import main
+main()
+"""
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="reading", description=__doc__)
+    parser.add_argument("--files", type=int, default=100_000, help="files in the large folder")
+    files = parser.parse_args(arguments).files
+    figures: dict[str, object] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch)
+        figures["large folder"] = large_folder(root, files)
+        if sys.platform == "linux":
+            figures["inspect"] = inspect_scaling(root, files // 50)
+            figures["limits"] = limits(root)
+    save_json("reading", figures)
+    save_json("reading", {**figures, "flowers": flowers()})
+
+
+def best_of(repeats: int, work: Callable[[], object]) -> float:
+    return min(timed(work)[1] for _ in range(repeats))
+
+
+def write_folder(root: Path, count: int, distinct: int | None = None) -> Path:
+    """Class folders of 32×32 PNGs. Past ``distinct``, files are links to earlier ones."""
+    rng = np.random.default_rng(0)
+    looks = rng.integers(0, 128, (CLASSES, 4, 4, 3), np.uint8)
+    for label in range(CLASSES):
+        (root / str(label)).mkdir(parents=True)
+    for i in range(count):
+        folder = root / str(i % CLASSES)
+        if distinct and i >= distinct:
+            os.link(folder / f"{i % distinct}.png", folder / f"{i}.png")
+        else:
+            coarse = looks[i % CLASSES] + rng.integers(0, 128, (4, 4, 3), np.uint8)
+            Image.fromarray(coarse).resize((32, 32)).save(folder / f"{i}.png", compress_level=1)
+    return root
+
+
+def large_folder(root: Path, count: int) -> dict[str, float]:
+    large = write_folder(root / "large", count, distinct=5 * SAMPLE)
+    small = write_folder(root / "small", SAMPLE)
+
+    def listing() -> list[Path]:
+        return sorted(large.rglob("*.png"))
+
+    def reading(folder: Path) -> float:
+        return best_of(3, lambda: read(folder, None, samples=SAMPLE, seed=0, size=None))
+
+    def ranking(folder: Path) -> float:
+        return best_of(2, lambda: ow.rank(folder, transforms=["hflip", "crop:4"]))
+
+    seconds = {
+        f"list {count:,} files with os.walk": best_of(3, lambda: list(os.walk(large))),
+        f"list {count:,} files with sorted(Path.rglob)": best_of(3, listing),
+        f"read {SAMPLE:,} of {SAMPLE:,}": reading(small),
+        f"read {SAMPLE:,} of {count:,}": reading(large),
+        f"rank hflip and crop:4 on {SAMPLE:,} files": ranking(small),
+        f"rank hflip and crop:4 on {count:,} files": ranking(large),
+    }
+    print_table(("Step", "Seconds"), [(step, f"{s:.2f}") for step, s in seconds.items()])
+    return seconds
+
+
+def flowers() -> dict[str, float]:
+    folder = dataset("flowers")
+    paths = sorted(folder.rglob("*.jpg"))
+
+    def plain_loop() -> None:
+        for path in paths:
+            with Image.open(path) as image:
+                np.asarray(image.convert("RGB").resize((32, 32)))
+
+    plain, ours = best_of(5, plain_loop), best_of(5, lambda: ow.load(folder, size=32))
+    print_table(
+        (f"{len(paths)} photos to 32×32", "Seconds", "Ratio"),
+        [
+            ("Pillow: open, convert, resize", f"{plain:.3f}", 1),
+            (f"load, on {os.cpu_count()} cores", f"{ours:.3f}", f"{plain / ours:.1f}"),
+        ],
+    )
+    return {"pillow": plain, "load": ours}
+
+
+def inspect_scaling(root: Path, count: int) -> dict[int, list[float]]:
+    runs = {}
+    for files in (count, 10 * count):
+        command = [sys.executable, "-c", MEASURE_INSPECT, write_folder(root / str(files), files)]
+        runs[files] = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    ratios = [large / max(small, 1e-9) for small, large in zip(*runs.values(), strict=True)]
+    rows = [(f"{files:,} files", *(f"{v:.2f}" for v in run)) for files, run in runs.items()]
+    print_table(
+        ("inspect", "Seconds", "MiB added", "Peak MiB"),
+        [*rows, ("ratio", *(f"{ratio:.1f}" for ratio in ratios))],
+    )
+    return runs
+
+
+def giant_png(side: int) -> bytes:
+    """A whole, valid black image of one bit a pixel, made without holding it."""
+
+    def chunk(kind: bytes, body: bytes) -> bytes:
+        return (
+            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+        )
+
+    packer, row = zlib.compressobj(1), bytes(1 + side // 8)
+    pixels = b"".join(packer.compress(row) for _ in range(side)) + packer.flush()
+    header = chunk(b"IHDR", struct.pack(">2I5B", side, side, 1, 0, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
+
+
+def limits(root: Path) -> list[tuple[str, str, str]]:
+    (root / "giant" / "a").mkdir(parents=True)
+    (root / "giant" / "a" / "1.png").write_bytes(giant_png(30_000))
+    zeros = bytes(2**28)
+    with zipfile.ZipFile(root / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a/1.png", zeros)
+    with tarfile.open(root / "a.tar.gz", "w:gz") as tar:
+        member = tarfile.TarInfo("a/1.png")
+        member.size = len(zeros)
+        tar.addfile(member, io.BytesIO(zeros))
+    np.save(root / "x.npy", np.random.default_rng(0).integers(0, 256, (20, 32, 32), np.uint8))
+    cases = {
+        "a 30,000×30,000 PNG": ["rank", root / "giant"],
+        "a zip that expands a thousandfold": ["rank", root / "a.zip"],
+        "a tar.gz that expands a thousandfold": ["rank", root / "a.tar.gz"],
+        "a spec with 10⁹ views": ["cover", root / "x.npy", "-t", "rotate:50:step=0.0000001"],
+    }
+    rows = []
+    for case, arguments in cases.items():
+        command = [sys.executable, "-c", CAPPED_COMMAND, *arguments]
+        run, seconds = timed(lambda c=command: subprocess.run(c, capture_output=True, text=True))
+        flags = [word.rstrip(".,)") for word in run.stderr.split() if word.startswith("--")]
+        outcome = {0: "handled", 2: f"refused, naming {flags[0] if flags else 'no flag'}"}
+        rows.append((case, outcome.get(run.returncode, "crashed"), f"{seconds:.1f}"))
+    print_table(("Under a 4 GiB cap", "Outcome", "Seconds, with start-up"), rows)
+    return rows

@@ -1,0 +1,226 @@
+"""Hugging Face data: Parquet files and ``datasets`` objects. Images stay encoded until sampled."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from orbitwise._core.dataset import Rows
+from orbitwise._core.errors import Error
+from orbitwise._core.randomness import Keys, hash_keys
+from orbitwise._io import columns
+from orbitwise._io.arrays import list_arrays
+from orbitwise._io.faults import parsing, require
+from orbitwise._io.images import read_images
+from orbitwise._io.labels import Labels, encode_labels
+from orbitwise._io.listing import Decoding, Items, Listing
+from orbitwise._io.options import Settings
+from orbitwise._io.signal_tables import list_signals
+from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
+from orbitwise._io.tables import from_arrow
+from orbitwise._io.trees import Content, Tree, open_content, size_of
+
+_ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """Rows that can be read without the others."""
+
+    count: int
+    read: Callable[[Sequence[str]], Any]
+
+
+@dataclass(frozen=True)
+class _Source:
+    name: str
+    schema: Any
+    chunks: Sequence[_Chunk]
+    folder: Path | None
+    """Where images that are stored as paths must lie; None for anywhere."""
+
+    def table(self, names: Sequence[str]) -> Any:
+        with parsing(self.name):
+            pyarrow = require("pyarrow", "parquet", self.name)
+            return pyarrow.concat_tables([chunk.read(names) for chunk in self.chunks])
+
+    def values(self, name: str) -> list[Any]:
+        with parsing(self.name):
+            return self.table([name]).column(0).to_pylist()
+
+
+def is_hugging_face(data: Any) -> bool:
+    if isinstance(data, Mapping):
+        return bool(data) and all(is_hugging_face(split) for split in data.values())
+    return all(hasattr(data, name) for name in ("features", "with_format", "num_rows"))
+
+
+def list_hugging_face(data: Any, settings: Settings, name: str = "the dataset") -> Listing:
+    if isinstance(data, Mapping):
+        splits: dict[str, list[str]] = {}
+        for key in map(str, data):
+            splits.setdefault(role_in(key) or key, []).append(key)
+        return _with_test(
+            name, splits, lambda keys: list_hugging_face(data[keys[0]], settings, keys[0])
+        )
+    raw = data.with_format("arrow")
+
+    def read(start: int, names: Sequence[str]) -> Any:
+        return raw[start : start + _ROWS_AT_ONCE].select(names)
+
+    chunks = [
+        _Chunk(min(_ROWS_AT_ONCE, len(data) - start), functools.partial(read, start))
+        for start in range(0, len(data), _ROWS_AT_ONCE)
+    ]
+    return _list(_Source(name, data.features.arrow_schema, chunks, None), settings)
+
+
+def find_parquet(tree: Tree, settings: Settings) -> Listing | None:
+    splits: dict[str, list[str]] = {}
+    for file in tree.others:
+        if file.lower().endswith(".parquet"):
+            splits.setdefault(role_in(file) or TRAIN, []).append(file)
+    for files in splits.values():
+        if len(folders := sorted({file.rpartition("/")[0] for file in files})) > 1:
+            raise Error(f"{tree.name} has Parquet files in {' and '.join(folders)}. Name one.")
+    if not splits:
+        return None
+    return _with_test(tree.name, splits, lambda files: list_parquet(tree, files, settings))
+
+
+def list_parquet(tree: Tree, files: Sequence[str], settings: Settings) -> Listing:
+    name = tree.where(files[0]) + (f" and {len(files) - 1} more" if files[1:] else "")
+    parquet = require("pyarrow.parquet", "parquet", name)
+
+    def read(content: Content, metadata: Any, group: int, names: Sequence[str]) -> Any:
+        with open_content(content) as file:
+            reader = parquet.ParquetFile(file, metadata=metadata)
+            return reader.read_row_group(group, names, use_threads=False)
+
+    chunks, schemas = [], []
+    for file in files:
+        content, where = tree.content(file), tree.where(file)
+        with parsing(where), open_content(content) as stream:
+            reader = parquet.ParquetFile(stream)
+            schemas.append(reader.schema_arrow)
+            groups = [reader.metadata.row_group(i) for i in range(reader.num_row_groups)]
+            sizes = [group.total_byte_size for group in groups]
+            settings.limits.check_expansion(where, size_of(content), sum(sizes))
+            settings.limits.check_memory(where, max(sizes, default=0))
+            chunks += [
+                _Chunk(group.num_rows, functools.partial(read, content, reader.metadata, i))
+                for i, group in enumerate(groups)
+            ]
+        if not schemas[-1].equals(schemas[0]):
+            raise Error(f"{where} has other columns than {files[0]}. Name one file.")
+    return _list(_Source(name, schemas[0], chunks, Path(tree.name)), settings)
+
+
+def _with_test(
+    name: str, splits: Mapping[str, list[str]], list_split: Callable[[list[str]], Listing]
+) -> Listing:
+    order = in_order_of_use(splits) or list(splits)
+    if order[0] not in in_order_of_use(splits) and len(order) > 1:
+        raise Error(f"{name} has the splits {', '.join(order)}. Pass one of them.")
+    listing = list_split(splits[order[0]])
+    unused = tuple(f"the split {role!r} is not used" for role in splits if role not in order[:2])
+    test = (lambda: list_split(splits[order[1]])) if order[1:] else None
+    return replace(listing, notes=listing.notes + unused, test=test)
+
+
+def _list(source: _Source, settings: Settings) -> Listing:
+    count = sum(chunk.count for chunk in source.chunks)
+    if count <= 0:
+        raise Error(f"{source.name} holds no items. Give at least one.")
+    with parsing(source.name):
+        names, types = source.schema.names, [str(kind) for kind in source.schema.types]
+    label = _label_column(source, names, settings)
+    others = [i for i in range(len(names)) if i != label]
+    images = [i for i in others if "binary" in types[i] and "list" not in types[i]]
+    arrays = [i for i in others if "list" in types[i] or "extension" in types[i]]
+    if not images and not arrays:
+        with parsing(source.name):
+            return list_signals(from_arrow(source.table(names), source.name), settings)
+    item = names[min(images or arrays, key=lambda i: names[i] not in ("image", "img"))]
+    if images:
+        listing = _list_images(source, item, count)
+    else:
+        listing = list_arrays({"x": source.values(item)}, source.name, settings)
+    plain = [names[i] for i in range(len(names)) if i not in images + arrays]
+    origin = "no labels" if label is None else f"labels from {names[label]!r}"
+    return replace(
+        listing,
+        labels=None if label is None else _labels(source, names[label], count),
+        columns={name: functools.partial(source.values, name) for name in plain},
+        notes=(f"items from column {item!r}, {origin}", *listing.notes),
+    )
+
+
+def _label_column(source: _Source, names: Sequence[str], settings: Settings) -> int | None:
+    among = range(len(names))
+    found = columns.named_label_column(names, among, settings.label_column, source.name)
+    classed = [i for i in among if _class_names(source, names[i])]
+    if found is None and len(classed) > 1:
+        raise columns.unclear_labels(source.name, [names[i] for i in classed])
+    return next(iter(classed), None) if found is None else found
+
+
+def _class_names(source: _Source, column: str) -> list[str] | None:
+    try:
+        features = json.loads(source.schema.metadata[b"huggingface"])["info"]["features"]
+        return [str(name) for name in features[column]["names"]]
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _labels(source: _Source, column: str, count: int) -> Labels | None:
+    values, names = source.values(column), _class_names(source, column)
+    if names and -1 in values:  # Hugging Face's mark for a hidden label
+        if all(value == -1 for value in values):
+            return None
+        raise Error(f"{source.name}: row {values.index(-1)} has no label. Label it or drop it.")
+    return encode_labels(values, count, source.name, names)
+
+
+def _list_images(source: _Source, column: str, count: int) -> Listing:
+    def cells(rows: Rows) -> Iterator[tuple[int, Any]]:
+        start = 0
+        for chunk in source.chunks:
+            low, high = np.searchsorted(rows, (start, start + chunk.count)).tolist()
+            if low < high:
+                with parsing(source.name):
+                    values = chunk.read([column]).column(0).take(rows[low:high] - start).to_pylist()
+                yield from enumerate(values, low)
+            start += chunk.count
+
+    def fetch(rows: Rows) -> Generator[tuple[int, Content | Error], None, None]:
+        return ((place, _content(cell, source.folder)) for place, cell in cells(rows))
+
+    def read(rows: Rows, decoding: Decoding) -> Items:
+        names = [f"row {row}" for row in rows]
+        return read_images(source.name, names, lambda: fetch(rows), decoding)
+
+    def keys() -> Keys:
+        contents = (content for _, content in fetch(np.arange(count)))
+        return hash_keys(c if isinstance(c, bytes) else ascii(c).encode() for c in contents)
+
+    return Listing(name=source.name, count=count, read=read, keys=keys)
+
+
+def _content(cell: Any, folder: Path | None) -> Content | Error:
+    fields = cell if isinstance(cell, dict) else {"bytes": cell}
+    if isinstance(content := fields.get("bytes"), bytes):
+        return content
+    if not isinstance(path := fields.get("path"), str):
+        return Error("it holds no image")
+    if folder is None:
+        return Path(path)
+    if Path(path).is_absolute() or ".." in Path(path).parts:
+        return Error(f"it points outside the dataset's folder, to {path}")
+    return folder / path

@@ -1,0 +1,74 @@
+"""Telling a table's columns by their names."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from orbitwise._core.errors import Error
+
+# The first tier that a table has a name from decides.
+_LABEL_TIERS = (
+    ("label", "labels"),
+    ("class", "classname", "labelname", "finelabel", "category", "target", "y", "classe", "klasse"),
+    ("classid", "labelid", "categoryid", "diagnosis", "dx", "species", "breed"),
+)
+LABEL_NAMES = frozenset(name for tier in _LABEL_TIERS for name in tier)
+FILE_NAMES = frozenset(
+    {"file", "filename", "filepath", "path", "image", "imageid", "imagename", "imagepath"}
+    | {"img", "fname", "id", "name"}
+)
+SPLIT_NAMES = frozenset({"split", "set", "subset", "partition", "usage"})
+BOOKKEEPING_NAMES = SPLIT_NAMES | {"", "id", "index", "idx", "unnamed0", "row", "sampleid", "fold"}
+GROUP_NAMES = frozenset({"group", "groups", "patient", "patientid", "subject", "subjectid"})
+SUMMARY_NAMES = frozenset({"total", "totals", "sum", "mean", "average", "grandtotal"})
+
+
+def plain(name: str) -> str:
+    """A name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def find_column(names: Sequence[str], wanted: str) -> int | None:
+    """By name, or else by number from 1."""
+    for spelling in (str, plain):
+        spelled = [spelling(name) for name in names]
+        if spelling(wanted) and spelling(wanted) in spelled:
+            return spelled.index(spelling(wanted))
+    is_number = re.fullmatch("[0-9]{1,9}", wanted) and 1 <= int(wanted) <= len(names)
+    return int(wanted) - 1 if is_number else None
+
+
+def named_label_column(
+    names: Sequence[str], among: Collection[int], wanted: str | None, where: str
+) -> int | None:
+    """The column that was asked for, or the one that is named as labels are."""
+    if wanted is not None:
+        if (found := find_column(names, wanted)) is None:
+            raise no_such_column(where, wanted, names, "--label-column")
+        return found
+    for tier in _LABEL_TIERS:
+        matches = [i for i in among if plain(names[i]) in tier]
+        if len(matches) > 1:
+            raise unclear_labels(where, [names[i] for i in matches])
+        if matches:
+            return matches[0]
+    return None
+
+
+def unclear_labels(where: str, names: Sequence[str]) -> Error:
+    return Error(
+        f"{where}: cannot tell which column holds the labels ({_listed(names)}). "
+        "Give its name or number with --label-column."
+    )
+
+
+def no_such_column(where: str, wanted: str, names: Sequence[str], flag: str) -> Error:
+    return Error(f"{where} has no column {wanted!r} ({_listed(names)}). Change {flag}.")
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = [name[:40] for name in names if name]
+    more = ", …" if len(shown) > 12 else ""
+    return f"there {'are' if shown[1:] else 'is'}: {', '.join(shown[:12]) or 'none named'}{more}"

@@ -1,0 +1,39 @@
+"""Turning what other libraries raise into one error that names the file."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from orbitwise._core.errors import Error
+
+
+@contextmanager
+def parsing(where: object, way_out: str = "Check that it is whole.") -> Iterator[None]:
+    """Around a parser that is not ours. On damaged bytes, these raise nearly every exception."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as fault:
+        raise Error(f"{where} cannot be read: {reason(fault)}. {way_out}") from None
+
+
+def reason(fault: BaseException) -> str:
+    text = fault.strerror if isinstance(fault, OSError) and fault.strerror else str(fault)
+    if isinstance(fault, MemoryError):
+        text = "it does not fit in memory"
+    return " ".join(text.split()).rstrip(".")[:240] or type(fault).__name__
+
+
+def install_hint(extra: str) -> str:
+    return f"pip install 'orbitwise[{extra}]'"
+
+
+def require(module: str, extra: str, where: object) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise Error(f"{where} needs the {extra} extra. Run: {install_hint(extra)}") from None

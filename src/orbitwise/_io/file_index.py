@@ -1,0 +1,81 @@
+"""Finding the file that a table's cell means."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+
+from orbitwise._io.numbers import whole_number_in
+from orbitwise._io.trees import IMAGE_SUFFIXES, base_name
+
+BY_NAME, BY_STEM, BY_NUMBER = 3, 2, 1
+
+
+class FileIndex:
+    """A cell may give more or less of the path, no suffix, another case, or 7 for 007."""
+
+    def __init__(self, files: Sequence[str]) -> None:
+        self.files = files
+        self._exact = {file: [place] for place, file in enumerate(files)}
+
+    def find(self, cell: str) -> tuple[Sequence[int], int]:
+        """The places of the files that fit best, and how sure the match is."""
+        if cell in self._exact:
+            return self._exact[cell], BY_NAME
+        path = _folded(cell)
+        name = base_name(path)
+        for index, sureness in ((self._by_name, BY_NAME), (self._by_stem, BY_STEM)):
+            if name in index:
+                return self._closest(path, index[name]), sureness
+        if self._by_number and (number := whole_number_in(cell)) in self._by_number:
+            return self._by_number[number], BY_NUMBER
+        return (), 0
+
+    def _closest(self, path: str, places: list[int]) -> list[int]:
+        """Those that share the most folders with the path, and contradict none."""
+        folders = [part for part in path.split("/")[-2::-1] if part not in ("", ".", "..")]
+        if not folders:
+            return places
+        shared = {}
+        for place in places:
+            pairs = list(zip(folders, self._folded[place].split("/")[-2::-1], strict=False))
+            agreeing = next((i for i, (a, b) in enumerate(pairs) if a != b), len(pairs))
+            if agreeing or not pairs:
+                shared[place] = agreeing
+        most = max(shared.values(), default=0)
+        return [place for place, count in shared.items() if count == most]
+
+    @cached_property
+    def _folded(self) -> list[str]:
+        return [_folded(file) for file in self.files]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        index: dict[str, list[int]] = {}
+        for place, file in enumerate(self._folded):
+            index.setdefault(base_name(file), []).append(place)
+        return index
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[int]]:
+        index: dict[str, list[int]] = {}
+        for name, places in self._by_name.items():
+            index.setdefault(name.rpartition(".")[0], []).extend(places)
+        return index
+
+    @cached_property
+    def _by_number(self) -> dict[int | None, list[int]]:
+        index: dict[int | None, list[int]] = {}
+        for stem, places in self._by_stem.items():
+            if stem.isascii() and stem.isdigit() and len(stem) < 16:
+                index.setdefault(int(stem), []).extend(places)
+        return index
+
+
+def looks_like_file(cell: str) -> bool:
+    return cell.lower().endswith(IMAGE_SUFFIXES)
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold().replace("\\", "/")

@@ -1,0 +1,78 @@
+"""IDX files, as MNIST and its relatives come."""
+
+from __future__ import annotations
+
+import math
+import re
+import struct
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from orbitwise._core.errors import Error
+from orbitwise._io.archives import unpacked
+from orbitwise._io.arrays import list_arrays
+from orbitwise._io.faults import parsing
+from orbitwise._io.limits import Limits
+from orbitwise._io.listing import Listing
+from orbitwise._io.options import Settings
+from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
+from orbitwise._io.trees import Content, Tree, base_name, beside
+
+_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+
+
+def is_idx(name: str) -> bool:
+    return re.search(r"(idx\d-\w+|\.idx\d?)(\.gz)?$", name.lower()) is not None
+
+
+def list_idx_file(path: Path, settings: Settings) -> Listing:
+    return _list(beside(path, [path.name, *_label_names(path.name)]), path.name, settings)
+
+
+def find_idx(tree: Tree, settings: Settings) -> Listing | None:
+    """The training and test sets, at any depth: torchvision keeps them in ``MNIST/raw``."""
+    files = [f for f in tree.others if is_idx(f) and "images" in base_name(f)]
+    files = [f for f in files if not f.endswith(".gz") or f[:-3] not in files]
+    if not files:
+        return None
+    splits = {role_in(base_name(file)) or TRAIN: file for file in files}
+    if len(splits) < len(files):
+        raise Error(f"{tree.name} holds several sets of IDX images, as {files[0]}. Name one file.")
+    train, *tests = (splits[role] for role in in_order_of_use(splits))
+    test = (lambda: _list(tree, tests[0], settings)) if tests else None
+    return replace(_list(tree, train, settings), name=tree.name, test=test)
+
+
+def read_idx(content: Content, where: str, limits: Limits) -> np.ndarray:
+    with parsing(where), unpacked(content, where, limits) as stream:
+        zero, code, axes = struct.unpack(">HBB", stream.read(4))
+        if zero or code not in _TYPES or not axes:
+            raise Error(f"{where} does not start as an IDX file does. Check the path.")
+        shape, dtype = struct.unpack(f">{axes}I", stream.read(4 * axes)), np.dtype(_TYPES[code])
+        promised = math.prod(shape) * dtype.itemsize
+        limits.check_memory(where, min(promised, 2**80))
+        if len(values := stream.read(promised + 1)) != promised:
+            raise Error(
+                f"{where} does not hold the {promised:,} bytes of values that its header "
+                "promises. Download it again."
+            )
+        array = np.frombuffer(values, dtype).reshape(shape)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _list(tree: Tree, images: str, settings: Settings) -> Listing:
+    labels = [name for name in _label_names(images) if name in tree.others]
+    arrays = {
+        key: read_idx(tree.content(file), tree.where(file), settings.limits)
+        for key, file in zip("xy", [images, *labels], strict=False)
+    }
+    return list_arrays(arrays, tree.where(images), settings)
+
+
+def _label_names(images: str) -> list[str]:
+    name = base_name(images)
+    labels = name.replace("images", "labels").replace("idx3", "idx1").removesuffix(".gz")
+    path = images.removesuffix(name) + labels
+    return [path, f"{path}.gz"] if "images" in name else []

@@ -1,0 +1,208 @@
+"""Tables that give a label to each file, or to each row of an array."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from orbitwise._core.dataset import Skipped
+from orbitwise._core.errors import Error
+from orbitwise._io import columns
+from orbitwise._io.columns import find_column, plain
+from orbitwise._io.file_index import FileIndex, looks_like_file
+from orbitwise._io.listing import Columns
+from orbitwise._io.numbers import is_number, parse_number, tidy_names, whole_number_in
+from orbitwise._io.options import Settings
+from orbitwise._io.splits import role_of
+from orbitwise._io.tables import Row, Table
+
+_ROWS_TO_TRY = 500
+_NEVER_LABELS = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | {"text", "caption", "prompt"}
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    """A table's body, with one row per item."""
+
+    where: str
+    names: list[str]
+    """Empty strings, where there is no header."""
+    rows: list[Row]
+    file_column: int | None = None
+
+    def column(self, index: int) -> list[str]:
+        return tidy_names([row.cells[index] for row in self.rows])
+
+    def columns(self) -> Columns:
+        names = [name or str(i + 1) for i, name in enumerate(self.names)]
+        return {name: functools.partial(self.column, i) for i, name in enumerate(names)}
+
+    def only(self, places: Sequence[int]) -> LabelTable:
+        return replace(self, rows=[self.rows[place] for place in places])
+
+    def roles(self) -> list[str | None] | None:
+        """Each row's split, if a column says."""
+        for i, name in enumerate(self.names):
+            if plain(name) in columns.SPLIT_NAMES:
+                roles = [role_of(row.cells[i]) for row in self.rows]
+                return roles if any(roles) else None
+        return None
+
+    def labels(self, settings: Settings) -> tuple[list[str], str] | None:
+        """Each row's label and a note on its origin; None if no column could hold labels."""
+        names = self.names
+        others = [i for i in range(len(names)) if i != self.file_column]
+        found = columns.named_label_column(names, others, settings.label_column, self.where)
+        if found is None:
+            group = find_column(names, settings.group_column or "")
+            never = _NEVER_LABELS if any(names) else ()
+            others = [i for i in others if i != group and plain(names[i]) not in never]
+            others = [i for i in others if any(row.cells[i] for row in self.rows)]
+            if not others:
+                return None
+            if len(others) > 1:
+                return self._one_hot(others), "labels from one-hot columns"
+            found = others[0]
+        return self.labels_in(found)
+
+    def labels_in(self, index: int) -> tuple[list[str], str]:
+        labels, name = self.column(index), repr(self.names[index] or index + 1)
+        distinct = set(labels) - {""}
+        # A few fractions may be codes, such as 1.1 and 1.2. Many are measurements.
+        is_varied = 2 * len(distinct) > len(labels) and all(map(is_number, distinct))
+        if is_varied and (fractions := [c for c in distinct if parse_number(c, ".") % 1 > 0]):
+            raise Error(
+                f"{self.where}: column {name} holds measurements such as {min(fractions)}, not "
+                "classes. Choose another with --label-column."
+            )
+        return labels, f"labels from column {name}"
+
+    def _one_hot(self, among: Sequence[int]) -> list[str]:
+        values = {i: self.column(i) for i in among}
+        flags = [i for i in among if set(values[i]) <= {"0", "1"}]
+        hot = [[i for i in flags if values[i][row] == "1"] for row in range(len(self.rows))]
+        if len(flags) < 2 or any(len(chosen) != 1 for chosen in hot):
+            raise columns.unclear_labels(self.where, [self.names[i] or str(i + 1) for i in among])
+        return [self.names[i] or str(flags.index(i)) for (i,) in hot]
+
+
+def by_position(table: Table, count: int, settings: Settings) -> LabelTable:
+    """For items with no names: the rows follow the items' order."""
+    rows = table.rows
+    header = _named_header(table, rows[:_ROWS_TO_TRY], settings)
+    if header is None and len(rows) == count + 1:
+        below = {cell for row in rows[1:] for cell in row.cells}
+        header = None if any(c in below or is_number(c) for c in rows[0].cells if c) else 0
+    body = rows if header is None else rows[header + 1 :]
+    if len(body) == count + 1 and plain(body[-1].cells[0]) in columns.SUMMARY_NAMES:
+        body = body[:-1]
+    if len(body) != count:
+        raise Error(
+            f"{table.where}: {len(body)} labels for {count} items. Give one row per item, under "
+            "a header such as 'label'."
+        )
+    return _checked(table, header, body, None)
+
+
+def by_file(
+    table: Table, files: Sequence[str], preferred: Collection[int], settings: Settings
+) -> tuple[LabelTable, list[int], list[Skipped]]:
+    """The rows that name a file, the place of each one's file, and the rows that name none.
+
+    Where a name fits several files, one among ``preferred`` wins.
+    """
+    index = FileIndex(files)
+    header = _named_header(table, table.rows[:_ROWS_TO_TRY], settings)
+    body = table.rows if header is None else table.rows[header + 1 :]
+    column = _file_column(table, header, body, index)
+    found = [index.find(row.cells[column])[0] for row in body]
+    if header is None:
+        above = body[: next(i for i, places in enumerate(found) if places)]
+        header = _unnamed_header(above, column)
+        start = 0 if header is None else header + 1
+        body, found = body[start:], found[start:]
+    rows, places, lost = [], [], []
+    for row, fits in zip(body, found, strict=True):
+        cell = row.cells[column]
+        fits = fits if len(fits) < 2 else [p for p in fits if p in preferred] or fits
+        if len(fits) > 1:
+            raise Error(
+                f"{table.where}, line {row.line}: {cell!r} could be {files[fits[0]]} or "
+                f"{files[fits[1]]}. Write the whole path."
+            )
+        if fits:
+            rows.append(row)
+            places.append(fits[0])
+        else:
+            lost.append(Skipped(cell, f"line {row.line} of the label table names no file here"))
+    return _checked(table, header, rows, column), places, lost
+
+
+def _named_header(table: Table, rows: Sequence[Row], settings: Settings) -> int | None:
+    """The first of the rows with the most familiar column names."""
+    if table.has_header:
+        return 0
+    asked = {plain(name) for name in (settings.label_column, settings.group_column) if name}
+    known = columns.LABEL_NAMES | columns.FILE_NAMES | {n for n in asked if not n.isdigit()}
+    scores = []
+    for row in rows:
+        filled = [cell for cell in row.cells if cell]
+        if any(map(looks_like_file, filled)) or (filled and all(map(is_number, filled))):
+            break
+        # A line such as "File:,report" above the table has a familiar word, too.
+        familiar = {plain(cell) for cell in filled if not cell.endswith(":")} & known
+        # "y" is as likely to be a label as the name of a column.
+        is_header = familiar - {"y"} and len(filled) >= min(2, table.width)
+        scores.append(len(familiar) if is_header else 0)
+    return scores.index(max(scores)) if any(scores) else None
+
+
+def _unnamed_header(above: Sequence[Row], column: int) -> int | None:
+    """The fullest row above the first file, unless it is itself data."""
+    fullness = [
+        sum(map(bool, row.cells))
+        if not looks_like_file(row.cells[column]) and whole_number_in(row.cells[column]) is None
+        else 0
+        for row in above
+    ]
+    if max(fullness, default=0) < 2:
+        return None
+    return len(above) - 1 - fullness[::-1].index(max(fullness))
+
+
+def _file_column(table: Table, header: int | None, body: Sequence[Row], index: FileIndex) -> int:
+    """The column that names the most files, most surely."""
+    names = [""] * table.width if header is None else table.rows[header].cells
+
+    def score(column: int, rows: Sequence[Row]) -> tuple[bool, bool, int]:
+        name = plain(names[column])
+        if name in columns.LABEL_NAMES:
+            return False, False, 0
+        matches = [index.find(row.cells[column]) for row in rows]
+        total = sum({places[0]: sure for places, sure in matches if places}.values())
+        # A counter can match numbered files by luck.
+        is_counter = header is not None and name in ("", "index", "idx", "unnamed0", "row")
+        return total > 0, not is_counter, total
+
+    for rows in (body[:: len(body) // _ROWS_TO_TRY + 1], body):
+        scores = [score(column, rows) for column in range(table.width)]
+        if (best := max(scores))[0]:
+            tied = [column for column, found in enumerate(scores) if found == best]
+            return min(tied, key=lambda column: plain(names[column]) not in columns.FILE_NAMES)
+    raise Error(
+        f"{table.where}: no row names one of the images, such as {index.files[0]}. "
+        "Give the table a column of file names."
+    )
+
+
+def _checked(table: Table, header: int | None, rows: list[Row], column: int | None) -> LabelTable:
+    names = [""] * table.width if header is None else table.rows[header].cells
+    named = max((i + 1 for i, name in enumerate(names) if name), default=table.width)
+    for row in rows:
+        if any(row.cells[named:]):
+            raise Error(
+                f"{table.where}, line {row.line} has more cells than the header has names. "
+                "Put quotes around text that holds the separator, or name every column."
+            )
+    return LabelTable(table.where, names, rows, column)

@@ -1,0 +1,162 @@
+"""Tables of any usual format, as rows of text. No cell is interpreted here."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from orbitwise._core.errors import Error
+from orbitwise._io.archives import check_zip
+from orbitwise._io.faults import parsing, require
+from orbitwise._io.labels import as_text
+from orbitwise._io.options import Settings
+from orbitwise._io.text_files import decode_text
+from orbitwise._io.trees import Content, open_content, size_of
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json")
+
+_SEPARATORS = "\t;,|"  # commas come after semicolons, since they may be decimal marks
+_LINES_TO_SNIFF = 200
+_BYTES_IN_MEMORY = 12  # per byte of text, once each cell is a string
+
+Line = tuple[int, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+    """Stripped, and as many as the table is wide."""
+
+
+@dataclass(frozen=True)
+class Table:
+    where: str
+    rows: list[Row]
+    """None is empty. Titles and the header are still among them."""
+    has_header: bool = False
+    """Whether the format itself says that the first row names the columns."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return len(self.rows[0].cells)
+
+
+def read_table(content: Content, where: str, settings: Settings, *, spaces: bool = True) -> Table:
+    """``spaces`` lets blanks separate the cells, where nothing else does."""
+    with parsing(where), open_content(content) as file:
+        start = file.read(4)
+        file.seek(0)
+        if start == b"\xd0\xcf\x11\xe0":
+            raise Error(f"{where} is an old or protected Excel file. Save it as .xlsx or CSV.")
+        if start == b"PK\x03\x04":
+            check_zip(content, where, settings.limits)
+            return _read_workbook(file, where)
+        settings.limits.check_memory(where, size_of(content) * _BYTES_IN_MEMORY)
+        if start == b"PAR1":
+            return from_arrow(require("pyarrow.parquet", "parquet", where).read_table(file), where)
+        text, notes = decode_text(file.read(), where, settings.encoding)
+    # The fence of a table that was copied from a chat or a README.
+    lines = ["\n" if line.startswith("```") else line for line in io.StringIO(text, newline=None)]
+    if re.match(r'\s*(\{\s*"|\[\s*\{)', "".join(lines[:50])):
+        return _table(where, _records(lines, where), has_header=True, notes=notes)
+    return _table(where, _split(lines, where, spaces), notes=notes)
+
+
+def from_arrow(table: Any, where: str) -> Table:
+    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
+    return _table(where, [(0, table.column_names), *enumerate(rows, 1)], has_header=True)
+
+
+def _table(
+    where: str, lines: Iterable[Line], *, has_header: bool = False, notes: tuple[str, ...] = ()
+) -> Table:
+    rows = []
+    for number, values in lines:
+        cells = ["" if value is None else as_text(value).strip() for value in values]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            rows.append(Row(number, cells))
+    if not rows:
+        raise Error(f"{where} is empty. Export it again.")
+    width = max(len(row.cells) for row in rows)
+    for row in rows:
+        row.cells.extend([""] * (width - len(row.cells)))
+    return Table(where, rows, has_header, notes)
+
+
+def _split(lines: list[str], where: str, spaces: bool) -> Iterator[Line]:
+    if lines and (told := re.fullmatch(r'"?sep=([^"\n])"?\n?', lines[0], re.IGNORECASE)):
+        separator, lines = told[1], ["\n", *lines[1:]]
+    else:
+        sample = [line for line in lines if line.strip()][-_LINES_TO_SNIFF:]
+        separator = max(_SEPARATORS, key=lambda candidate: _regularity(sample, candidate))
+        if spaces and _regularity(sample, separator) < 0.4:
+            separator = " "
+    if separator == " ":
+        lines = [line.strip() + "\n" for line in lines]
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    start = 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as fault:
+        raise Error(f"{where}, line {start}: {fault}. Check the quotes in that line.") from None
+
+
+def _regularity(lines: Sequence[str], separator: str) -> float:
+    """The share of rows that split into the same number of cells, two or more."""
+    try:
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return 0
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    # A row that is too long or too short still speaks for the separator, if less.
+    return (max(widths.values(), default=0) + widths.total()) / (2 * max(len(rows), 1))
+
+
+def _records(lines: list[str], where: str) -> list[Line]:
+    """JSON Lines, one JSON list of objects, or one object from file names to labels."""
+    text, decoder = "".join(lines), json.JSONDecoder(parse_float=str)
+    records: list[tuple[int, Any]] = []
+    position, line = 0, 1
+    try:
+        while found := re.compile(r"\S").search(text, position):
+            value, end = decoder.raw_decode(text, found.start())
+            line += text.count("\n", position, found.start())
+            records += enumerate(value, 1) if isinstance(value, list) else [(line, value)]
+            line, position = line + text.count("\n", found.start(), end), end
+    except (ValueError, RecursionError) as fault:
+        raise Error(f"{where} is not valid JSON: {fault}. Write one object a line.") from None
+    if strays := [number for number, record in records if not isinstance(record, dict)]:
+        raise Error(f"{where}, line {strays[0]}: not an object. Write one object a line.")
+    if len(records) == 1 and all("." in key for key in records[0][1]):
+        return [(0, ["file", "label"]), *enumerate(records[0][1].items(), 1)]
+    names = list(dict.fromkeys(key for _, record in records for key in record))
+    return [(0, names), *((n, [record.get(name) for name in names]) for n, record in records)]
+
+
+def _read_workbook(file: Any, where: str) -> Table:
+    """The longest visible sheet. A formula gives its saved value, and is never evaluated."""
+    openpyxl = require("openpyxl", "xlsx", where)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+        sheets = {}
+        for sheet in book.worksheets:
+            if sheet.sheet_state == "visible":
+                sheet.reset_dimensions()  # some writers state them wrongly
+                rows = enumerate(sheet.iter_rows(values_only=True), 1)
+                sheets[sheet.title] = [(n, r) for n, r in rows if any(v is not None for v in r)]
+    title = max(sheets, key=lambda name: len(sheets[name]))
+    return _table(where, sheets[title], notes=(f"sheet {title!r}",) if len(sheets) > 1 else ())

@@ -1,0 +1,120 @@
+"""Named files, wherever they lie. A folder is walked once, and nothing is opened."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO
+
+from orbitwise._core.dataset import Skipped
+from orbitwise._core.errors import Error
+from orbitwise._io.faults import reason
+
+IMAGE_SUFFIXES = (
+    *(".jpg", ".png", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif", ".avif", ".jfif"),
+    *(".jpe", ".pbm", ".pgm", ".pnm", ".ppm"),
+)
+HIDDEN = "hidden or made by the system"
+
+Content = Path | bytes
+Fetch = Callable[[Sequence[str]], Generator[tuple[int, Content | Error], None, None]]
+"""Yields each name's place and content, in the order that is cheapest to read."""
+
+
+@dataclass(frozen=True)
+class Tree:
+    name: str
+    images: Sequence[str]
+    """Sorted paths below the root, with ``/`` between folders."""
+    others: Sequence[str]
+    skipped: Sequence[Skipped]
+    fetch: Fetch
+
+    @classmethod
+    def of(cls, name: str, files: Iterable[str], skipped: list[Skipped], fetch: Fetch) -> Tree:
+        images: list[str] = []
+        others: list[str] = []
+        for file in sorted(files):
+            (images if file.lower().endswith(IMAGE_SUFFIXES) else others).append(file)
+        return cls(name, images, others, sorted(skipped, key=lambda entry: entry.file), fetch)
+
+    def where(self, file: str) -> str:
+        return str(Path(self.name, file))
+
+    def content(self, file: str) -> Content:
+        ((_, content),) = self.fetch([file])
+        if isinstance(content, Error):
+            raise Error(f"{self.where(file)} cannot be read: {content}. Check that it is whole.")
+        return content
+
+    def under(self, folder: str) -> Tree:
+        prefix, cut = f"{folder}/", len(folder) + 1
+        return Tree(
+            self.where(folder),
+            [file[cut:] for file in self.images if file.startswith(prefix)],
+            [file[cut:] for file in self.others if file.startswith(prefix)],
+            [replace(s, file=s.file[cut:]) for s in self.skipped if s.file.startswith(prefix)],
+            lambda files: self.fetch([prefix + file for file in files]),
+        )
+
+    def unused(self) -> list[Skipped]:
+        """All but the images."""
+        return [*self.skipped, *(Skipped(file, "not an image") for file in self.others)]
+
+
+def open_content(content: Content) -> IO[bytes]:
+    return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+
+
+def size_of(content: Content) -> int:
+    return len(content) if isinstance(content, bytes) else content.stat().st_size
+
+
+def base_name(file: str) -> str:
+    return file.rpartition("/")[2]
+
+
+def is_hidden(name: str) -> bool:
+    return name[:1] == "." or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
+
+
+def beside(path: Path, files: Iterable[str]) -> Tree:
+    """Those of the named files that lie in the folder of ``path``."""
+    present = [file for file in set(files) if (path.parent / file).is_file()]
+    return Tree.of(str(path.parent), present, [], _fetch_from(path.parent))
+
+
+def walk(root: Path) -> Tree:
+    files: list[str] = []
+    skipped: list[Skipped] = []
+    pending = [(str(root), "", frozenset[str]())]
+    while pending:
+        folder, prefix, above = pending.pop()
+        if (real := os.path.realpath(folder)) in above:
+            skipped.append(Skipped(prefix, "a link to a folder above it"))
+            continue
+        try:
+            with os.scandir(folder) as entries:
+                for entry in entries:
+                    name = entry.name
+                    if is_hidden(name):
+                        skipped.append(Skipped(prefix + name, HIDDEN))
+                    elif entry.is_file():
+                        files.append(prefix + name)
+                    elif entry.is_dir():
+                        pending.append((entry.path, f"{prefix}{name}/", above | {real}))
+                    else:
+                        skipped.append(Skipped(prefix + name, "a broken link, or not a file"))
+        except OSError as fault:
+            if prefix == "lost+found/":
+                skipped.append(Skipped(prefix, HIDDEN))
+                continue
+            raise Error(f"Cannot list {folder}: {reason(fault)}. Check its permissions.") from None
+    return Tree.of(str(root), files, skipped, _fetch_from(root))
+
+
+def _fetch_from(root: Path) -> Fetch:
+    return lambda files: ((place, root / file) for place, file in enumerate(files))

@@ -1,0 +1,167 @@
+import json
+import unicodedata
+
+import numpy as np
+import pytest
+
+import orbitwise as ow
+
+from support import random_images
+
+X = random_images(3, side=4)
+CLEAN = "file,label\n007.png,cat\n008.png,NA\n009.png,café\n"
+PAIRS = [("007", "cat"), ("008", "NA"), ("009", "café")]
+
+LABEL_TABLES = {
+    "clean": CLEAN,
+    "spreadsheet": "\ufeffMy pets;;\r\n;;\r\nID;Label;\r\n"
+    "007;cat;\r\n\r\n008;NA;\r\n009;café;\r\n;;\r\n",
+    "no header": "007,cat\n008,NA\n009,café",
+    "zeros lost": "label,id\ncat,7\nNA,8.0\ncafé,9\n",
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": CLEAN.encode("cp1252"),
+    "old mac": unicodedata.normalize("NFD", CLEAN.replace("\n", "\r")),
+    "sep line": "sep=|\n" + CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", "  "),
+    "paths": CLEAN.replace("00", "C:\\data\\IMAGES\\00"),
+    "other words": "Bild,Tierart\n" + CLEAN.partition("\n")[2],
+    "pandas": ',image,class,notes\n9,007.png,cat,"a, b"\n8,008.png,NA,\n7,009.png,café,\n',
+    "one-hot": "image,cat,NA,café\n007,1.0,0.0,0.0\n008,0.0,1.0,0.0\n009,0.0,0.0,1.0\n",
+    "repeated row": CLEAN + "007.png,cat\n",
+    "json lines": "\n".join(json.dumps({"file_name": f, "label": n}) for f, n in PAIRS),
+    "json list": json.dumps([{"path": f, "class": n} for f, n in PAIRS], indent=1),
+    "json map": json.dumps({f"{f}.png": n for f, n in PAIRS}),
+}
+
+
+@pytest.fixture
+def folder(save, tmp_path):
+    for (stem, _), image in zip(PAIRS, X, strict=True):
+        save(f"images/{stem}.png", image)
+    return tmp_path / "images"
+
+
+def names(data):
+    return [data.classes[i] for i in data.y]
+
+
+@pytest.mark.parametrize("kind", LABEL_TABLES)
+def test_label_tables_agree(folder, save, kind):
+    data = ow.load(folder, save("labels.csv", LABEL_TABLES[kind]))
+    assert (names(data), data.skipped) == (["cat", "NA", "café"], ())
+    assert np.array_equal(data.x, X)
+
+
+def test_a_workbook(folder, tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Read the other sheet"])
+    sheet = book.create_sheet("labels")
+    for row in (["Pets"], [], ["File", "Label"], [7, 1], ["008.png", 2.0], [9, "=1+1"]):
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    data = ow.load(folder, tmp_path / "a.xlsx")
+    assert (names(data), [s.file for s in data.skipped]) == (["1", "2"], ["009.png"])
+
+
+def test_a_guessed_encoding_is_printed_and_can_be_set(folder, save):
+    words = ["кошка", "собака", "лошадь"]
+    text = "".join(f"{stem},{word}\n" for (stem, _), word in zip(PAIRS, words, strict=True))
+    table = save("labels.csv", text.encode("cp1251"))
+    assert any("--encoding" in note for note in ow.load(folder, table).notes)
+    assert names(ow.load(folder, table, encoding="cp1251")) == words
+
+
+def test_rows_with_no_file_and_files_with_no_row_are_listed(folder, save):
+    data = ow.load(folder, save("l.csv", "file,label\n001.png,cat\n007.png,cat\n008.png,#N/A\n"))
+    reasons = {skipped.file: skipped.reason for skipped in data.skipped}
+    assert data.files == ("007.png",)
+    assert "line 2" in reasons["001.png"]
+    assert "no label" in reasons["008.png"]
+    assert "not in the label table" in reasons["009.png"]
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("file,colour,shape\n007,red,round\n", ["colour, shape", "--label-column"]),
+        ("file,patient\n007,1\n", ["--label-column"]),
+        (CLEAN + "007.png,dog\n", ["line 2", "line 5", "one label"]),
+        ("file,label\nx.png,cat\n", ["no row names"]),
+        ("file,label\n007,big, cat\n008,dog\n", ["line 2", "quotes"]),
+        ('file,label\n007,"cat\n008,dog\n', ["line 2", "quotes"]),
+        ("file,target\n007,0.25\n008,1.75\n", ["measurements", "--label-column"]),
+        ("", ["empty"]),
+    ],
+)
+def test_an_unclear_table_is_refused(folder, save, cli, table, words):
+    assert cli("inspect", folder, "--labels", save("l.csv", table)).is_one_error("l.csv", *words)
+
+
+def test_columns_for_labels_groups_and_splits(folder, save, cli):
+    table = save(
+        "l.csv", "f,Coat,Owner,split\n007,red,al,train\n008,tan,bo,train\n009,tan,al,test\n"
+    )
+    data = ow.load(folder, table, label_column="coat", group="owner")
+    assert (names(data), names(data.test)) == (["red", "tan"], ["tan"])
+    assert (data.groups.tolist(), data.test.groups.tolist()) == ([0, 1], [0])
+    flags = ["--labels", table, "--label-column", "2", "--group", "vet"]
+    assert cli("inspect", folder, *flags).is_one_error("'vet'", "Owner", "--group")
+
+
+def test_a_training_table_does_not_label_test_files_of_the_same_name(save, tmp_path):
+    for i, name in enumerate(("train/1", "train/2", "test/1")):
+        save(f"root/{name}.png", X[i])
+    data = ow.load(tmp_path / "root", save("train.csv", "id,label\n1,a\n2,b\n"))
+    assert (data.files, data.test) == (("train/1.png", "train/2.png"), None)
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["big cat\ny\nbig cat\n", "Pet\nbig cat\ny\nbig cat", ",label\n0,big cat\n1,y\n2,big cat"],
+)
+def test_a_table_labels_an_array_by_position(save, table):
+    assert names(ow.load(X, save("y.csv", table))) == ["big cat", "y", "big cat"]
+
+
+SIGNALS = [[0.5, -1.25, 3.5], [1.5, 2.25, 1234.5], [0.1, 0.25, 0.3]]
+PLAIN = "1,0.5,-1.25,3.5\n2,1.5,2.25,1234.5\n1,0.1,0.25,0.3\n"
+SIGNAL_TABLES = {
+    "plain": PLAIN,
+    "old UCR": "".join(
+        f"  {y:.7e}  " + "  ".join(f"{v:.7e}" for v in x) + "\n"
+        for y, x in zip((1, 2, 1), SIGNALS, strict=True)
+    ),
+    "decimal comma": PLAIN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+    "thousands": PLAIN.replace("1234.5", '"1,234.5"').replace("-1.25", "(1.25)"),
+    "title": "Run 7\nRows:,3\n\nclass,a,b,c\n,mV,mV,mV\n" + PLAIN + "Total,1,2,3\n",
+    "wavelengths": "label,400,410,420\n" + PLAIN,
+    "pandas": "0,1,2,3\n" + PLAIN,
+    "label last": "0.5,-1.25,3.5,1\n1.5,2.25,1234.5,2\n0.1,0.25,0.3,1\n",
+    "with ids": "id,t0,t1,t2,target\n7,0.5,-1.25,3.5,1\n8,1.5,2.25,1234.5,2\n9,0.1,0.25,0.3,1\n",
+    "utf-16": PLAIN.replace(",", "\t").replace("-", "−").encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("kind", SIGNAL_TABLES)
+def test_signal_tables_agree(save, kind):
+    data = ow.load(save("signals.csv", SIGNAL_TABLES[kind]))
+    assert (data.x[:, 0].tolist(), names(data)) == (SIGNALS, ["1", "2", "1"])
+
+
+def test_a_ucr_table_finds_its_test_set(save, tmp_path):
+    train = save("Leaf_TRAIN.tsv", PLAIN.replace(",", "\t"))
+    save("Leaf_TEST.tsv", "2\t7\t8\t9.5\n")
+    for source in (train, tmp_path):
+        test = ow.load(source).test
+        assert (test.x.tolist(), test.y.tolist()) == ([[[7, 8, 9.5]]], [1])
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "inf", "#DIV/0!", "about 2"])
+def test_a_bad_value_is_named_or_skipped(save, cli, cell):
+    table = save("s.csv", PLAIN.replace("2.25", cell))
+    assert cli("cover", table).is_one_error("line 2", "column 3", "--skip-bad")
+    assert ow.load(table, skip_bad=True).rows.tolist() == [0, 2]
+
+
+def test_an_ambiguous_number_is_refused(save, cli):
+    assert cli("inspect", save("s.csv", "1;1,234;2,500\n2;3,100;4,200\n")).is_one_error("'1,234'")
