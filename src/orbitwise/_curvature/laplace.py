@@ -22,6 +22,11 @@ _LARGEST_QUICK_MATRIX = 5000
 _MOST_ROUNDS = 4
 
 
+def in_gigabytes(count: float) -> str:
+    amount = count / GIGABYTE
+    return f"{amount:,.0f} GB" if amount >= 10 else f"{amount:.2g} GB"
+
+
 @dataclass(frozen=True)
 class Fitted:
     log_likelihood: float
@@ -62,9 +67,9 @@ class Laplace:
         if chosen not in needs:
             raise Error("--curvature kronecker has no form for the Hessian. Use lanczos or exact.")
         if chosen not in fitting:
-            offers = [f"use --curvature {n} ({needs[n] / GIGABYTE:.2g} GB)" for n in fitting]
+            offers = [f"use --curvature {n} ({in_gigabytes(needs[n])})" for n in fitting]
             raise Error(
-                f"--curvature {chosen} needs about {needs[chosen] / GIGABYTE:,.3g} GB for "
+                f"--curvature {chosen} needs about {in_gigabytes(needs[chosen])} for "
                 f"{size:,} parameters, and --memory allows {self.memory:g}. "
                 f"Raise --memory, or {' or '.join(offers) or 'use a smaller model'}."
             )

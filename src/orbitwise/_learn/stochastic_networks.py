@@ -56,8 +56,11 @@ def _front(name: str, shape: Shape, width: int) -> list[nn.Module]:
     channels = shape[0], width, 2 * width, 2 * width
     for inputs, outputs, side in zip(channels, channels[1:], (5, 3, 3), strict=False):
         layers += [conv(inputs, outputs, side, stride=2, padding=side // 2), nn.ReLU()]
-    cells = max(2, width // 4)
-    pool = nn.AdaptiveAvgPool2d(cells) if is_image else nn.AdaptiveAvgPool1d(cells**2)
+    cells = min(max(2, width // 4), 4)
+    left = [math.ceil(side / 8) for side in shape[1:]]  # after three halvings
+    pool: nn.Module = nn.AdaptiveAvgPool1d(min(cells**2, left[0]))
+    if is_image:
+        pool = nn.AdaptiveAvgPool2d((min(cells, left[0]), min(cells, left[1])))
     return [*layers, pool, nn.Flatten()]
 
 
@@ -76,27 +79,33 @@ class Standardise(nn.Module):
 
 
 class EdgeHistograms(nn.Module):
-    """Local gradient directions and brightness, after Dalal and Triggs (2005).
+    """Local gradient directions, brightness and texture, after Dalal and Triggs (2005).
 
     Nothing here is learned, so a bound pays nothing for it.
     """
 
     def forward(self, x: Tensor) -> Tensor:
-        grey = functional.pad(x.mean(1, keepdim=True), (1, 1, 1, 1), mode="replicate")
-        across = grey[..., 1:-1, 2:] - grey[..., 1:-1, :-2]
-        down = grey[..., 2:, 1:-1] - grey[..., :-2, 1:-1]
-        angles = torch.arange(_DIRECTIONS).to(x).view(-1, 1, 1) * (2 * math.pi / _DIRECTIONS)
+        grey = x.mean(1, keepdim=True)
+        padded = functional.pad(grey, (1, 1, 1, 1), mode="replicate")
+        left, right = padded[..., 1:-1, :-2], padded[..., 1:-1, 2:]
+        above, below = padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]
+        across, down = right - left, below - above
         length = (across.square() + down.square()).sqrt()
-        # A gradient votes for the directions within one step of its own.
-        votes = angles.cos() * across + angles.sin() * down
-        votes = (votes - math.cos(2 * math.pi / _DIRECTIONS) * length).relu()
-        edges, light = _cells(votes).sqrt(), _cells(x)
-        edges = edges - edges.mean(1, keepdim=True)
-        light = light.sign() * light.abs().sqrt()
-        light = light - light.mean((1, 2, 3), keepdim=True)
-        parts = [functional.normalize(part.flatten(1)) for part in (edges, light)]
-        features = torch.cat((parts[0], parts[1] / 2), dim=1)
+        step = 2 * math.pi / _DIRECTIONS
+        angles = torch.arange(_DIRECTIONS).to(x).view(-1, 1, 1) * step
+        # A gradient votes for the directions within one step of its own; strong ones are damped.
+        votes = (angles.cos() * across + angles.sin() * down - math.cos(step) * length).relu()
+        edges = _cells(votes * (length + 1e-3).rsqrt())
+        light, texture = _cells(x), _cells((left + right + above + below - 4 * grey).abs())
+        parts = _unit(edges, (1,)), _unit(light, (1, 2, 3)) / 3, _unit(texture, (1, 2, 3)) / 3
+        features = torch.cat(parts, dim=1)
         return features * math.sqrt(features.shape[1])
+
+
+def _unit(cells: Tensor, axes: tuple[int, ...]) -> Tensor:
+    """Roots, centred and of length 1. What all items share would only carry the weights' noise."""
+    roots = cells.sign() * cells.abs().sqrt()
+    return functional.normalize((roots - roots.mean(axes, keepdim=True)).flatten(1))
 
 
 def _cells(planes: Tensor) -> Tensor:

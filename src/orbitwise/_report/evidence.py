@@ -7,7 +7,7 @@ from orbitwise._workflows.evidence import Evidence
 
 CURVATURE_NOTES = {
     "exact": "every eigenvalue is computed",
-    "kronecker": "Kronecker-factored, which tends to overstate the complexity",
+    "kronecker": "Kronecker-factored, a rough form that can double the log-determinant",
     "lanczos": "leading eigenvalues are computed, and the rest estimated",
 }
 

@@ -59,7 +59,7 @@ class Posterior(Record):
     """The log of the posterior's deviation over the prior's."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Setting(Record):
     """What was trained, on what, and how δ is shared."""
 

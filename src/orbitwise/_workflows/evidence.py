@@ -21,7 +21,7 @@ from orbitwise._core.modules import are_probabilities
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Result
 from orbitwise._core.transformation import Transformation
-from orbitwise._curvature.laplace import CURVATURES, GIGABYTE, LYLES_VARIANCE, Laplace
+from orbitwise._curvature.laplace import CURVATURES, GIGABYTE, LYLES_VARIANCE, Laplace, in_gigabytes
 from orbitwise._curvature.likelihoods import Categorical, Gaussian
 from orbitwise._curvature.mode import slope_norm
 from orbitwise._curvature.problem import Problem
@@ -142,11 +142,11 @@ def plan_views(family: Transformation, data: Dataset, views: int | None, seed: i
 
 def check_view_memory(data: Dataset, orbit: Orbit, memory: float) -> None:
     value = 1 if orbit.keeps_bytes(data.x) else max(4, data.x.element_size())
-    need = 2 * len(data) * orbit.size * math.prod(data.form.shape) * value / GIGABYTE
-    if need > memory:
+    need = 2 * len(data) * orbit.size * math.prod(data.form.shape) * value
+    if need > memory * GIGABYTE:
         raise Error(
-            f"The views of {orbit.transformation.spec} need about {need:.3g} GB, and --memory "
-            f"allows {memory:g}. Raise --memory, or lower --samples or --views."
+            f"The views of {orbit.transformation.spec} need about {in_gigabytes(need)}, and "
+            f"--memory allows {memory:g}. Raise --memory, or lower --samples or --views."
         )
 
 

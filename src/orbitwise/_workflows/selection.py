@@ -20,7 +20,7 @@ from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
 from orbitwise._core.result import Record, Result
 from orbitwise._core.seeding import seeded
-from orbitwise._curvature.laplace import GIGABYTE, LYLES_VARIANCE, Laplace
+from orbitwise._curvature.laplace import GIGABYTE, LYLES_VARIANCE, Laplace, in_gigabytes
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._learn.stochastic_networks import NETWORKS, Standardise, small_network
 from orbitwise._probe.probe import Probe
@@ -195,11 +195,11 @@ def _laplace_trials(task: Task, model: str | Factory, width: int, laplace: Lapla
 
 
 def _kernel_trials(data: Dataset, memory: float, device: torch.device) -> Trials:
-    need = 32 * len(data) ** 2 / GIGABYTE
-    if need > memory:
+    need = 32 * len(data) ** 2
+    if need > memory * GIGABYTE:
         raise Error(
-            f"--method kernel needs about {need:,.3g} GB for {len(data):,} items, and --memory "
-            f"allows {memory:g}. Raise --memory, or set --samples, such as --samples 2000."
+            f"--method kernel needs about {in_gigabytes(need)} for {len(data):,} items, and "
+            f"--memory allows {memory:g}. Raise --memory, or lower --samples."
         )
     groups = independent_groups(data)
 
