@@ -37,6 +37,20 @@ def test_labels_in_any_form(labels):
     assert ow.load(X, labels).y.tolist() == ow.load((X, labels)).y.tolist() == Y.tolist()
 
 
+def test_lists_of_pairs_and_of_dictionaries():
+    pairs = list(zip(X, Y, strict=True))
+    for source in (pairs, [{"image": x, "label": y} for x, y in pairs]):
+        data = ow.load(source)
+        assert (data.x.tolist(), data.y.tolist()) == (X.tolist(), Y.tolist())
+
+
+def test_another_array_may_hold_the_labels():
+    arrays = {"x": X, "y": Y, "Coarse": Y // 2}
+    assert ow.load(arrays, label_column="coarse").y.tolist() == (Y // 2).tolist()
+    with pytest.raises(ow.Error, match=r"'fine'.*--label-column"):
+        ow.load(arrays, label_column="fine")
+
+
 def test_the_way_values_are_stored_does_not_change_the_ranking():
     x, y = bars(40)
     ways = (x, x / 255, x.astype(np.float32))

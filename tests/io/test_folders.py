@@ -111,6 +111,14 @@ def test_hugging_face_metadata_is_found_in_each_split(save, tmp_path):
     assert (data.y.tolist(), data.test.y.tolist(), data.skipped) == ([1, 0], [1], ())
 
 
+def test_metadata_about_something_else_is_passed_over(save, tmp_path):
+    for name in "ab":
+        save(f"{name}/x.png", X[0])
+    save("metadata.csv", "site,count\nnorth,3\n")
+    data = ow.load(tmp_path)
+    assert (data.classes, [s.file for s in data.skipped]) == (("a", "b"), ["metadata.csv"])
+
+
 def test_only_the_sample_is_decoded(save, tmp_path, monkeypatch):
     for i in range(40):
         save(f"{i % 2}/{i}.png", X[0])

@@ -63,12 +63,20 @@ def test_a_workbook(folder, tmp_path):
     assert (names(data), [s.file for s in data.skipped]) == (["1", "2"], ["009.png"])
 
 
-def test_a_guessed_encoding_is_printed_and_can_be_set(folder, save):
-    words = ["кошка", "собака", "лошадь"]
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["кошка", "собака", "лошадь"]),
+        ("cp1252", ["ação", "maçã", "Süß"]),
+        ("cp932", ["ネコ", "イヌ", "飛行機"]),
+    ],
+)
+def test_a_guessed_encoding_is_printed_and_can_be_set(folder, save, encoding, words):
     text = "".join(f"{stem},{word}\n" for (stem, _), word in zip(PAIRS, words, strict=True))
-    table = save("labels.csv", text.encode("cp1251"))
-    assert any("--encoding" in note for note in ow.load(folder, table).notes)
-    assert names(ow.load(folder, table, encoding="cp1251")) == words
+    table = save("labels.csv", text.encode(encoding))
+    guessed, told = ow.load(folder, table), ow.load(folder, table, encoding=encoding)
+    assert names(guessed) == names(told) == words
+    assert f"text taken to be {encoding} (--encoding changes that)" in guessed.notes
 
 
 def test_rows_with_no_file_and_files_with_no_row_are_listed(folder, save):
@@ -136,6 +144,7 @@ SIGNAL_TABLES = {
     "title": "Run 7\nRows:,3\n\nclass,a,b,c\n,mV,mV,mV\n" + PLAIN + "Total,1,2,3\n",
     "wavelengths": "label,400,410,420\n" + PLAIN,
     "pandas": "0,1,2,3\n" + PLAIN,
+    "sorted names": "t1,t10,t2,label\n0.5,3.5,-1.25,1\n1.5,1234.5,2.25,2\n0.1,0.3,0.25,1\n",
     "label last": "0.5,-1.25,3.5,1\n1.5,2.25,1234.5,2\n0.1,0.25,0.3,1\n",
     "with ids": "id,t0,t1,t2,target\n7,0.5,-1.25,3.5,1\n8,1.5,2.25,1234.5,2\n9,0.1,0.25,0.3,1\n",
     "utf-16": PLAIN.replace(",", "\t").replace("-", "−").encode("utf-16"),
@@ -161,6 +170,11 @@ def test_a_bad_value_is_named_or_skipped(save, cli, cell):
     table = save("s.csv", PLAIN.replace("2.25", cell))
     assert cli("cover", table).is_one_error("line 2", "column 3", "--skip-bad")
     assert ow.load(table, skip_bad=True).rows.tolist() == [0, 2]
+
+
+def test_a_short_first_signal_is_no_title_and_a_label_table_no_signal(save, cli):
+    assert cli("inspect", save("l.csv", "a.png,1\nb.png,0\n")).is_one_error("--labels")
+    assert cli("cover", save("s.csv", "1,.2\n" + "2,.5,.1,.3,.4\n" * 2)).is_one_error("line 1")
 
 
 def test_an_ambiguous_number_is_refused(save, cli):

@@ -84,5 +84,6 @@ def test_a_large_set_is_shrunk_and_its_true_size_reported(monkeypatch):
 
 
 def test_doubtful_classes_are_pointed_out():
-    warnings = ow.inspect(random_images(21), ["cat"] * 20 + ["Cat"]).warnings
-    assert [w.split()[0] for w in warnings] == ["Fewer", "Classes", "'Cat'"]
+    found = ow.inspect(random_images(21), ["cat"] * 20 + ["Cat"])
+    assert [warning.split()[0] for warning in found.warnings] == ["Fewer", "Classes"]
+    assert "'Cat' and 'cat' are kept as different classes" in found.data.notes

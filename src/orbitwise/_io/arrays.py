@@ -14,6 +14,7 @@ from orbitwise._core.dataset import Dataset, Rows, Stored, Tally
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import Keys, content_keys
 from orbitwise._io.array_names import ITEMS, Part, find_parts
+from orbitwise._io.columns import find_column
 from orbitwise._io.labels import Labels, encode_labels
 from orbitwise._io.layout import arrange, resolve_layout
 from orbitwise._io.listing import Decoding, Items, Listing
@@ -106,7 +107,8 @@ def _list_part(
         )
         return replace(items, stored=stored, notes=(scale.note, *items.notes))
 
-    key = part.others.get(label_key or "", part.y)
+    asked = find_column(list(part.others), label_key or "")
+    key = part.y if asked is None else list(part.others.values())[asked]
     y = None if key is None else arrays[key]
     listing = Listing(
         name=name,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from orbitwise._core.dataset import Rows, Skipped
@@ -10,7 +11,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.randomness import hash_keys
 from orbitwise._io.columns import unclear_labels
 from orbitwise._io.images import read_images
-from orbitwise._io.label_tables import LabelTable, by_file
+from orbitwise._io.label_tables import LabelTable, NamesNoFile, by_file
 from orbitwise._io.labels import text_labels
 from orbitwise._io.listing import Decoding, Items, Listing
 from orbitwise._io.options import Settings
@@ -35,7 +36,8 @@ def list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing:
         return _list_by_table(tree, table, splits, settings, None)
     if metadata is not None:
         found = read_table(tree.content(metadata), tree.where(metadata), settings)
-        return _list_by_table(tree, found, splits, settings, metadata)
+        with suppress(NamesNoFile):  # then it is just another file that lies there
+            return _list_by_table(tree, found, splits, settings, metadata)
     if splits:
         return _list_parts(tree, [splits[role] for role in in_order_of_use(splits)], settings)
     if len(folders) == 1 and _is_wrapper(tree, *folders):

@@ -21,6 +21,10 @@ _ROWS_TO_TRY = 500
 _NEVER_LABELS = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | {"text", "caption", "prompt"}
 
 
+class NamesNoFile(Error):
+    """The table is not about these images."""
+
+
 @dataclass(frozen=True)
 class LabelTable:
     """A table's body, with one row per item."""
@@ -190,7 +194,7 @@ def _file_column(table: Table, header: int | None, body: Sequence[Row], index: F
         if (best := max(scores))[0]:
             tied = [column for column, found in enumerate(scores) if found == best]
             return min(tied, key=lambda column: plain(names[column]) not in columns.FILE_NAMES)
-    raise Error(
+    raise NamesNoFile(
         f"{table.where}: no row names one of the images, such as {index.files[0]}. "
         "Give the table a column of file names."
     )

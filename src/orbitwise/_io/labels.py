@@ -47,6 +47,16 @@ def text_labels(text: Sequence[str]) -> Labels:
     return Labels(np.fromiter(map(index.__getitem__, text), np.int64, len(text)), tuple(classes))
 
 
+def lookalikes(classes: Sequence[str]) -> tuple[str, ...]:
+    """A note on classes that may be one, typed in two ways. Single letters differ by case."""
+    seen: dict[str, str] = {}
+    for name in classes:
+        loose = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".,;")
+        if len(loose) > 1 and (other := seen.setdefault(loose, name)) != name:
+            return (f"{other!r} and {name!r} are kept as different classes",)
+    return ()
+
+
 def group_names(values: Any, count: int, where: str) -> list[str | None]:
     """One name per item; None for an item that belongs to no group."""
     array = np.asarray(values.cpu() if hasattr(values, "detach") else values, object).reshape(-1)

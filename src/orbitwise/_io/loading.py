@@ -10,11 +10,12 @@ import torch
 from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset
-from orbitwise._core.errors import Error, whole_number
+from orbitwise._core.errors import whole_number
 from orbitwise._core.sampling import balanced_sample
+from orbitwise._io.columns import find_column, no_such_column
 from orbitwise._io.groups import GroupNumbers
 from orbitwise._io.held_out import conform, decoding_like
-from orbitwise._io.labels import match_classes
+from orbitwise._io.labels import lookalikes, match_classes
 from orbitwise._io.listing import Decoding, Listing
 from orbitwise._io.options import Reading, Settings
 from orbitwise._io.resizing import Sizing
@@ -108,9 +109,12 @@ def _read(
     seed = whole_number("--seed", seed, least=0)
     count = None if samples == "all" else whole_number("--samples (or 'all')", samples, least=1)
     listing = list_source(data, labels, settings)
-    if settings.label_column is not None and listing.labels is None:
-        raise Error(f"{listing.name} has no column {settings.label_column!r}. Drop --label-column.")
+    names, wanted = list(listing.columns), settings.label_column
+    if wanted is not None and (listing.labels is None or find_column(names, wanted) is None):
+        raise no_such_column(listing.name, wanted, names, "--label-column")
     numbers = GroupNumbers(settings.group)
+    if listing.labels is not None:
+        listing = replace(listing, notes=listing.notes + lookalikes(listing.labels.classes))
     train = _decode(replace(listing, groups=numbers.of_training(listing)), count, seed, decoding)
     if test is not None:
         held_out = list_source(test, None, settings)
@@ -146,6 +150,6 @@ def _decode(listing: Listing, count: int | None, seed: int, decoding: Decoding) 
         groups=None if listing.groups is None else listing.groups[rows],
         files=None if listing.files is None else tuple(listing.files[row] for row in rows),
         skipped=(*items.failed.values(), *listing.skipped),
-        notes=listing.notes + items.notes,
+        notes=tuple(dict.fromkeys(listing.notes + items.notes)),
         stored=items.stored,
     )

@@ -14,6 +14,7 @@ from orbitwise._core.errors import Error
 from orbitwise._io import columns
 from orbitwise._io.arrays import list_arrays
 from orbitwise._io.columns import find_column, plain
+from orbitwise._io.file_index import looks_like_file
 from orbitwise._io.label_tables import LabelTable
 from orbitwise._io.labels import text_labels
 from orbitwise._io.listing import Listing
@@ -56,8 +57,10 @@ def list_signals(table: Table, settings: Settings) -> Listing:
     filled = [i for i in range(len(names)) if any(row.cells[i] for row in body.rows)]
     if any(names):  # named columns of text, such as comments
         filled = [i for i in filled if any(is_number(row.cells[i]) for row in body.rows)]
-    if not (used := [i for i in filled if i not in aside]):
+    used = [i for i in filled if i not in aside]
+    if not used or (len(used) == 1 and any(map(looks_like_file, body.rows[0].cells))):
         raise _not_signals(where)
+    in_file_order, used = used, _in_time_order(names, used)
     x = _values(body, used)
     labels, origin = (None, "no labels") if label is None else body.labels_in(label)
 
@@ -77,6 +80,8 @@ def list_signals(table: Table, settings: Settings) -> Listing:
     left_out = [repr(name) for i, name in enumerate(names) if name and i not in (*used, label)]
     notes = [f"signals of {len(used)} values, {origin}"]
     notes += [f"not part of the signal: {', '.join(left_out)}"] if left_out else []
+    notes += ["columns put in the order of their numbers"] if used != in_file_order else []
+    notes += ["a row of numbers taken as the header"] if any(map(is_number, names)) else []
     return replace(
         listing,
         labels=None if labels is None else text_labels([labels[i] for i in kept]),
@@ -91,7 +96,7 @@ def _body(table: Table, settings: Settings) -> tuple[LabelTable, list[Skipped]]:
     """The rows of data under their header, and the rows around them."""
     rows = table.rows
     usual = float(np.median([_count_numbers(row) for row in rows[-9:]]))
-    start = next((i for i, row in enumerate(rows) if _count_numbers(row) > usual / 2), None)
+    start = next((i for i, row in enumerate(rows) if _is_data(row, usual)), None)
     if start is None:
         raise _not_signals(table.where)
     if table.has_header:
@@ -118,6 +123,21 @@ def _bookkeeping(names: Sequence[str]) -> set[int]:
     """Columns such as ids. One with no name counts only in first place, where pandas puts it."""
     known = {i for i, name in enumerate(names) if plain(name) in _NOT_VALUES and (name or i == 0)}
     return known if any(names) else set()
+
+
+def _in_time_order(names: Sequence[str], used: list[int]) -> list[int]:
+    """Columns named t0, t1, t2 follow their numbers, however an export sorted them."""
+    parts = {i: re.fullmatch(r"(\D+)([0-9]{1,9})", names[i]) for i in used}
+    steps = {i: int(part[2]) for i, part in parts.items() if part}
+    stems = {part[1].lower() for part in parts.values() if part}
+    is_series = len(stems) == 1 and len(set(steps.values())) == len(used)
+    return sorted(used, key=steps.__getitem__) if is_series else used
+
+
+def _is_data(row: Row, usual: float) -> bool:
+    """A short row of nothing but numbers is a damaged signal, and must not pass for a title."""
+    numbers = _count_numbers(row)
+    return numbers > usual / 2 or numbers == sum(map(bool, row.cells)) > 1
 
 
 def _count_numbers(row: Row) -> int:

@@ -31,7 +31,7 @@ from orbitwise._io.listing import Listing
 from orbitwise._io.options import Settings
 from orbitwise._io.signal_tables import find_signals, list_signal_file, name_of_test_set
 from orbitwise._io.tables import TABLE_SUFFIXES, read_table
-from orbitwise._io.torch_datasets import list_items, list_torch_dataset
+from orbitwise._io.torch_datasets import is_labelled_entry, list_items, list_torch_dataset
 from orbitwise._io.trees import Tree, beside, walk
 
 _ILLUSTRATIONS = 3  # a dataset's README may come with a few pictures
@@ -72,14 +72,15 @@ def _list(data: Any, settings: Settings) -> Listing | Tree:
     if isinstance(data, Mapping):
         return list_arrays(data, "the data", settings)
     if isinstance(data, tuple) and len(data) == 2 and _is_items_and_labels(*data):
-        return _relabel(list_source(data[0], None, settings), data[1], settings)
+        return list_source(data[0], data[1], settings)
     if isinstance(data, torch.utils.data.Dataset):
         return list_torch_dataset(data, settings)
-    if isinstance(data, list | tuple):
+    if isinstance(data, list | tuple) and not (data and is_labelled_entry(data[0])):
         return list_items(data, "the data", settings)
     if hasattr(data, "__array__"):
         return list_arrays({"x": data}, "the data", settings)
-    if hasattr(data, "__getitem__") and hasattr(data, "__len__"):  # all that a DataLoader asks
+    is_indexed = hasattr(data, "__getitem__") and hasattr(data, "__len__")  # as a DataLoader asks
+    if is_indexed and not isinstance(data, bytes | bytearray):
         return list_torch_dataset(data, settings)
     raise Error(
         f"Cannot read data from {type(data).__name__}. Give a path, an array, a tensor or a "
@@ -157,6 +158,8 @@ def _holds_arrays(path: Path) -> bool:
 
 
 def _is_items_and_labels(first: Any, second: Any) -> bool:
+    if second is None:
+        return True
     axes = getattr(first, "ndim", 3 if isinstance(first, list) else 0)
     labels = as_array(second, "the labels")
     is_one_hot = (

@@ -66,8 +66,9 @@ def read_table(content: Content, where: str, settings: Settings, *, spaces: bool
         text, notes = decode_text(file.read(), where, settings.encoding)
     # The fence of a table that was copied from a chat or a README.
     lines = ["\n" if line.startswith("```") else line for line in io.StringIO(text, newline=None)]
-    if re.match(r'\s*(\{\s*"|\[\s*\{)', "".join(lines[:50])):
-        return _table(where, _records(lines, where), has_header=True, notes=notes)
+    bare = ["\n" if line.startswith(("//", "#")) else line for line in lines]
+    if re.match(r'\s*(\{\s*"|\[\s*\{)', "".join(bare[:50])):
+        return _table(where, _records(bare, where), has_header=True, notes=notes)
     return _table(where, _split(lines, where, spaces), notes=notes)
 
 

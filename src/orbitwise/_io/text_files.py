@@ -45,11 +45,16 @@ def _evident_encoding(content: bytes) -> str | None:
 
 def _guess_code_page(content: bytes) -> str:
     """Western text has an accent here and there; other scripts fill whole words."""
-    runs = re.findall(rb"[\x80-\xff]+", content)
-    if sum(map(len, runs)) < 2 * len(runs):
+    words = b" ".join(
+        dict.fromkeys(w for w in re.findall(rb"[A-\xff]+", content) if not w.isascii())
+    )
+    accents, letters = (len(re.findall(kind, words)) for kind in (rb"[\x80-\xff]", rb"[A-Za-z]"))
+    has_kana = re.search(rb"[\x82\x83]", words)  # bytes that the other code pages hardly use
+    if has_kana and "\ufffd" not in content.decode("cp932", "replace"):
+        return "cp932"
+    if letters >= 0.75 * accents:
         return "cp1252"
     from charset_normalizer import from_bytes
 
-    words = b" ".join(dict.fromkeys(re.findall(rb"[\x40-\xff]*[\x80-\xff][\x40-\xff]*", content)))
-    best = from_bytes(words, cp_isolation=_OTHER_SCRIPTS)
-    return match.encoding if (match := best.best()) else "cp1252"
+    best = from_bytes(words, cp_isolation=_OTHER_SCRIPTS).best()
+    return best.encoding if best else "cp1252"

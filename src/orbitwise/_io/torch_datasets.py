@@ -53,6 +53,14 @@ def list_torch_dataset(data: Any, settings: Settings) -> Listing:
     )
 
 
+def is_labelled_entry(entry: Any) -> bool:
+    """Whether a list holds what a torch Dataset would give, and not bare items."""
+    is_pair = isinstance(entry, tuple | list) and len(entry) == 2
+    if not is_pair or not isinstance(entry[0], Image.Image | np.ndarray | torch.Tensor):
+        return isinstance(entry, Mapping)
+    return isinstance(entry[0], Image.Image) or entry[0].ndim > getattr(entry[1], "ndim", 0)
+
+
 def list_items(items: Sequence[Any], name: str, settings: Settings) -> Listing:
     """Arrays of one shape are one array. Anything else follows the image rule."""
     if not any(isinstance(item, Image.Image) for item in items):

@@ -133,7 +133,3 @@ def _warnings(data: DataSummary) -> Iterator[str]:
     fewest, most = min(filter(None, data.counts)), max(data.counts)
     if most >= _IMBALANCE * fewest:
         yield f"Classes have from {fewest:,} to {most:,} items; --samples draws them evenly."
-    spellings: dict[str, str] = {}
-    for name in counts:
-        if (other := spellings.setdefault(name.casefold().strip(), name)) != name and name[1:]:
-            yield f"{other!r} and {name!r} are different classes. Is that meant?"
