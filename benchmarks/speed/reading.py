@@ -91,15 +91,15 @@ def large_folder(root: Path, count: int) -> dict[str, float]:
         return best_of(3, lambda: read(folder, None, samples=SAMPLE, seed=0, size=None))
 
     def ranking(folder: Path) -> float:
-        return best_of(2, lambda: ow.rank(folder, transforms=["hflip", "crop:4"]))
+        return best_of(2, lambda: ow.rank(folder, transforms=["hflip"], epsilon=1))
 
     seconds = {
         f"list {count:,} files with os.walk": best_of(3, lambda: list(os.walk(large))),
         f"list {count:,} files with sorted(Path.rglob)": best_of(3, listing),
         f"read {SAMPLE:,} of {SAMPLE:,}": reading(small),
         f"read {SAMPLE:,} of {count:,}": reading(large),
-        f"rank hflip and crop:4 on {SAMPLE:,} files": ranking(small),
-        f"rank hflip and crop:4 on {count:,} files": ranking(large),
+        f"rank hflip on {SAMPLE:,} files": ranking(small),
+        f"rank hflip on {count:,} files": ranking(large),
     }
     print_table(("Step", "Seconds"), [(step, f"{s:.2f}") for step, s in seconds.items()])
     return seconds

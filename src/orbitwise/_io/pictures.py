@@ -34,7 +34,7 @@ _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF")
 _LOW_BYTES = {"RGB;16B": "RGB;16L", "RGBA;16B": "RGBA;16L", "LA;16B": "RGBA"}
 _KEY_FACTORS = {"L;2": 85, "L;4": 17}
 _MODE_NAMES = {"1": "grey", "L": "grey", "LA": "grey+alpha", "P": "palette", "PA": "palette"}
-_DRAFT_MARGIN = 1.5  # a JPEG is decoded at no less than this many times the target's side
+_DRAFT_MARGIN = 1.25  # a JPEG is decoded at no less than this many times the target's side
 
 _pillow_lock = threading.RLock()
 
