@@ -1,0 +1,170 @@
+"""Code for albumentations, and for AlbumentationsX, which renames parts of it."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from orbitwise._export.source import Call, Name
+from orbitwise._export.steps import Step
+from orbitwise._export.writer import Writer
+
+_CUTOUT = '''
+class Cutout(A.ImageOnlyTransform):
+    """One mid-grey square with this share of the area, in uint8 and float images alike."""
+
+    def __init__(self, area, p):
+        super().__init__(p=p)
+        self.area = area
+
+    def {sample}:
+        height, width = params["shape"][:2]
+        side = max(1, min(round((self.area * height * width) ** 0.5), height, width))
+        top, left = ({random}.randint(0, n - side) for n in (height, width))
+        return {opening}{{"top": top, "left": left, "side": side}}{closing}
+
+    def apply(self, img, top, left, side, **params):
+        img = img.copy()
+        img[top : top + side, left : left + side] = 128 if img.dtype == "uint8" else 0.5
+        return img
+'''
+
+_BLUR = '''
+class EdgeBlur(A.ImageOnlyTransform):
+    """Gaussian blur that repeats the border, where GaussianBlur mirrors it."""
+
+    def __init__(self, sigma_range, kernel_size, p):
+        super().__init__(p=p)
+        self.sigma_range, self.kernel_size = sigma_range, kernel_size
+
+    def {sample}:
+        sigma = {random}.uniform(*self.sigma_range)
+        return {opening}{{"sigma": sigma}}{closing}
+
+    def apply(self, img, sigma, **params):
+        kernel = (self.kernel_size, self.kernel_size)
+        blurred = cv2.GaussianBlur(img, kernel, sigma, borderType=cv2.BORDER_REPLICATE)
+        return blurred.reshape(img.shape)
+'''
+
+_USAGE = (
+    "Augmentation for {}, written by orbitwise.\n\n"
+    'transform(image=image)["image"] takes one H x W x C array, uint8 or float32 in [0, 1].'
+)
+
+
+class Albumentations(Writer):
+    target = "albumentations"
+    usage = _USAGE.format("albumentations") + (
+        "\nSeed it with transform.set_random_state: seed= gives every step the same draws."
+    )
+    imports: ClassVar[dict[str, str]] = {"A.": "import albumentations as A", "cv2.": "import cv2"}
+
+    colour_suffix: ClassVar[str] = ""
+    gamma_argument: ClassVar[str] = "gamma_limit"
+    noise_options: ClassVar[dict[str, object]] = {"per_channel": True, "noise_scale_factor": 1.0}
+    compose_options: ClassVar[dict[str, object]] = {"strict": True}
+    drawing: ClassVar[dict[str, str]] = {
+        "sample": "get_params_dependent_on_data(self, params, data)",
+        "random": "self.py_random",
+        "opening": "",
+        "closing": "",
+    }
+    """How a transform of one's own draws its parameters."""
+
+    def pipeline(self, calls: list[Call]) -> Call:
+        return Call("A.Compose", calls, p=1.0, **self.compose_options)
+
+    def calls(self, step: Step) -> list[Call]:
+        match step.family:
+            case "hflip":
+                return [Call("A.HorizontalFlip", p=0.5)]
+            case "vflip":
+                return [Call("A.VerticalFlip", p=0.5)]
+            case "rot180":
+                flips = [Call("A.HorizontalFlip", p=1.0), Call("A.VerticalFlip", p=1.0)]
+                return [Call("A.Sequential", flips, p=0.5)]
+            case "rot90":
+                return [Call("A.RandomRotate90", p=1.0)]
+            case "invert":
+                return [Call("A.InvertImg", p=0.5)]
+            case "channels":
+                return [Call("A.ChannelShuffle", p=1.0)]
+            case "cutout":
+                return [self.helper(_CUTOUT.format(**self.drawing), area=step.high, p=1.0)]
+            case "jitter":  # one ColorJitter would shuffle the order
+                return [self._colour(p, step) for p in ("brightness", "contrast", "saturation")]
+            case "hue":
+                return [self._colour("hue", step)]
+            case "gamma":
+                return [self._gamma(step)]
+            case "blur":
+                source, kernel = _BLUR.format(**self.drawing), 2 * step.radius + 1
+                return [self.helper(source, sigma_range=step.span, kernel_size=kernel, p=1.0)]
+            case "noise":
+                return [self._noise(step)]
+            case "crop":
+                return [_affine(step, translate_px={"x": step.span, "y": step.span})]
+            case "scale":
+                return [_affine(step, scale=step.span)]
+            case "shear":
+                return [_affine(step, shear={"x": step.span, "y": (0.0, 0.0)})]
+            case "rotate" if step.spacing is not None:
+                turns = self.each_angle(step, lambda angles: _affine(step, rotate=angles))
+                return [Call("A.OneOf", turns, p=1.0)]
+            case _:
+                return [_affine(step, rotate=step.span)]
+
+    def _colour(self, part: str, step: Step) -> Call:
+        spans = dict.fromkeys(("brightness", "contrast", "saturation"), (1.0, 1.0))
+        spans |= {"hue": (0.0, 0.0), part: step.span}
+        return Call("A.ColorJitter", **{k + self.colour_suffix: v for k, v in spans.items()}, p=1.0)
+
+    def _gamma(self, step: Step) -> Call:
+        per_cent = (round(100 * step.low, 10), round(100 * step.high, 10))
+        if per_cent[0] < 1:
+            cause = "its exponents start at 0.01"
+            raise self.refusal(step, cause, "Use gamma:0.99 at most, or export to kornia")
+        return Call("A.RandomGamma", **{self.gamma_argument: per_cent}, p=1.0)
+
+    def _noise(self, step: Step) -> Call:
+        if step.high > 1:
+            cause = "its noise has a deviation of at most 1"
+            raise self.refusal(step, cause, "Use noise:1 at most, or export to kornia")
+        spans = {"std_range": step.span, "mean_range": (0.0, 0.0)}
+        return Call("A.GaussNoise", **spans, **self.noise_options, p=1.0)
+
+
+class AlbumentationsX(Albumentations):
+    target = "albumentationsx"
+    usage = _USAGE.format("AlbumentationsX")
+    imports: ClassVar[dict[str, str]] = {
+        **Albumentations.imports,
+        "SampledParams": "from albumentations.core.transforms_interface import SampledParams",
+    }
+
+    colour_suffix = "_range"
+    gamma_argument = "gamma_range"
+    noise_options: ClassVar[dict[str, object]] = {"per_channel": True}
+    compose_options: ClassVar[dict[str, object]] = {"strict": True, "telemetry": False}
+    drawing: ClassVar[dict[str, str]] = {
+        "sample": "sample_parameters(self, params, data, targets, sampling)",
+        "random": "sampling.py_random",
+        "opening": "SampledParams(params=",
+        "closing": ")",
+    }
+
+
+def _affine(step: Step, **drawn: object) -> Call:
+    still = {"scale": (1.0, 1.0), "translate_px": (0, 0), "rotate": (0.0, 0.0), "shear": (0.0, 0.0)}
+    is_nearest = step.interp == "nearest" or step.family == "crop"
+    return Call(
+        "A.Affine",
+        **{**still, **drawn},
+        interpolation=Name("cv2.INTER_NEAREST" if is_nearest else "cv2.INTER_LINEAR"),
+        border_mode=Name("cv2.BORDER_REPLICATE" if step.fill == "edge" else "cv2.BORDER_CONSTANT"),
+        fill=0,
+        keep_ratio=True,
+        balanced_scale=False,
+        fit_output=False,
+        p=1.0,
+    )

@@ -1,0 +1,147 @@
+"""Code for kornia."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import ClassVar
+
+from orbitwise._export.source import Call
+from orbitwise._export.steps import Step
+from orbitwise._export.writer import Writer
+
+_PAD_CROP = '''
+class PadCrop(torch.nn.Module):
+    """RandomCrop to the size that the images came in."""
+
+    def __init__(self, pixels, padding_mode):
+        super().__init__()
+        self.pixels, self.padding_mode = pixels, padding_mode
+
+    def forward(self, images):
+        crop = K.RandomCrop(
+            size=tuple(images.shape[-2:]),
+            padding=self.pixels,
+            padding_mode=self.padding_mode,
+            fill=0,
+            cropping_mode="slice",
+            same_on_batch=False,
+            p=1.0,
+        )
+        return crop(images)
+'''
+
+_CUTOUT = '''
+class Cutout(torch.nn.Module):
+    """One square with this share of the area, wholly inside each image."""
+
+    def __init__(self, area, value):
+        super().__init__()
+        self.area, self.value = area, value
+
+    def forward(self, images):
+        count, _, height, width = images.shape
+        side = max(1, min(round((self.area * height * width) ** 0.5), height, width))
+
+        def band(length):
+            start = torch.randint(length - side + 1, (count, 1), device=images.device)
+            offset = torch.arange(length, device=images.device) - start
+            return (offset >= 0) & (offset < side)
+
+        inside = band(height)[:, None, :, None] & band(width)[:, None, None, :]
+        return images.masked_fill(inside, self.value)
+'''
+
+_STEPPED_ROTATION = '''
+class SteppedRotation(K.RandomAffine):
+    """RandomAffine whose angle is a whole multiple of a step."""
+
+    def __init__(self, step, multiples, **options):
+        super().__init__(degrees=0.0, **options)
+        self.step, self.multiples = step, multiples
+
+    def generate_parameters(self, batch_shape):
+        params = super().generate_parameters(batch_shape)
+        k = torch.randint(self.multiples.start, self.multiples.stop, (batch_shape[0],))
+        params["angle"] = (-self.step * k).to(params["angle"])  # kornia turns clockwise
+        return params
+'''
+
+
+def _per_item(name: str, p: float = 1.0, **arguments: object) -> Call:
+    return Call(f"K.{name}", **arguments, same_on_batch=False, p=p)
+
+
+class Kornia(Writer):
+    target = "kornia"
+    usage = (
+        "Augmentation for kornia, written by orbitwise.\n\n"
+        "transform(images) takes float32 N x C x H x W in [0, 1], and draws for each image."
+    )
+    imports: ClassVar = {"K.": "import kornia.augmentation as K", "torch.": "import torch"}
+
+    def pipeline(self, calls: list[Call]) -> Call:
+        return Call("torch.nn.Sequential", *calls)
+
+    def calls(self, step: Step) -> list[Call]:
+        coin = partial(_per_item, p=0.5)
+        half_turn = coin(
+            "RandomRotation", degrees=(180.0, 180.0), resample="nearest", align_corners=True
+        )
+        match step.family:
+            case "hflip":
+                return [coin("RandomHorizontalFlip")]
+            case "vflip":
+                return [coin("RandomVerticalFlip")]
+            case "rot180":
+                return [half_turn]
+            case "rot90":
+                # Two coins are uniform however a release rounds a drawn number of turns.
+                turn = coin(
+                    "RandomRotation90", times=(1, 1), resample="nearest", align_corners=True
+                )
+                return [turn, half_turn]
+            case "invert":
+                return [coin("RandomInvert", max_val=1.0)]
+            case "channels":
+                return [_per_item("RandomChannelShuffle")]
+            case "crop":
+                mode = "replicate" if step.fill == "edge" else "constant"
+                return [self.helper(_PAD_CROP, pixels=step.high, padding_mode=mode)]
+            case "cutout":
+                return [self.helper(_CUTOUT, area=step.high, value=0.5)]
+            case "jitter":
+                factors = dict.fromkeys(("brightness", "contrast", "saturation"), step.span)
+                return [_per_item("ColorJitter", 1.0, **factors, hue=0.0, order=(0, 1, 2))]
+            case "hue":
+                return [_per_item("RandomHue", hue=step.span)]
+            case "gamma":
+                return [_per_item("RandomGamma", gamma=step.span, gain=(1.0, 1.0))]
+            case "blur":
+                kernel = (2 * step.radius + 1,) * 2
+                blur = partial(_per_item, "RandomGaussianBlur", kernel_size=kernel)
+                return [blur(sigma=step.span, border_type="replicate", separable=True)]
+            case "noise":
+                clip = Call("torch.nn.Hardtanh", min_val=0.0, max_val=1.0)
+                return [_per_item("RandomGaussianNoise", mean=0.0, std=step.high), clip]
+            case _:
+                return [self._warp(step)]
+
+    def _warp(self, step: Step) -> Call:
+        sampling = {
+            "resample": step.interp,
+            "padding_mode": "border" if step.fill == "edge" else "zeros",
+            "align_corners": False,
+            "same_on_batch": False,
+            "p": 1.0,
+        }
+        if step.spacing is not None:
+            listed = {"step": step.spacing, "multiples": step.multiples}
+            return self.helper(_STEPPED_ROTATION, **listed, **sampling)
+        ranges: dict[str, object] = {
+            "degrees": 0.0,
+            "translate": None,
+            "scale": None,
+            "shear": None,
+        }
+        ranges["degrees" if step.family == "rotate" else step.family] = step.span
+        return Call("K.RandomAffine", **ranges, **sampling)

@@ -1,0 +1,179 @@
+"""Code for torchvision's v2 transforms."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from typing import ClassVar
+
+from orbitwise._export.source import Call, Name
+from orbitwise._export.steps import Step
+from orbitwise._export.writer import Writer
+
+# In sides of the image. At this margin a warp already works on 81 times the pixels.
+_WIDEST_MARGIN = 4
+
+_PER_IMAGE = '''
+class PerImage(v2.Compose):
+    """Compose, with a draw for each image of a batch rather than one for all."""
+
+    def forward(self, images):
+        one = super().forward
+        if isinstance(images, torch.Tensor) and images.ndim == 4:
+            return torch.stack([one(image) for image in images])
+        return one(images)
+'''
+
+_PAD_CROP = '''
+class PadCrop(torch.nn.Module):
+    """RandomCrop to the size that the image came in."""
+
+    def __init__(self, pixels, padding_mode):
+        super().__init__()
+        self.pixels, self.padding_mode = pixels, padding_mode
+
+    def forward(self, image):
+        size, mode = tuple(image.shape[-2:]), self.padding_mode
+        return v2.RandomCrop(size, padding=self.pixels, fill=0, padding_mode=mode)(image)
+'''
+
+_EDGE_FILL = '''
+class EdgeFill(torch.nn.Module):
+    """Pad with edge values by a share of the longer side, warp, and crop back."""
+
+    def __init__(self, warp, margin):
+        super().__init__()
+        self.warp, self.margin = warp, margin
+
+    def forward(self, image):
+        size = list(image.shape[-2:])
+        pixels = int(self.margin * max(size)) + 2
+        padded = v2.functional.pad(image, [pixels], padding_mode="edge")
+        return v2.functional.center_crop(self.warp(padded), size)
+'''
+
+_CUTOUT = '''
+class Cutout(torch.nn.Module):
+    """One square with this share of the area. RandomErasing skips one that is too big."""
+
+    def __init__(self, area, value):
+        super().__init__()
+        self.area, self.value = area, value
+
+    def forward(self, image):
+        height, width = image.shape[-2:]
+        side = max(1, min(round((self.area * height * width) ** 0.5), height, width))
+        top, left = (int(torch.randint(n - side + 1, ())) for n in (height, width))
+        image = image.clone()
+        image[..., top : top + side, left : left + side] = self.value
+        return image
+'''
+
+_GAMMA = '''
+class RandomGamma(torch.nn.Module):
+    """Raise the image to a power drawn from a range."""
+
+    def __init__(self, gamma):
+        super().__init__()
+        self.gamma = gamma
+
+    def forward(self, image):
+        gamma = float(torch.empty(()).uniform_(*self.gamma))
+        return v2.functional.adjust_gamma(image.clamp(min=0), gamma=gamma, gain=1.0)
+'''
+
+
+def _interpolation(name: str) -> Name:
+    return Name(f"v2.InterpolationMode.{name.upper()}")
+
+
+def _rotation(degrees: object, interp: str, expand: bool = False) -> Call:
+    # fill=None, unlike fill=0, blends the border with zeros just once.
+    rotation = partial(Call, "v2.RandomRotation", degrees=degrees)
+    return rotation(interpolation=_interpolation(interp), expand=expand, center=None, fill=None)
+
+
+def _colour(part: str, span: tuple[float, float]) -> Call:
+    parts = dict.fromkeys(("brightness", "contrast", "saturation", "hue"))
+    return Call("v2.ColorJitter", **{**parts, part: span})
+
+
+def _margin(step: Step) -> float:
+    """How far beyond the border the warp can read, as a share of the longer side."""
+    if step.family == "scale":
+        return max(0, 1 / step.low - 1) / 2
+    angle = math.radians(min(max(map(abs, step.span)), 90))
+    return (math.sin(angle) if step.family == "rotate" else math.tan(angle)) / 2
+
+
+class Torchvision(Writer):
+    target = "torchvision"
+    usage = (
+        "Augmentation for torchvision, written by orbitwise.\n\n"
+        "transform(image) takes a Pillow image, an H x W x C array, or a tensor of C x H x W\n"
+        "or N x C x H x W. It draws for each image, and returns float32 in [0, 1]."
+    )
+    imports: ClassVar = {"torch.": "import torch", "v2.": "from torchvision.transforms import v2"}
+
+    def pipeline(self, calls: list[Call]) -> Call:
+        to_float = Call("v2.ToDtype", Name("torch.float32"), scale=True)
+        steps = [Call("v2.ToImage"), to_float, *calls, Call("v2.ToPureTensor")]
+        return self.helper(_PER_IMAGE, steps)
+
+    def calls(self, step: Step) -> list[Call]:
+        flips = [Call("v2.RandomHorizontalFlip", p=1.0), Call("v2.RandomVerticalFlip", p=1.0)]
+        half_turn = Call("v2.RandomApply", flips, p=0.5)
+        match step.family:
+            case "hflip":
+                return [Call("v2.RandomHorizontalFlip", p=0.5)]
+            case "vflip":
+                return [Call("v2.RandomVerticalFlip", p=0.5)]
+            case "rot180":
+                return [half_turn]
+            case "rot90":
+                turn = _rotation((90, 90), "nearest", expand=True)
+                return [Call("v2.RandomApply", [turn], p=0.5), half_turn]
+            case "invert":
+                return [Call("v2.RandomInvert", p=0.5)]
+            case "channels":
+                return [Call("v2.RandomChannelPermutation")]
+            case "crop":
+                mode = "edge" if step.fill == "edge" else "constant"
+                return [self.helper(_PAD_CROP, pixels=step.high, padding_mode=mode)]
+            case "cutout":
+                return [self.helper(_CUTOUT, area=step.high, value=0.5)]
+            case "jitter":  # one ColorJitter would shuffle the order
+                return [_colour(p, step.span) for p in ("brightness", "contrast", "saturation")]
+            case "hue":
+                return [_colour("hue", step.span)]
+            case "gamma":
+                return [self.helper(_GAMMA, gamma=step.span)]
+            case "blur":  # GaussianBlur alone would mirror the border
+                return [
+                    Call("v2.Pad", padding=step.radius, padding_mode="edge"),
+                    Call("v2.GaussianBlur", kernel_size=2 * step.radius + 1, sigma=step.span),
+                    Call("v2.Pad", padding=-step.radius, padding_mode="constant"),
+                ]
+            case "noise":
+                return [Call("v2.GaussianNoise", mean=0.0, sigma=step.high, clip=True)]
+            case _:
+                return [self._filled(step, self._warp(step))]
+
+    def _warp(self, step: Step) -> Call:
+        if step.spacing is not None:
+            turns = self.each_angle(step, partial(_rotation, interp=step.interp))
+            return Call("v2.RandomChoice", turns, p=None)
+        if step.family == "rotate":
+            return _rotation(step.span, step.interp)
+        ranges = {"translate": None, "scale": None, "shear": None, step.family: step.span}
+        affine = partial(Call, "v2.RandomAffine", degrees=0.0, **ranges)
+        return affine(interpolation=_interpolation(step.interp), fill=None, center=None)
+
+    def _filled(self, step: Step, warp: Call) -> Call:
+        if step.fill == "zero":
+            return warp
+        margin = math.ceil(100 * _margin(step)) / 100
+        if margin > _WIDEST_MARGIN:
+            cause = f"it has no edge fill, and would need padding of {margin:g} times the side"
+            raise self.refusal(step, cause, "Lower the strength, or add :fill=zero")
+        return self.helper(_EDGE_FILL, warp, margin=margin)

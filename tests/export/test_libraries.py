@@ -1,0 +1,184 @@
+"""Exported code against our own transformations, in each real library."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from PIL import Image
+from scipy import stats
+
+import orbitwise as ow
+from orbitwise._core.form import Form
+from orbitwise._export.exporting import WRITERS
+from orbitwise._export.steps import plan
+from orbitwise.transforms import parse
+from orbitwise.transforms._grammar import FAMILIES
+
+SQUARE, WIDE, TALL_GREY = (3, 12, 12), (3, 10, 15), (1, 16, 9)
+TOLERANCE = 1e-4
+IMAGE_FAMILIES = [name for name in FAMILIES if name not in ("views", "shift", "reverse", "negate")]
+
+
+def picture(shape):
+    return torch.rand(1, *shape, generator=torch.Generator().manual_seed(1))
+
+
+def draws(library, spec, x, count, size=None):
+    code = ow.export(spec, to=library.name, size=size).code
+    return library.run(code, x.repeat(count, 1, 1, 1))
+
+
+def nearest(results, spec, x, rows):
+    """For each result, the row of parameters that best explains it, and the largest error left."""
+    views = parse(spec).apply(x.repeat(len(rows), 1, 1, 1), rows)
+    assert results.shape[1:] == views.shape[1:]
+    best = torch.cdist(results.flatten(1).double(), views.flatten(1).double()).argmin(1)
+    return best, (results - views[best]).abs().max()
+
+
+FIXED = [
+    *(
+        (f"{spec}{options}", value)
+        for spec, value in [("rotate:80", 71.3), ("scale:0.4", -0.37), ("shear:30", 23.7)]
+        for options in ("", ":fill=zero", ":interp=nearest")
+    ),
+    ("rotate:30", -17.0),
+    ("scale:0.4", 0.3),
+    ("jitter:0.5", 0.4),
+    ("jitter:0.5", -0.3),
+    ("hue:0.5", 0.13),
+    ("hue:0.5", -0.4),
+    ("gamma:0.5", 0.4),
+    ("gamma:0.5", -0.4),
+    ("blur:1", 0.7),
+    ("blur:1", 0.001),
+    ("blur:4", 3.5),
+]
+# Ranges are symmetric, so a library may count these in the other direction.
+REVERSED = {("kornia", "rotate")}
+
+
+@pytest.mark.parametrize(("spec", "value"), FIXED)
+def test_pixels_agree_at_fixed_parameters(library, spec, value):
+    ours = parse(spec)
+    (step,) = plan(ours, 32, 32)
+    theirs = -value if (library.name, step.family) in REVERSED else value
+    theirs += step.family in ("scale", "jitter", "gamma")
+    code = WRITERS[library.name]().module([replace(step, low=theirs, high=theirs)], [])
+    for shape in [SQUARE, WIDE] + [TALL_GREY] * (step.family != "hue"):
+        x = picture(shape)
+        expected = ours.apply(x, torch.full((1, ours.randoms), value, dtype=torch.float64))
+        torch.testing.assert_close(library.run(code, x), expected, atol=TOLERANCE, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("spec", "shape"),
+    [
+        *((spec, TALL_GREY) for spec in ("hflip", "vflip", "rot180", "invert")),
+        *((spec, WIDE) for spec in ("channels", "hflip+rot180", "vflip+hflip", "hflip+hflip")),
+        *((spec, SQUARE) for spec in ("rot90", "d4", "vflip+invert+rot90", "rot180+rot90")),
+        ("crop:2", WIDE),
+        ("crop:1:fill=zero", TALL_GREY),
+        ("hflip+crop:1", SQUARE),
+        ("rotate:30:step=15", WIDE),
+        ("rotate:180:step=60:fill=zero", TALL_GREY),
+    ],
+)
+def test_a_finite_family_draws_each_of_our_views_equally_often(library, spec, shape):
+    x, rows = picture(shape), parse(spec).grid(shape)
+    best, error = nearest(draws(library, spec, x, 12 * len(rows) + 40), spec, x, rows)
+    counts = best.bincount(minlength=len(rows))
+    assert error < TOLERANCE
+    assert counts.min() > 0
+    assert stats.chisquare(counts).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("spec", ["rotate", "scale", "shear", "hue", "gamma", "blur:3", "jitter"])
+def test_drawn_parameters_are_uniform_over_our_range(library, spec):
+    ours, x = parse(spec), picture(WIDE) / 2 + 0.1
+    # The axis runs past both ends, so that too wide a range would show.
+    axis = torch.linspace(-0.2, 1.2, 29 if ours.randoms > 1 else 281, dtype=torch.float64)
+    uniform = torch.cartesian_prod(*[axis] * ours.randoms).reshape(-1, ours.randoms)
+    best, _ = nearest(draws(library, spec, x, 200), spec, x, ours.draw(uniform, WIDE))
+    found = uniform[best]
+    if spec.startswith("blur"):  # every σ under 0.2 looks the same
+        found = found.clamp(min=0)
+    assert found.amin(0).tolist() == pytest.approx([0] * ours.randoms, abs=0.055)
+    assert found.amax(0).tolist() == pytest.approx([1] * ours.randoms, abs=0.055)
+    assert all(stats.kstest(column, "uniform").statistic < 0.15 for column in found.T)
+    assert (found.T.corrcoef() - torch.eye(ours.randoms)).abs().max() < 0.25
+
+
+@pytest.mark.parametrize(
+    ("area", "shape"), [(0.3, (3, 6, 8)), (0.9, TALL_GREY), (1, SQUARE), (0.001, (1, 5, 5))]
+)
+def test_cutout_reaches_every_place(library, area, shape):
+    spec, x = f"cutout:{area}", picture(shape)
+    places = [torch.arange(length - parse(spec).side(shape) + 1.0) for length in shape[1:]]
+    rows = torch.cartesian_prod(*places)
+    best, error = nearest(draws(library, spec, x, 12 * len(rows)), spec, x, rows)
+    assert (error, len(best.unique())) == (0, len(rows))
+
+
+def test_noise_has_our_deviation_is_independent_and_is_clipped(library):
+    noise = draws(library, "noise:0.05", torch.full((1, 3, 40, 50), 0.5), 2) - 0.5
+    assert (noise.mean(), noise.std()) == pytest.approx((0, 0.05), abs=0.002)
+    planes = noise.flatten(0, 1).flatten(1)
+    assert (planes.corrcoef() - torch.eye(6)).abs().max() < 0.1
+    loud = draws(library, "noise:1", picture(TALL_GREY), 2)
+    assert (loud.min(), loud.max()) == (0, 1)
+
+
+def test_size_rescales_the_shifts_that_are_drawn(library):
+    x, rows = picture((1, 16, 16)), parse("crop:2").grid((1, 16, 16))
+    best, error = nearest(draws(library, "crop:4", x, 250, size=16), "crop:2", x, rows)
+    assert (error, len(best.unique())) == (0, 25)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("shape", [SQUARE, WIDE, TALL_GREY])
+def test_every_family_runs_in_one_pipeline(library, shape):
+    form = Form(shape)
+    spec = "+".join(name for name in IMAGE_FAMILIES if parse(name).obstacle(form) is None)
+    x = picture(shape).repeat(3, 1, 1, 1)
+    code = ow.export(spec, to=library.name).code
+    results = library.run(code, x)
+    assert (results.shape, results.dtype) == (x.shape, torch.float32)
+    assert -1e-6 <= results.min() < results.max() <= 1 + 1e-6
+    assert not torch.equal(results[0], results[1])
+    assert torch.equal(x[:1], picture(shape))
+    if library.name != "kornia":
+        assert library.run(code, (255 * x).byte()).shape == x.shape
+
+
+@pytest.mark.parametrize("side", [33, 224])
+def test_turns_move_pixels_without_blending_them(library, side):
+    x = picture((1, side, side))
+    _, error = nearest(draws(library, "d4", x, 16), "d4", x, parse("d4").grid(x.shape[1:]))
+    assert error == 0
+
+
+def test_other_forms_of_image_are_taken(library):
+    grey = (255 * picture(TALL_GREY)[0, 0]).byte()
+    transform = library.load(ow.export("crop:2+rotate+jitter+cutout+blur", to=library.name).code)
+    if library.name == "kornia":
+        assert transform(picture(TALL_GREY).double()).dtype == torch.float64
+    elif library.name == "torchvision":
+        for image in (Image.fromarray(grey.numpy()), grey.numpy()[..., None], grey[None]):
+            assert transform(image).shape == TALL_GREY
+    else:
+        assert transform(image=grey.numpy())["image"].shape == grey.shape
+
+
+@pytest.mark.parametrize(
+    "spec",
+    ["jitter:1", "gamma:0.99", "rotate:180", "scale:0.85", "shear:80", "crop:9", "blur:1e-5"],
+)
+def test_extreme_strengths_run(library, spec):
+    results = draws(library, spec, picture(WIDE), 4)
+    assert results.shape[1:] == WIDE
+    assert -1e-6 <= results.min() <= results.max() <= 1 + 1e-6
+
+
+def test_none_changes_nothing(library):
+    assert torch.equal(draws(library, "none", picture(WIDE), 1), picture(WIDE))
