@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +16,7 @@ from orbitwise._core.dataset import Dataset, subset
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.orbit import Orbit
-from orbitwise._core.result import Record, Result
+from orbitwise._core.result import NOT_IN_JSON, Record, Result
 from orbitwise._core.transformation import Transformation
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._learn.certification_errors import held_out_errors, sampled_error
@@ -52,10 +52,10 @@ class Posterior(Record):
     input_spread: float
     prior_scale: float
     """The prior's deviation, times the root of a unit's number of inputs."""
-    prior_mean: np.ndarray
-    shift: np.ndarray
+    prior_mean: np.ndarray = field(metadata=NOT_IN_JSON)
+    shift: np.ndarray = field(metadata=NOT_IN_JSON)
     """From the prior's mean to the posterior's, in prior deviations."""
-    log_ratio: np.ndarray
+    log_ratio: np.ndarray = field(metadata=NOT_IN_JSON)
     """The log of the posterior's deviation over the prior's."""
 
 
@@ -102,12 +102,6 @@ class Certificate(Setting, Result):
     """The binomial bound from the test set. It has a δ of its own."""
     n_test: int
     assumptions: tuple[str, ...]
-
-    def to_dict(self) -> dict[str, Any]:
-        """As for any result, but without the weights."""
-        plain = super().to_dict()
-        kept = {k: v for k, v in plain["posterior"].items() if not isinstance(v, list)}
-        return {**plain, "posterior": kept}
 
     def check(
         self,
@@ -193,7 +187,7 @@ def certify(
         raise Error(
             f"{sample.source} leaves {len(examples)} independent examples for the bound and "
             f"{len(for_prior)} for the prior; the bound needs {LEAST_EXAMPLES}, and a learned "
-            "prior 1. Give more data, or use --prior data-free."
+            "prior 1. Give more distinct items: copies count once."
         )
 
     orbit = plan_views(family, sample, views, seed)
