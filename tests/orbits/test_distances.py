@@ -4,7 +4,7 @@ import torch
 
 import orbitwise as ow
 from orbitwise._core.radius_graph import RadiusGraph
-from orbitwise._orbits.graph import close, close_matrix
+from orbitwise._orbits.closure import close, close_matrix
 
 from support import Offsets, random_images
 

@@ -1,5 +1,6 @@
 """The whole fast path against brute force. Also run with the integer kernel forced wrong."""
 
+from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 import orbitwise as ow
 from orbitwise._core.orbit import Orbit
-from orbitwise._orbits import tiles
+from orbitwise._orbits import planner, tiles
 
 import oracles
 from support import random_images
@@ -45,8 +46,14 @@ def brute_force(data, spec, views):
     return direct, oracles.shortest_paths(direct)
 
 
-def tiled(rows, panel_bytes):
-    return mock.patch.multiple(tiles, TILE_ROWS=rows, PANEL_BYTES=panel_bytes)
+@contextmanager
+def tiled(rows, panel_bytes, prune=False):
+    forced = {"LEAST_PRUNED_WORK": 0, "LEAST_PRUNED_DEPTH": 0} if prune else {}
+    with (
+        mock.patch.multiple(planner, PANEL_BYTES=panel_bytes, **forced),
+        mock.patch.object(tiles, "TILE_ROWS", rows),
+    ):
+        yield
 
 
 @settings(max_examples=60)
@@ -61,15 +68,13 @@ def test_distances_equal_brute_force_for_any_tiling(case, rows, panel_bytes):
 
 
 @settings(max_examples=100)
-@given(
-    cases(), st.sampled_from(["exact", "exact", "greedy", "kmedoids"]), st.sampled_from([20, 1536])
-)
-def test_covers_equal_brute_force(case, method, rows):
+@given(cases(), st.sampled_from(["exact", "exact", "greedy", "kmedoids"]), st.booleans())
+def test_covers_equal_brute_force(case, method, prune):
     data, spec, views = case
     closed, plain = brute_force(data, spec, views)[1], brute_force(data, "none", 1)[1]
     # Radii that equal a distance are the hard ones.
     radii = [1e-12, *np.quantile(closed, [0.6, 0.3, 0.45], method="nearest") + 1e-12]
-    with tiled(rows, 2**28):
+    with tiled(20, 2**28, prune):
         found = ow.cover(data, transforms=spec, epsilon=radii, views=views, method=method)[spec]
 
     differ = (data.y[:, None] != data.y).numpy()

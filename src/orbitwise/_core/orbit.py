@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -30,6 +30,7 @@ class Orbit:
     size: int
     grid: Tensor | None
     seed: int
+    even: bool = False
 
     @classmethod
     def plan(
@@ -82,6 +83,10 @@ class Orbit:
         family = self.transformation
         return self.size == 1 or (self.whole and family.is_group and family.is_isometry)
 
+    def evenly_spread(self) -> Orbit:
+        """Draws that avoid each other, so that a few of them give a better mean over the orbit."""
+        return replace(self, even=True)
+
     def keeps_bytes(self, x: Tensor) -> bool:
         return x.dtype == torch.uint8 and self.transformation.keeps_range
 
@@ -98,10 +103,25 @@ class Orbit:
                 raise Error(f"{family.spec} produced NaN or infinity. Check its parameters.")
             yield view
 
+    def fill(self, out: Tensor, x: Tensor, keys: Keys) -> None:
+        """Write every view of the batch ``x`` into ``out``, which is N×views×…"""
+        family = self.transformation
+        if self.size > 1 and x.dtype == out.dtype and not self.form.views:
+            out[:, 0] = x
+            if family._fill(out[:, 1:], x, self.parameters(keys)):
+                return
+        for number, view in enumerate(self.views(x, keys, torch.float64)):
+            out[:, number] = view
+
     def parameters(self, keys: Keys) -> Iterator[Tensor]:
         """A row per item, for each view but the first."""
         family, grid = self.transformation, self.grid
-        if grid is None:
+        if self.even and not self.whole:
+            start = uniforms(keys, self.seed, 0, family.randoms)
+            for view in range(1, self.size):
+                uniform = (start + view * _irrational_steps(family.randoms)) % 1
+                yield family.draw(torch.from_numpy(uniform), self.form.shape)
+        elif grid is None:
             for view in range(1, self.size):
                 uniform = uniforms(keys, self.seed, view, family.randoms)
                 yield family.draw(torch.from_numpy(uniform), self.form.shape)
@@ -113,3 +133,11 @@ class Orbit:
             order = torch.from_numpy(np.argsort(luck, axis=1)[:, : self.size - 1] + 1)
             for column in order.T:
                 yield grid[column]
+
+
+def _irrational_steps(axes: int) -> np.ndarray:
+    """Strides of the R sequence (Roberts 2018): powers of the root of xᵈ⁺¹ = x + 1."""
+    root = 1.0
+    for _ in range(40):
+        root = (1 + root) ** (1 / (axes + 1))
+    return root ** -np.arange(1.0, axes + 1)

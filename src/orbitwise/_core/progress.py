@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from orbitwise._core.text import printable
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -44,6 +46,12 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
             _display = None
             if display.live.is_started:
                 display.stop()
+
+
+def announce(message: str) -> None:
+    """Say what is about to take long. Unlike a bar, this reaches a log file too."""
+    if os.environ.get("ORBITWISE_PROGRESS") != "0" and sys.stderr is not None:
+        sys.stderr.write(printable(message) + "\n")
 
 
 def _wanted() -> bool:

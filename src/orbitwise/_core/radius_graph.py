@@ -16,6 +16,16 @@ def with_slack(radius: float) -> float:
     return radius * (1 + 1e-9)
 
 
+def least_per_pair(n: int, pieces: Sequence[Pairs]) -> Pairs:
+    """Each (i, j) once, with the least of its lengths."""
+    nothing = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
+    i, j, lengths = (np.concatenate(column) for column in zip(nothing, *pieces, strict=True))
+    pairs, which = np.unique(i * n + j, return_inverse=True)
+    least = np.full(len(pairs), np.inf)
+    np.minimum.at(least, which, lengths)
+    return pairs // n, pairs % n, least
+
+
 @dataclass(frozen=True)
 class RadiusGraph:
     """Symmetric, in compressed rows, with every item its own neighbour.

@@ -11,9 +11,15 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from orbitwise._core.errors import Error
-from orbitwise._core.storage import PathLike, read_document, write_document
+from orbitwise._core.storage import PathLike, read_document, write_atomically, write_document
+
+if typing.TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 R = TypeVar("R", bound="Result")
+
+NOT_IN_JSON = {"json": False}
+"""Field metadata for pictures, which are saved but would swamp printed output."""
 
 
 class Record:
@@ -70,10 +76,32 @@ class Result(Record):
         return as_html(self)
 
 
+class Plotted(Result):
+    """A result with a chart."""
+
+    def plot(self) -> Figure:
+        """The result's main chart, as a matplotlib figure."""
+        from orbitwise._report import figure
+
+        return figure(self)
+
+
+class Reported(Plotted):
+    """A result with a whole report."""
+
+    def save_report(self, path: PathLike) -> None:
+        """Write one HTML file that needs no network, atomically."""
+        from orbitwise._report import page
+
+        write_atomically(path, page(self).encode(errors="replace"))
+
+
 def _encode(value: Any, arrays: dict[str, np.ndarray] | None) -> Any:
     """Plain JSON values. With ``arrays``, each array moves there and leaves its name."""
     if dataclasses.is_dataclass(value):
-        return {f.name: _encode(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
+        fields = dataclasses.fields(value)
+        shown = [f.name for f in fields if arrays is not None or f.metadata.get("json", True)]
+        return {name: _encode(getattr(value, name), arrays) for name in shown}
     if isinstance(value, np.ndarray):
         if arrays is None:
             return value.tolist()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,13 @@ PathLike = str | os.PathLike[str]
 _HEADER_KEY = "orbitwise"
 
 
+def check_destinations(paths: Sequence[PathLike], inputs: Collection[object]) -> None:
+    for number, path in enumerate(paths):
+        check_destination(path, inputs)
+        if any(Path(path).resolve() == Path(other).resolve() for other in paths[:number]):
+            raise Error(f"Two outputs are both named {path}. Rename one.")
+
+
 def check_destination(path: PathLike, inputs: Iterable[object] = ()) -> None:
     """Refuse, before any long work, a file that could not or must not be written."""
     target = Path(path)
@@ -28,7 +35,7 @@ def check_destination(path: PathLike, inputs: Iterable[object] = ()) -> None:
     if not target.parent.is_dir():
         raise Error(f"Cannot write {target}: there is no folder {target.parent}. Create it first.")
     sources = [Path(source) for source in inputs if isinstance(source, str | os.PathLike)]
-    if target.exists() and any(s.exists() and target.samefile(s) for s in sources):
+    if target.exists() and any(os.path.exists(s) and target.samefile(s) for s in sources):  # noqa: PTH110
         raise Error(f"Will not write {target}: it is one of the inputs. Choose another path.")
 
 
@@ -60,15 +67,23 @@ def write_document(
 
 def read_document(path: PathLike, kind: str, newest: int) -> tuple[Any, dict[str, np.ndarray]]:
     """The JSON and the arrays of a file of this kind, in format ``newest`` or an older one."""
+    body = read_header(path, kind, newest)
+    try:
+        return body, safetensors.numpy.load_file(os.fspath(path))
+    except (OSError, TypeError, safetensors.SafetensorError):
+        raise _damaged(path) from None
+
+
+def read_header(path: PathLike, kind: str, newest: int) -> Any:
+    """The JSON alone."""
     if not Path(path).is_file():
         raise Error(f"{path}: no such file. Check the path.")
     try:
         with safetensors.safe_open(os.fspath(path), framework="numpy") as file:
             header = json.loads(file.metadata()[_HEADER_KEY])
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         found, version, body = header["kind"], int(header["version"]), header["body"]
     except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError):
-        raise Error(f"{path} is damaged, or orbitwise did not write it. Check the path.") from None
+        raise _damaged(path) from None
     if found != kind:
         raise Error(f"{path} holds a {found}, not a {kind}. Open it as a {found}.")
     if version > newest:
@@ -76,4 +91,8 @@ def read_document(path: PathLike, kind: str, newest: int) -> tuple[Any, dict[str
             f"{path} has format {version}, and this release reads up to {newest}. "
             "Upgrade orbitwise."
         )
-    return body, arrays
+    return body
+
+
+def _damaged(path: PathLike) -> Error:
+    return Error(f"{path} is damaged, or orbitwise did not write it. Check the path.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -44,6 +44,7 @@ class Transformation(ABC):
     """Uniform numbers that :meth:`draw` needs for one row."""
 
     _spec: str | None = None
+    _step: str | None = None  # the one step of the grammar that built it, if any did
     _takes_bytes: bool = False  # apply() is exact on uint8, which saves two conversions
     _takes_views: bool = False  # apply() wants N×V×…, not view 0
 
@@ -103,6 +104,10 @@ class Transformation(ABC):
     def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
         """One map for the whole batch. Plain numbers keep it traceable by ``torch.export``."""
         return self.apply(x, torch.tensor(row, dtype=torch.float64).expand(x.shape[0], -1))
+
+    def _fill(self, out: Tensor, x: Tensor, parameters: Iterable[Tensor]) -> bool:
+        """Write many views of each item at once, if this family has work to share among them."""
+        return False
 
     def _bind(self, form: Form) -> Transformation:
         """This family for data of the given form; only pre-rendered views depend on it."""

@@ -9,21 +9,39 @@ import numpy as np
 from scipy import sparse
 
 from orbitwise._core.radius_graph import RadiusGraph
-from orbitwise._cover.greedy import greedy_columns, packing_bound
+from orbitwise._cover.greedy import greedy_columns, improve_by_swaps
+from orbitwise._cover.lower_bounds import dual_bound, packing
 from orbitwise._cover.reduction import reduce
 from orbitwise._cover.solution import Solution
+
+_PART_COLUMNS = 300
 
 
 def exact_cover(graph: RadiusGraph, time_limit: float) -> Solution:
     """The smallest cover; or, once the seconds run out, the best found and a proven bound."""
     deadline = time.monotonic() + time_limit
     problem = reduce(graph.adjacency())
-    columns, bound = greedy_columns(problem.reach), packing_bound(problem.reach)
+    taken, bound = [problem.forced[:0]], len(problem.forced)
+    parts = problem.independent_parts(_PART_COLUMNS)
+    for number, (reach, own) in enumerate(parts):
+        seconds = (deadline - time.monotonic()) / min(2, len(parts) - number)
+        columns, least = _solve_part(reach, seconds)
+        taken.append(own[columns])
+        bound += least
+    return Solution.of(problem.centres(np.concatenate(taken)), bound, "time-limit")
+
+
+def _solve_part(reach: sparse.csr_matrix, seconds: float) -> tuple[np.ndarray, int]:
+    """Cheap bounds from both sides often meet; and they stand if the solver gets nowhere."""
+    deadline = time.monotonic() + seconds
+    columns, bound = greedy_columns(reach), len(packing(reach))
+    if bound < len(columns):
+        columns = improve_by_swaps(reach, columns)
+        bound = dual_bound(reach, len(columns))
     if bound < len(columns) and (seconds := deadline - time.monotonic()) > 0:
-        columns, solver_bound = _improve(problem.reach, columns, seconds)
+        columns, solver_bound = _improve(reach, columns, seconds)
         bound = max(bound, solver_bound)
-    centres = np.concatenate([problem.forced, problem.candidates[columns]])
-    return Solution.of(centres, len(problem.forced) + bound, "time-limit")
+    return columns, bound
 
 
 def _improve(reach: sparse.csr_matrix, start: np.ndarray, seconds: float) -> tuple[np.ndarray, int]:

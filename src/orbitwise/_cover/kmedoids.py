@@ -9,7 +9,7 @@ from scipy import sparse
 
 from orbitwise._core.progress import progress
 from orbitwise._core.radius_graph import RadiusGraph, with_slack
-from orbitwise._cover.greedy import packing_bound
+from orbitwise._cover.lower_bounds import dual_bound
 from orbitwise._cover.solution import Solution
 
 
@@ -26,8 +26,9 @@ class MedoidSweep:
             np.concatenate([medoids, np.flatnonzero(gaps > with_slack(radius))])
             for medoids, gaps in self.clusterings
         )
-        bound = packing_bound(RadiusGraph.from_matrix(self.distances, radius).adjacency())
-        return Solution.of(min(covers, key=len), bound, "heuristic")
+        centres = min(covers, key=len)
+        reach = RadiusGraph.from_matrix(self.distances, radius).adjacency()
+        return Solution.of(centres, dual_bound(reach, len(centres)), "heuristic")
 
 
 def _sweep(distances: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

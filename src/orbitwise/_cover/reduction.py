@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse import csgraph
 
 _MOST_OVERLAP_WORK = 2e8
 
@@ -19,6 +20,26 @@ class Problem:
     """The item that each column stands for."""
     reach: sparse.csr_matrix
     """Uncovered items × candidates, 1 where the candidate covers the item."""
+
+    def centres(self, columns: np.ndarray) -> np.ndarray:
+        return np.concatenate([self.forced, self.candidates[columns]])
+
+    def independent_parts(self, least_columns: int) -> list[tuple[sparse.csr_matrix, np.ndarray]]:
+        """Each part's matrix and columns, smallest first. Tiny components share a part."""
+        rows = self.reach.shape[0]
+        if not rows:
+            return []
+        links = sparse.bmat([[None, self.reach], [self.reach.T, None]])
+        component = csgraph.connected_components(links, directed=False)[1]
+        sizes = np.bincount(component[rows:])
+        part, number, filled = np.empty(len(sizes), np.int64), 0, 0
+        for c in np.argsort(sizes, kind="stable"):
+            if filled and filled + sizes[c] > least_columns:
+                number, filled = number + 1, 0
+            part[c], filled = number, filled + sizes[c]
+        of_row, of_column = part[component[:rows]], part[component[rows:]]
+        owned = (np.flatnonzero(of_column == p) for p in range(number + 1))
+        return [(self.reach[of_row == p][:, own], own) for p, own in enumerate(owned)]
 
 
 def reduce(adjacency: sparse.csr_matrix) -> Problem:

@@ -12,6 +12,7 @@ from orbitwise._core.dataset import Dataset, keys_of
 from orbitwise._core.orbit import Orbit
 
 _VALUES_AT_ONCE = 2**20
+_NORM_VALUES = 2**18
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,21 @@ class Panel:
     def __len__(self) -> int:
         return len(self.views)
 
+    @property
+    def is_bytes(self) -> bool:
+        return self.views.dtype == torch.int8
+
+    @property
+    def unit(self) -> int:
+        """Stored steps in a distance of 1."""
+        return 255 if self.is_bytes else 1
+
+    def part(self, first: int, count: int) -> Panel:
+        items = slice(first, first + count)
+        return Panel(self.start + first, self.views[items], self.norms[items])
+
     def split(self, items: int) -> list[Panel]:
-        return [
-            Panel(self.start + at, self.views[at : at + items], self.norms[at : at + items])
-            for at in range(0, len(self), items)
-        ]
+        return [self.part(first, items) for first in range(0, len(self), items)]
 
     def first_view(self) -> Panel:
         return Panel(self.start, self.views[:, :1].contiguous(), self.norms[:, :1].contiguous())
@@ -44,23 +55,27 @@ def make_panel(data: Dataset, orbit: Orbit, items: range, device: torch.device) 
     """Views are made on the CPU, so that every device measures the same ones."""
     depth = math.prod(data.form.shape)
     is_bytes = orbit.keeps_bytes(data.x)
-    views = torch.empty(
-        len(items), orbit.size, depth, dtype=torch.int8 if is_bytes else torch.float64
-    )
-    norms = torch.empty(views.shape[:2], dtype=torch.int64 if is_bytes else torch.float64)
+    stored = torch.uint8 if is_bytes else torch.float64
+    views = torch.empty(len(items), orbit.size, *data.form.shape, dtype=stored)
     step = max(1, _VALUES_AT_ONCE // depth)
     for at in range(0, len(items), step):
         batch = slice(items.start + at, min(items.start + at + step, items.stop))
-        for v, view in enumerate(orbit.views(data.x[batch], keys_of(data)[batch], torch.float64)):
-            flat = (view ^ 128).view(torch.int8).flatten(1) if is_bytes else view.flatten(1)
-            views[at : at + step, v] = flat
-            norms[at : at + step, v] = squared_lengths(flat)
-    return Panel(items.start, views.to(device), norms.to(device))
+        orbit.fill(views[at : at + step], data.x[batch], keys_of(data)[batch])
+    views = views.flatten(2).to(device)
+    if is_bytes:
+        views = views.bitwise_xor_(128).view(torch.int8)
+    return Panel(items.start, views, _squared_lengths(views.flatten(0, 1)).view(views.shape[:2]))
 
 
-def squared_lengths(rows: Tensor) -> Tensor:
+def _squared_lengths(rows: Tensor) -> Tensor:
+    parts = rows.split(max(1, _NORM_VALUES // rows.shape[1]))
     if rows.dtype != torch.int8:
-        return rows.square().sum(1)
+        return torch.cat([part.square().sum(1) for part in parts])
     # Runs of 1024 squared bytes add up exactly in float32, which is far quicker than integers.
-    runs = [run.float().square_().sum(1).long() for run in rows.split(1024, dim=1)]
-    return torch.stack(runs).sum(0)
+    runs = -(-rows.shape[1] // 1024)
+    scratch = rows.new_zeros(len(parts[0]), runs * 1024, dtype=torch.float32)
+    sums = scratch.new_empty(len(rows), runs)
+    for part, out in zip(parts, sums.split(len(parts[0])), strict=True):
+        scratch[: len(part), : rows.shape[1]] = part
+        torch.sum(scratch[: len(part)].square_().view(len(part), runs, 1024), 2, out=out)
+    return sums.long().sum(1)

@@ -1,29 +1,24 @@
-"""Orbit distances d(i, j) = min ‖g xᵢ − g′ xⱼ‖, one tile of pairs at a time."""
+"""Orbit distances d(i, j) = min ‖g xᵢ − g′ xⱼ‖ for every pair, one tile at a time."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from orbitwise._core.dataset import Dataset
-from orbitwise._core.errors import Error
-from orbitwise._core.orbit import Orbit
-from orbitwise._core.progress import progress
-from orbitwise._orbits.integer_product import choose_kernel
-from orbitwise._orbits.panels import Panel, bytes_per_item, make_panel
+from orbitwise._core.integer_product import choose_kernel
+from orbitwise._orbits.panels import Panel
 
-PANEL_BYTES = 2**28
-"""Views held at once, for each side of a product."""
 TILE_ROWS = 1536
 """Views on each side of one matrix product."""
 
-_MAX_ITEM_BYTES = 2**31
-# Below this share of the squared lengths, cancellation has eaten a Gram distance's digits.
-_CANCELLED = 1e-4
+CANCELLED = 1e-4
+"""Below this share of the squared lengths, cancellation has eaten a Gram distance's digits."""
+
+LeastSquares = Callable[[Panel, Panel], Tensor]
 
 
 @dataclass(frozen=True)
@@ -38,51 +33,31 @@ class Tile:
     distances: np.ndarray
 
 
-def kernel_name(data: Dataset, orbit: Orbit, device: torch.device) -> str:
-    return choose_kernel(device).name if orbit.keeps_bytes(data.x) else "float64"
+def least_squares(rows: Panel, columns: Panel) -> Tensor:
+    """For each pair of items, the least squared distance between their views, in stored steps."""
+    least = _least_by_integers if rows.is_bytes else _least_by_floats
+    if max(rows.views.shape[1], columns.views.shape[1]) <= TILE_ROWS:
+        return least(rows, columns)
+    return torch.stack([least(a, b) for a in _view_runs(rows) for b in _view_runs(columns)]).amin(0)
 
 
-def distance_tiles(data: Dataset, orbit: Orbit, device: torch.device) -> Iterator[Tile]:
-    """Every unordered pair once."""
-    if bytes_per_item(data, orbit) > _MAX_ITEM_BYTES:
-        raise Error(
-            f"The {orbit.size:,} views of one item under {orbit.transformation.spec} need over "
-            "2 GiB. Lower --views or --size."
-        )
-    n = len(data)
-    per_panel = max(1, PANEL_BYTES // bytes_per_item(data, orbit))
-    runs = [range(start, min(start + per_panel, n)) for start in range(0, n, per_panel)]
-    with progress(f"Distances under {orbit.transformation.spec}", n * (n + 1) / 2) as advance:
-        for number, run in enumerate(runs):
-            left = make_panel(data, orbit, run, device)
-            for other in runs[number:]:
-                right = left if other is run else make_panel(data, orbit, other, device)
-                # ‖g x − g′ y‖ = ‖g′⁻¹ g x − y‖ in a group of isometries, so one side may stay.
-                right = right.first_view() if orbit.is_isometric_group else right
-                for tile in _panel_tiles(left, right):
-                    yield tile
-                    advance(np.isfinite(tile.distances).sum())
+def to_distances(squares: Tensor, panel: Panel) -> np.ndarray:
+    return np.sqrt(squares.cpu().numpy()) / panel.unit
 
 
-def _panel_tiles(left: Panel, right: Panel) -> Iterator[Tile]:
-    for rows in left.split(max(1, TILE_ROWS // left.views.shape[1])):
-        for columns in right.split(max(1, TILE_ROWS // right.views.shape[1])):
-            skip = max(0, rows.start + 1 - columns.start)  # these columns are below the diagonal
-            if skip >= len(columns):
-                continue
-            columns = Panel(columns.start + skip, columns.views[skip:], columns.norms[skip:])
-            distances = _least_distances(rows, columns)
-            distances[np.tri(len(rows), len(columns), rows.start - columns.start, bool)] = np.inf
+def panel_tiles(
+    left: Panel, right: Panel, least: LeastSquares = least_squares, side: int | None = None
+) -> Iterator[Tile]:
+    """Every pair whose item on the left comes first. ``side`` sets the items on a tile's side."""
+    for rows in left.split(side or max(1, TILE_ROWS // left.views.shape[1])):
+        later = right.part(max(0, rows.start + 1 - right.start), len(right))
+        for columns in later.split(side or max(1, TILE_ROWS // right.views.shape[1])):
+            distances = to_distances(least(rows, columns), rows)
+            if columns.start < rows.start + len(rows):
+                distances[np.tri(len(rows), len(columns), rows.start - columns.start, bool)] = (
+                    np.inf
+                )
             yield Tile(rows.start, columns.start, distances)
-
-
-def _least_distances(rows: Panel, columns: Panel) -> np.ndarray:
-    is_bytes = rows.views.dtype == torch.int8
-    least_squares = _least_by_integers if is_bytes else _least_by_floats
-    # An orbit too long for one tile is cut into runs of views.
-    parts = [least_squares(a, b) for a in _view_runs(rows) for b in _view_runs(columns)]
-    squares = torch.stack(parts).amin(0).cpu().numpy()
-    return np.asarray(np.sqrt(squares) / (255 if is_bytes else 1))
 
 
 def _view_runs(panel: Panel) -> Iterator[Panel]:
@@ -103,10 +78,21 @@ def _least_by_floats(rows: Panel, columns: Panel) -> Tensor:
     a, b = rows.views.flatten(0, 1), columns.views.flatten(0, 1)
     centre = a.mean(0)  # without it, data far from the origin would cancel everywhere
     near_a, near_b = a - centre, b - centre
-    lengths = near_a.square().sum(1, keepdim=True) + near_b.square().sum(1)
-    squares = torch.addmm(lengths, near_a, near_b.T, alpha=-2)
-    doubtful = (squares <= lengths.mul_(_CANCELLED)).nonzero()
-    for pairs in doubtful.split(max(1, 2**22 // a.shape[1])):
-        i, j = pairs.T
-        squares[i, j] = (a[i] - b[j]).square().sum(1)
-    return squares.view(*rows.norms.shape, *columns.norms.shape).amin(1).amin(2)
+    length_a, length_b = near_a.square().sum(1), near_b.square().sum(1)
+    squares = torch.addmm(length_a[:, None], near_a, near_b.T, alpha=-2)
+    shape = (*rows.norms.shape, *columns.norms.shape)
+    least = (squares.view(*shape[:2], -1).amin(1) + length_b).view(len(rows), *shape[2:]).amin(2)
+
+    # Pairs that may be near are measured again, by subtracting the views themselves.
+    longest = length_a.view(shape[:2]).amax(1)[:, None] + length_b.view(shape[2:]).amax(1)
+    near = (least <= CANCELLED * longest).nonzero()
+    for items in near.split(max(1, 2**22 // (shape[1] * shape[3]))) if len(near) else ():
+        i, j = items.T
+        rough = squares.view(shape)[i, :, j] + length_b.view(shape[2:])[j, None]
+        contenders = rough <= (least[i, j] + 1e-12 * longest[i, j])[:, None, None]
+        least[i, j] = torch.inf
+        for found in contenders.nonzero().split(max(1, 2**22 // a.shape[1])):
+            pair, v, w = found.T
+            exact = (rows.views[i[pair], v] - columns.views[j[pair], w]).square().sum(1)
+            least.view(-1).scatter_reduce_(0, i[pair] * len(columns) + j[pair], exact, "amin")
+    return least

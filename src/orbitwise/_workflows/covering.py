@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,28 +12,23 @@ from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset, in_content_order
 from orbitwise._core.device import resolve_device
-from orbitwise._core.errors import Error, non_negative, one_of, whole_number
+from orbitwise._core.errors import non_negative, one_of, whole_number
+from orbitwise._core.executor import Executor
 from orbitwise._core.orbit import Orbit
-from orbitwise._core.radius_graph import RadiusGraph
-from orbitwise._core.result import Record, Result
-from orbitwise._cover.exact import exact_cover
-from orbitwise._cover.greedy import greedy_cover
-from orbitwise._cover.kmedoids import MedoidSweep
-from orbitwise._cover.solution import Solution, assign
+from orbitwise._core.result import Plotted, Record
+from orbitwise._core.storage import PathLike
+from orbitwise._cover.solution import assign
 from orbitwise._io import DataLike, Reading, read
-from orbitwise._orbits.graph import (
-    distance_matrices,
-    measure_neighbourhoods,
-    nearest_neighbour_distances,
-)
-from orbitwise._orbits.tiles import kernel_name
+from orbitwise._orbits.checkpoint import Checkpoint
+from orbitwise._orbits.graph import kernel_name, nearest_neighbour_distances
+from orbitwise._orbits.resources import Resources, parse_memory
 from orbitwise._workflows.candidates import Specs, default_candidates, parse_candidates
+from orbitwise._workflows.cover_bounds import CoverBounds, cover_bounds, wants_bounds
+from orbitwise._workflows.solving import METHODS, Measured, Solver
 from orbitwise._workflows.summary import DataSummary, summarise
 from orbitwise.transforms import parse
 
-METHODS = ("exact", "greedy", "kmedoids")
 DRAWN_VIEWS = 50
-MAX_KMEDOIDS_ITEMS = 3000
 
 _RADIUS_QUANTILES = (0.05, 0.2, 0.5)
 
@@ -61,6 +55,8 @@ class Cover(Record):
     """The centre of each of ``data.rows``."""
     distances: np.ndarray
     """From each of ``data.rows`` to its centre."""
+    bounds: CoverBounds | None = None
+    """Given a Lipschitz constant and a bound on outputs."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,11 +70,13 @@ class Covered(Record):
     class_distance: float | None
     """The least distance between differently labelled items."""
     kernel: str | None
+    plan: str | None
+    """``dense``, ``pruned`` or ``fft``. All give the same distances."""
     covers: tuple[Cover, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Covering(Result):
+class Covering(Plotted):
     """What :func:`orbitwise.cover` returns. ``result["hflip"]`` finds a candidate."""
 
     data: DataSummary
@@ -97,11 +95,17 @@ def cover(
     epsilon: float | Iterable[float] | None = None,
     method: Literal["exact", "greedy", "kmedoids"] = "exact",
     time_limit: float = 30.0,
+    lipschitz: float | None = None,
+    output_bound: float | None = None,
+    delta: float = 0.05,
     views: int | None = None,
     samples: int | Literal["all"] = 1000,
     seed: int = 0,
     size: int | Literal["native"] | None = None,
     device: str | torch.device = "cpu",
+    memory: float | str | None = None,
+    checkpoint: PathLike | None = None,
+    executor: Executor = None,
     **reading: Unpack[Reading],
 ) -> Covering:
     """The sample covering numbers of Zhu, An and Huang (2021).
@@ -111,8 +115,13 @@ def cover(
         epsilon: One radius or several. By default, three taken from the data.
         method: ``kmedoids`` is the paper's Algorithm 1; like ``greedy``, it may overshoot.
         time_limit: Seconds for each exact cover, after which its lower bound may fall short.
+        lipschitz: With ``output_bound``, adds each cover's bounds for the class of invariant
+            functions with that Lipschitz constant; ``delta`` is the chance that they may fail.
         views: The most views of an item. By default, a whole listed orbit, or 50 draws.
         size: The analysed side in pixels. By default, images above 32×32 shrink to that.
+        memory: The most that the run may hold, such as ``"2GiB"``.
+        checkpoint: A folder for finished distances. The same call resumes from it.
+        executor: A ``concurrent.futures`` executor or a Dask client to spread distances over.
 
     The other arguments are those of :func:`load`.
 
@@ -121,16 +130,31 @@ def cover(
     [10, 4, 2, 1]
     """
     candidates, radii, most = parse_candidates(transforms), check_radii(epsilon), check_views(views)
-    solver = Solver(one_of("method", method, METHODS), non_negative("--time-limit", time_limit))
-    place = resolve_device(device)
+    wants_bounds(lipschitz, output_bound, delta)
+    blocks = None if checkpoint is None else Checkpoint(checkpoint)
+    resources = Resources(resolve_device(device), parse_memory(memory), executor, blocks)
+    seconds = non_negative("--time-limit", time_limit)
+    solver = Solver(one_of("method", method, METHODS), seconds, resources)
     sample = read(data, labels, samples=samples, seed=seed, size=size, **reading)
     sample = in_content_order(sample)
     orbits = [
         Orbit.plan(candidate, sample.form, most=most, drawn=DRAWN_VIEWS, seed=seed)
         for candidate in candidates or default_candidates(sample)
     ]
-    covered = cover_each(sample, orbits, radii, solver, place)
+    covered = list(cover_each(sample, orbits, radii, solver))
+    if lipschitz is not None and output_bound is not None:
+        covered = [_with_bounds(entry, lipschitz, output_bound, delta) for entry in covered]
+    if blocks is not None:
+        blocks.clear()
     return Covering(data=summarise(sample, seed), method=method, candidates=tuple(covered))
+
+
+def _with_bounds(entry: Covered, *settings: float) -> Covered:
+    covers = (
+        replace(c, bounds=cover_bounds(c.weights, c.distances, c.epsilon, *settings))
+        for c in entry.covers
+    )
+    return replace(entry, covers=tuple(covers))
 
 
 def check_radii(epsilon: float | Iterable[float] | None) -> list[float]:
@@ -144,64 +168,27 @@ def check_views(views: int | None) -> int | None:
     return None if views is None else whole_number("--views", views, least=1)
 
 
-@dataclass(frozen=True)
-class Solver:
-    method: str
-    time_limit: float
-
-    def measure(
-        self, data: Dataset, orbit: Orbit, radius: float, device: torch.device
-    ) -> tuple[RadiusGraph, float | None, Callable[[float], Solution]]:
-        """One distance pass: the graph, the least distance between classes, and a solver."""
-        if self.method == "kmedoids":
-            return _measure_for_medoids(data, orbit, radius, device)
-        found = measure_neighbourhoods(data, orbit, radius, device)
-
-        def solve(epsilon: float) -> Solution:
-            graph = found.graph.within(epsilon)
-            is_greedy = self.method == "greedy"
-            return greedy_cover(graph) if is_greedy else exact_cover(graph, self.time_limit)
-
-        return found.graph, found.class_distance, solve
-
-
-def _measure_for_medoids(
-    data: Dataset, orbit: Orbit, radius: float, device: torch.device
-) -> tuple[RadiusGraph, float | None, Callable[[float], Solution]]:
-    if len(data) > MAX_KMEDOIDS_ITEMS:
-        raise Error(
-            f"--method kmedoids takes cubic time, and is limited to {MAX_KMEDOIDS_ITEMS:,} items. "
-            "Lower --samples, or use --method exact."
-        )
-    _, closed = distance_matrices(data, orbit, device)
-    between = closed[:0] if data.y is None else closed[(data.y[:, None] != data.y).numpy()]
-    least = float(between.min()) if between.size else None
-    return RadiusGraph.from_matrix(closed, radius), least, MedoidSweep(closed).cover
-
-
 def cover_each(
-    data: Dataset,
-    orbits: Sequence[Orbit],
-    radii: Sequence[float],
-    solver: Solver,
-    device: torch.device,
+    data: Dataset, orbits: Sequence[Orbit], radii: Sequence[float], solver: Solver
 ) -> Iterable[Covered]:
     """Covers under each orbit, of which the first is the baseline's."""
+    device = solver.resources.device
     radii = radii or radii_from(data, device)
     baseline = None
     for orbit in orbits:
         # No transformation moves classes apart, so no normalised radius exceeds the plain one.
-        graph, between, solve = solver.measure(data, orbit, max(radii), device)
+        found = solver.measure(data, orbit, max(radii), baseline)
+        between = found.class_distance
         baseline = between if orbit is orbits[0] else baseline
         share = min(between / baseline, 1.0) if between and baseline else None
-        solve = functools.cache(solve)
         yield Covered(
             transform=orbit.transformation.spec,
             views=orbit.size,
             whole_orbit=orbit.whole,
             class_distance=between,
             kernel=kernel_name(data, orbit, device),
-            covers=tuple(_describe(data, graph, solve, radius, share) for radius in radii),
+            plan=found.plan,
+            covers=tuple(_describe(data, found, radius, share) for radius in radii),
         )
 
 
@@ -215,13 +202,8 @@ def radii_from(data: Dataset, device: torch.device) -> list[float]:
     return sorted({float(f"{radius:.3g}") for radius in np.quantile(nearest, _RADIUS_QUANTILES)})
 
 
-def _describe(
-    data: Dataset,
-    graph: RadiusGraph,
-    solve: Callable[[float], Solution],
-    radius: float,
-    share: float | None,
-) -> Cover:
+def _describe(data: Dataset, found: Measured, radius: float, share: float | None) -> Cover:
+    graph, solve = found.graph, found.solve
     solution = solve(radius)
     nearest, distances = assign(graph.within(radius), solution.centres)
     scaled = None if share is None else radius * share

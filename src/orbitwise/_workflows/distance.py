@@ -11,7 +11,7 @@ from typing_extensions import Unpack
 
 from orbitwise._core.device import resolve_device
 from orbitwise._core.orbit import Orbit
-from orbitwise._core.result import Result
+from orbitwise._core.result import Plotted
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._orbits.graph import distance_matrices
 from orbitwise._workflows.covering import DRAWN_VIEWS, check_views
@@ -20,7 +20,7 @@ from orbitwise.transforms._grammar import Spec, parse
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Distances(Result):
+class Distances(Plotted):
     """What :func:`orbitwise.distances` returns. Both matrices follow ``data.rows``."""
 
     data: DataSummary

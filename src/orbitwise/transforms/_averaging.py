@@ -182,7 +182,11 @@ class Averaged(nn.Module):
         scores = outputs[..., None] if outputs.ndim == 2 else outputs.movedim(2, -1)
         given, logs = are_probabilities(scores), log_probabilities(scores)
         if self.over == "logits":
-            mean = scores.mean(0) if scores.shape[-1] == 1 else torch.where(given, logs, scores).mean(0)
+            mean = (
+                scores.mean(0)
+                if scores.shape[-1] == 1
+                else torch.where(given, logs, scores).mean(0)
+            )
         else:
             mean = logs.logsumexp(0) - math.log(outputs.shape[0])
             if scores.shape[-1] == 1:

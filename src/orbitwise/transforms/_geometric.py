@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterable
 
+import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 from torch.nn import functional
 
@@ -38,9 +41,7 @@ class Crop(Transformation):
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
         height, width = x.shape[-2:]
         down, right = self.reach(x.shape)
-        mode = "replicate" if self.fill == "edge" else "constant"
-        padded = functional.pad(x, (right, right, down, down), mode=mode)
-        windows = padded.unfold(2, height, 1).unfold(3, width, 1)
+        windows = self._padded(x).unfold(2, height, 1).unfold(3, width, 1)
         shift = params.long().to(x.device)
         items = torch.arange(x.shape[0], device=x.device)
         return windows[items, :, down - shift[:, 0], right - shift[:, 1]]
@@ -52,6 +53,22 @@ class Crop(Transformation):
         if self.strength >= side:
             return f"would shift images of {side} pixels out of sight (below 1 is a share)"
         return None
+
+    def _padded(self, x: Tensor) -> Tensor:
+        down, right = self.reach(x.shape)
+        mode = "replicate" if self.fill == "edge" else "constant"
+        return functional.pad(x, (right, right, down, down), mode=mode)
+
+    def _fill(self, out: Tensor, x: Tensor, parameters: Iterable[Tensor]) -> bool:
+        """Pad once, and cut each sideways shift once. A crop is then one run of memory a plane."""
+        (down, right), (height, width) = self.reach(x.shape), x.shape[-2:]
+        strips = self._padded(x).unfold(3, width, 1).permute(0, 3, 1, 2, 4).contiguous()
+        windows = sliding_window_view(strips.flatten(3).numpy(), height * width, axis=3)
+        items, planes = np.arange(len(x)), out.flatten(3).numpy()
+        for view, params in enumerate(parameters):
+            rows, columns = params.long().numpy().T
+            planes[:, view] = windows[items, right - columns, :, (down - rows) * width]
+        return True
 
     def _count(self, shape: Shape) -> int:
         return math.prod(2 * reach + 1 for reach in self.reach(shape))

@@ -8,15 +8,17 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from orbitwise._core.errors import Error, suggest
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms import _discrete, _geometric, _photometric
 from orbitwise.transforms._custom import wrap
-from orbitwise.transforms._products import compose
+from orbitwise.transforms._policy_file import names_a_policy, read_policy
+from orbitwise.transforms._products import compose, leaves
 
-Spec = str | Transformation | Callable[..., Any]
+Spec = str | Path | Transformation | Callable[..., Any]
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def _dihedral(*elements: tuple[bool, int]) -> _Family:
 
 _TURNS = ((False, 1), (False, 2), (False, 3))
 _WARP = ("interp", "fill")
-_CHOICES = {"interp": ("bilinear", "nearest"), "fill": ("edge", "zero")}
+_CHOICES = {"interp": ("bilinear", "nearest"), "fill": ("edge", "zero"), "unit": ("pixel", "side")}
 _PIXELS = "a whole number of {} (or, below 1, a share of the {})"
 
 FAMILIES = {
@@ -75,7 +77,7 @@ FAMILIES = {
     "jitter": _Family(_photometric.Jitter, _Strength("a change of factor", 0.25, 1)),
     "hue": _Family(_photometric.Hue, _Strength("a share of the hue circle", 0.1, 0.5)),
     "gamma": _Family(_photometric.Gamma, _Strength("a change of exponent", 0.3, 1, open=True)),
-    "blur": _Family(_photometric.Blur, _Strength("a deviation in pixels", 1, 100)),
+    "blur": _Family(_photometric.Blur, _Strength("a deviation in pixels", 1, 100), ("unit",)),
     "noise": _Family(_photometric.Noise, _Strength("a standard deviation", 0.05, 1e12)),
     "invert": _Family(_discrete.Invert),
     "channels": _Family(_discrete.Channels),
@@ -108,7 +110,7 @@ _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE]-?\d+)?", re.ASCII)
 
 
 def parse(spec: Spec) -> Transformation:
-    """The transformation that a spec names. A callable is wrapped, as by :func:`wrap`.
+    """The transformation that a spec or a policy file names. A callable is wrapped, as by :func:`wrap`.
 
     >>> parse("hflip+rot90").is_group
     True
@@ -117,9 +119,11 @@ def parse(spec: Spec) -> Transformation:
         return spec
     if callable(spec):
         return wrap(spec)
+    if names_a_policy(spec):
+        return _named(_parse_steps(read_policy(spec)[0]), str(spec))
     if not isinstance(spec, str):
         raise Error(f"A transformation is a spec such as 'hflip', or a callable; not {spec!r}.")
-    return _named(compose([_parse_step(step, spec) for step in spec.split("+")]), spec)
+    return _named(_parse_steps(spec), spec)
 
 
 def product(*factors: Spec) -> Transformation:
@@ -128,10 +132,25 @@ def product(*factors: Spec) -> Transformation:
     return _named(compose(parsed), "+".join(factor.spec for factor in parsed) or "none")
 
 
+def spec_of(transformation: Transformation) -> str | None:
+    """The spec that rebuilds it; None if any part of it is the user's own."""
+    steps = [step._step for step in leaves(transformation)]
+    return None if None in steps else "+".join(map(str, steps))
+
+
+def family_of(step: Transformation) -> str | None:
+    """The name in a single step of the grammar; None for a product or the user's own."""
+    return step._step and step._step.partition(":")[0].strip().lower()
+
+
 def _named(transformation: Transformation, spec: str) -> Transformation:
     named = copy.copy(transformation)
     named._spec = spec
     return named
+
+
+def _parse_steps(spec: str) -> Transformation:
+    return compose([_parse_step(step, spec) for step in spec.split("+")])
 
 
 def _parse_step(step: str, spec: str) -> Transformation:
@@ -162,7 +181,9 @@ def _parse_step(step: str, spec: str) -> Transformation:
         if key in options:
             raise Error(f"The option {key} is set twice in {spec!r}. Keep one.")
         options[key] = _option(key, value, arguments[0] or 0, spec)
-    return _named(family.build(*arguments, **options), step.strip())
+    built = family.build(*arguments, **options)
+    built._spec = built._step = step.strip()
+    return built
 
 
 def _option(key: str, value: str, strength: float, spec: str) -> str | float:

@@ -97,11 +97,19 @@ class Blur(Photometric):
 
     needs_unit_range = False
 
+    def __init__(self, strength: float, unit: str = "pixel") -> None:
+        super().__init__(strength)
+        self.unit = unit
+
+    def widest(self, shape: Shape) -> float:
+        """The largest σ, in pixels."""
+        return min(self.strength, 1) * min(shape[-2:]) if self.unit == "side" else self.strength
+
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
-        return uniform * self.strength
+        return uniform * self.widest(shape)
 
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
-        radius = math.ceil(3 * self.strength)
+        radius = math.ceil(3 * self.widest(x.shape))
         offsets = torch.arange(-radius, radius + 1, dtype=torch.float64)
         kernels = torch.softmax(-0.5 * (offsets / params.clamp(min=1e-6)) ** 2, dim=1)
         weights = _per_item(kernels, x)

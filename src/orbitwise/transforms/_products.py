@@ -26,8 +26,8 @@ def compose(factors: Sequence[Transformation]) -> Transformation:
     The set of products of two groups need not be a group (a mirror and a transpose give 4
     products, yet generate 8 maps), and only a group has the cheap distance and exact averaging.
     """
-    flat = [leaf for factor in factors for leaf in _leaves(factor)]
-    flat = [leaf for leaf in flat if not isinstance(leaf, Identity)] or [Identity()]
+    flat = [leaf for factor in factors for leaf in leaves(factor)]
+    flat = [leaf for leaf in flat if not isinstance(leaf, Identity)] or flat[:1] or [Identity()]
     if sum(leaf._takes_views for leaf in flat) > 1:
         raise Error("A product can pick a pre-rendered view only once. Name views a single time.")
     flat.sort(key=lambda leaf: not leaf._takes_views)  # a view is picked before it is changed
@@ -38,9 +38,9 @@ def compose(factors: Sequence[Transformation]) -> Transformation:
     return steps[0] if len(steps) == 1 else Chain(steps)
 
 
-def _leaves(transformation: Transformation) -> list[Transformation]:
+def leaves(transformation: Transformation) -> list[Transformation]:
     if isinstance(transformation, Product):
-        return [leaf for factor in transformation.factors for leaf in _leaves(factor)]
+        return [leaf for factor in transformation.factors for leaf in leaves(factor)]
     return [transformation]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from orbitwise._orbits import integer_product as products
+from orbitwise._core import integer_product as products
 
 from support import CPU
 

@@ -19,6 +19,7 @@ from torch.nn import functional
 INT32_DEPTH = 32_768
 """Up to this inner size, both a·b and |a|² − 2a·b fit int32."""
 
+_RACE_ROWS, _RACE_DEPTH = 384, 1024
 _FLOAT32_DEPTH = 1024  # 128² · 1024 = 2²⁴, below which float32 counts exactly
 
 
@@ -76,6 +77,13 @@ def choose_kernel(device: torch.device) -> Kernel:
     return min(exact, key=lambda kernel: _seconds(kernel, device), default=FLOAT64)
 
 
+@functools.cache
+def operations_per_second(device: torch.device, *, exact_bytes: bool) -> float:
+    """A rough rate for products of bytes, or else of float64."""
+    kernel = choose_kernel(device) if exact_bytes else FLOAT64
+    return 2 * _RACE_ROWS**2 * _RACE_DEPTH / _seconds(kernel, device)
+
+
 def is_exact(kernel: Kernel, device: torch.device) -> bool:
     generator = torch.Generator().manual_seed(0)
     for rows, columns, depth in ((72, 40, 1100), (19, 5, 27), (1, 3, 64), (6, 6, 1)):
@@ -97,7 +105,7 @@ def _awkward_bytes(rows: int, depth: int, generator: torch.Generator) -> Tensor:
 
 
 def _seconds(kernel: Kernel, device: torch.device) -> float:
-    a = torch.ones(384, 1024, dtype=torch.int8, device=device)
+    a = torch.ones(_RACE_ROWS, _RACE_DEPTH, dtype=torch.int8, device=device)
     best = math.inf
     for _ in range(5):
         started = time.perf_counter()

@@ -1,0 +1,91 @@
+"""Running independent tasks here, on a ``concurrent.futures`` executor, or on a Dask cluster.
+
+This is the only file that touches Dask.
+"""
+
+from __future__ import annotations
+
+import concurrent.futures
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeAlias, TypeVar
+
+from orbitwise._core.errors import Error
+
+Executor: TypeAlias = Any
+"""None, a ``concurrent.futures`` executor or a Dask client."""
+
+Shared = TypeVar("Shared")
+Task = TypeVar("Task")
+Value = TypeVar("Value")
+
+
+def run_tasks(
+    executor: Executor, work: Callable[[Shared, Task], Value], shared: Shared, tasks: Sequence[Task]
+) -> Iterator[tuple[Task, Value]]:
+    """Each task with ``work(shared, task)``, in the order in which they finish."""
+    if executor is None:
+        return ((task, work(shared, task)) for task in tasks)
+    if isinstance(executor, concurrent.futures.Executor):
+        pending = {executor.submit(work, shared, task): task for task in tasks}
+        return _collect(pending, concurrent.futures.as_completed)
+    if _is_dask(executor):
+        import distributed
+
+        # Every worker gets the data once, so losing one loses only the tasks that it held.
+        (sent,) = executor.scatter([_Parcel(shared)], broadcast=True, hash=False)
+        pending = {
+            executor.submit(_unpack, work, sent, _Parcel(task), pure=False): task for task in tasks
+        }
+        return _collect(pending, lambda futures: distributed.as_completed(futures, executor.loop))
+    raise Error(
+        f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}."
+    )
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[Executor]:
+    """A client of the Dask scheduler at this address; None if there is no address."""
+    if address is None:
+        yield None
+        return
+    try:
+        import distributed
+    except ImportError:
+        raise Error("--scheduler needs Dask. Install orbitwise with its dask extra.") from None
+    try:
+        client = distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError):
+        raise Error(f"No Dask scheduler answers at {address}. Check --scheduler.") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=60)
+        except (TimeoutError, distributed.TimeoutError):
+            raise Error(f"The scheduler at {address} has no workers. Start some.") from None
+        yield client
+
+
+class _Parcel:
+    """Keeps Dask from searching a value for futures, and rebuilding its containers."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _unpack(work: Callable[[Any, Any], Value], shared: _Parcel, task: _Parcel) -> Value:
+    return work(shared.content, task.content)
+
+
+def _is_dask(executor: Executor) -> bool:
+    return any(cls.__module__ == "distributed.client" for cls in type(executor).__mro__)
+
+
+def _collect(
+    pending: dict[Any, Task], as_completed: Callable[[list[Any]], Any]
+) -> Iterator[tuple[Task, Any]]:
+    try:
+        for future in as_completed(list(pending)):
+            yield pending.pop(future), future.result()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -1,0 +1,44 @@
+"""Finished blocks of a long distance pass, a file each."""
+
+from __future__ import annotations
+
+import contextlib
+from pathlib import Path
+
+import numpy as np
+
+from orbitwise._core.errors import Error
+from orbitwise._core.storage import PathLike, read_document, write_document
+
+_KIND, _FORMAT = "DistanceBlock", 1
+
+
+class Checkpoint:
+    """A block's name is a hash of the data and of every setting, so no other run can match it."""
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder)
+        self.used: set[Path] = set()
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Error(f"Cannot make {folder}: {error.strerror}. Change --checkpoint.") from None
+
+    def load(self, name: str) -> dict[str, np.ndarray] | None:
+        with contextlib.suppress(Error):  # a missing or damaged block is measured again
+            body, arrays = read_document(self._path(name), _KIND, _FORMAT)
+            return arrays if body == name else None
+        return None
+
+    def save(self, name: str, arrays: dict[str, np.ndarray]) -> None:
+        write_document(self._path(name), _KIND, _FORMAT, name, arrays)
+
+    def clear(self) -> None:
+        """Remove this run's blocks, and nothing else."""
+        for path in self.used:
+            path.unlink(missing_ok=True)
+
+    def _path(self, name: str) -> Path:
+        path = self.folder / f"{name}.safetensors"
+        self.used.add(path)
+        return path

@@ -1,0 +1,115 @@
+"""The pairs within a radius, with exact distances for only those that no bound rules out.
+
+Three stages: a bounding box rules out whole items for a tile of rows; products of short codes rule
+out single views for a group of rows; and what is left is measured exactly.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from orbitwise._core.integer_product import choose_kernel
+from orbitwise._core.radius_graph import Pairs
+from orbitwise._orbits.panels import Panel
+from orbitwise._orbits.sketch import Sketch
+from orbitwise._orbits.tiles import least_squares, to_distances
+
+GROUP_ROWS = 32
+TILE_ROWS, TILE_COLUMNS = 512, 1024
+"""Small enough for the product to be still in cache when it is reduced."""
+
+_DIGITS = 4
+_EXACT_COLUMNS, _COLUMN_STEP = 1024, 32
+
+
+def group_size(views: int) -> int:
+    """Items whose views share one verdict."""
+    return max(1, GROUP_ROWS // views)
+
+
+class PrunedBlock:
+    def __init__(
+        self, left: tuple[Panel, Sketch], right: tuple[Panel, Sketch], radius: float, step: float
+    ) -> None:
+        (self.left, self.left_sketch), (self.right, self.right_sketch) = left, right
+        self.radius = radius
+        self.reach = (
+            radius * self.left.unit / step + self.left_sketch.error + self.right_sketch.error
+        )
+        self.group = group_size(self.left.views.shape[1])
+        self.low, self.high = self.right_sketch.coarse.aminmax(dim=1)
+        self.columns = functional.pad(self.right_sketch.codes, (0, _DIGITS), value=-127)
+        self.exact_products = 0
+        """View pairs measured exactly so far."""
+
+    def pairs(self) -> Iterator[Pairs]:
+        """(i, j, d) with i < j and d ≤ the radius. A pair may come again with a larger d."""
+        rows_per_group = self.group * self.left.views.shape[1]
+        per_tile = self.group * max(1, TILE_ROWS // rows_per_group)
+        for first in range(0, len(self.left), per_tile):
+            tile = slice(first, first + per_tile)
+            items = self._within_box(tile)
+            if len(items):
+                for number, views in enumerate(self._survivors(tile, items)):
+                    yield from self._measure(
+                        self.left.part(first + number * self.group, self.group), views
+                    )
+
+    def _within_box(self, tile: slice) -> Tensor:
+        """Later items on the right whose box comes within reach of the tile's."""
+        skip = max(0, self.left.start + tile.start + 1 - self.right.start)
+        low, high = self.left_sketch.coarse[tile].flatten(0, 1).aminmax(dim=0)
+        gaps = torch.maximum(self.low[skip:] - high, low - self.high[skip:]).clamp_(min=0)
+        return (gaps.square_().sum(1) <= self.reach**2).nonzero()[:, 0] + skip
+
+    def _survivors(self, tile: slice, items: Tensor) -> tuple[Tensor, ...]:
+        """For each group of the tile, the views on the right that may lie within reach of it."""
+        rows, offsets = self._rows_with_norms(tile)
+        columns = self.columns[items].flatten(0, 1)
+        kernel, count = choose_kernel(rows.device), len(columns)
+        # A few fixed shapes, since the integer product compiles code for each new one.
+        width = min(TILE_COLUMNS, 2 ** math.ceil(math.log2(count)))
+        columns = functional.pad(columns, (0, 0, 0, -count % width))
+        best = rows.new_empty(len(columns) // width, len(offsets), width, dtype=torch.int32)
+        for part, out in zip(columns.split(width), best, strict=True):
+            torch.amax(kernel(rows, part).view(len(offsets), -1, width), 1, out=out)
+        squares = best.transpose(0, 1).flatten(1)[:, :count].mul_(-2).add_(offsets[:, None])
+        squares += self.right_sketch.norms[items].flatten()
+        group, column = (squares <= math.floor(min(self.reach**2, 2**30))).nonzero().T
+        views = self.columns.shape[1]
+        found = items[column // views] * views + column % views
+        return found.split(group.bincount(minlength=len(offsets)).tolist())
+
+    def _rows_with_norms(self, tile: slice) -> tuple[Tensor, Tensor]:
+        """Codes with extra digits, so that the product itself takes half their norms off.
+
+        With a group's offset, offset − 2·(row · column) + |b|² is then at most |a − b|².
+        """
+        codes, norms = self.left_sketch.codes[tile], self.left_sketch.norms[tile]
+        whole_groups = torch.arange(len(codes) + -len(codes) % self.group).clamp_(
+            max=len(codes) - 1
+        )
+        codes, norms = codes[whole_groups].flatten(0, 1), norms[whole_groups]
+        norms = norms.view(len(whole_groups) // self.group, -1)
+        least = norms.amin(1)
+        excess = ((norms - least[:, None]) // 254).view(-1, 1)
+        digits = (excess - 255 * torch.arange(_DIGITS, device=codes.device)).clamp_(0, 255) - 128
+        return torch.cat((codes, digits.to(torch.int8)), dim=1), least + 2 * 127 * 128 * _DIGITS
+
+    def _measure(self, rows: Panel, found: Tensor) -> Iterator[Pairs]:
+        views, norms = self.right.views.flatten(0, 1), self.right.norms.flatten()
+        for part in found.split(_EXACT_COLUMNS) if len(found) else ():
+            padded = torch.cat((part, part[:1].expand(-len(part) % _COLUMN_STEP)))
+            columns = Panel(0, views.index_select(0, padded)[:, None], norms[padded, None])
+            distances = to_distances(least_squares(rows, columns)[:, : len(part)], rows)
+            self.exact_products += rows.norms.numel() * len(part)
+            row, column = np.nonzero(distances <= self.radius)
+            i = rows.start + row
+            j = self.right.start + part.cpu().numpy()[column] // self.right.views.shape[1]
+            yield i[i < j], j[i < j], distances[row, column][i < j]
