@@ -52,6 +52,11 @@ def test_one_file_touches_the_integer_product():
     assert files == ["integer_product.py"]
 
 
+def test_one_file_touches_dask():
+    files = [p.name for p in SOURCE.rglob("*.py") if "distributed" in map(str, imports(p))]
+    assert files == ["executor.py"]
+
+
 def test_help_does_not_load_torch():
     loaded = modules_loaded_by("from orbitwise._cli import main; main(['rank', '--help'])")
     assert "orbitwise._cli.rank" in loaded
@@ -66,6 +71,14 @@ def test_cover_solvers_load_neither_torch_nor_highs():
 def test_the_public_names_are_pinned():
     assert set(ow.__all__) == {
         *("Dataset", "Error", "Transformation", "load", "transforms"),
+        *("average", "bounds", "invariance_loss", "load_model"),
+        *("Audit", "audit"),
+        *("Certificate", "certify"),
+        *("Comparison", "compare"),
+        *("Evidence", "evidence"),
+        *("Export", "export"),
+        *("Selection", "select"),
+        *("Training", "train"),
         *("Covering", "cover"),
         *("Distances", "distances"),
         *("Inspection", "inspect"),

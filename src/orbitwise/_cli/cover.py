@@ -21,9 +21,15 @@ from orbitwise._cli.output import answer
     help="kmedoids is Algorithm 1 of Zhu, An and Huang (2021).",
 )
 @click.option("--time-limit", default=30.0, show_default=True, help="Seconds for each exact cover.")
+@click.option("--lipschitz", type=float, help="With --output-bound, also print the bounds.")
+@click.option("--output-bound", type=float, help="The largest size of a function's output.")
+@click.option("--delta", default=0.05, show_default=True, help="The chance that a bound may fail.")
 @data_options(samples="1000")
 @options.views
 @options.device
+@click.option("--memory", metavar="SIZE", help="The most that the run may hold, such as 2GiB.")
+@click.option("--checkpoint", metavar="DIR", help="Keep progress here. A killed run resumes.")
+@options.scheduler
 @options.output
 def command(**arguments: Any) -> None:
     """What is the covering number of DATA?

@@ -43,6 +43,12 @@ epsilon = click.option(
 )
 test = click.option("--test", metavar="DATA", help="A test set, in place of the data's own.")
 device = click.option("--device", default="cpu", show_default=True, help="cpu, cuda or auto.")
+any_device = click.option(
+    "--device", default="auto", help="cpu or cuda. By default, CUDA if present."
+)
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster."
+)
 output = all_of(
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
     click.option("--save", metavar="FILE", help="Also save the result, for the library to load."),

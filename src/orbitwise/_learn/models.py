@@ -46,9 +46,16 @@ def _conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> list[n
 def _small_cnn(shape: Shape, width: int) -> tuple[list[nn.Module], int]:
     channels, height, length = shape
     layers: list[nn.Module] = []
-    for outputs, may_halve in ((width, True), (2 * width, True), (4 * width, False), (4 * width, True)):
+    for outputs, may_halve in (
+        (width, True),
+        (2 * width, True),
+        (4 * width, False),
+        (4 * width, True),
+    ):
         layers += _conv(channels, outputs)
-        if may_halve and min(height, length) >= 6:  # pooling first leaves ReLU a quarter of the work
+        if (
+            may_halve and min(height, length) >= 6
+        ):  # pooling first leaves ReLU a quarter of the work
             layers.append(nn.MaxPool2d(2))
             height, length = height // 2, length // 2
         layers.append(nn.ReLU(inplace=True))
@@ -91,7 +98,11 @@ def _lyle(shape: Shape, width: int) -> tuple[list[nn.Module], int]:
     channels, height, length = shape
     layers: list[nn.Module] = []
     for outputs in (width, 2 * width, 2 * width):
-        layers += [nn.Conv2d(channels, outputs, 3, padding=1), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU()]
+        layers += [
+            nn.Conv2d(channels, outputs, 3, padding=1),
+            nn.MaxPool2d(2, ceil_mode=True),
+            nn.ReLU(),
+        ]
         channels, height, length = outputs, -(-height // 2), -(-length // 2)
     dense = nn.Linear(channels * height * length, 4 * width)
     return [*layers, nn.Flatten(), dense, nn.ReLU()], 4 * width

@@ -1,4 +1,4 @@
-"""Paired comparisons of two outcomes on the same items."""
+"""What paired, per-item gains say: intervals, verdicts and confused classes."""
 
 from __future__ import annotations
 
@@ -7,12 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from orbitwise._probe.probe import Outcome
-
-NEGLIGIBLE = 0.015
-"""An interval within this much of zero is called neutral."""
+NEGLIGIBLE, SMALL = 0.005, 0.015
+"""An interval within the first is neutral, whatever its sign; within the second, if it holds 0."""
 
 _MOST_CONFUSIONS = 5
+_MERGED = 0.1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    gains: np.ndarray
+    """Per item, the fall in held-out Brier loss."""
+    beliefs: np.ndarray
+    """Held-out probabilities, items×classes, with the transformation."""
+    plain_beliefs: np.ndarray
+    """And without."""
 
 
 @dataclass(frozen=True)
@@ -23,40 +32,64 @@ class Estimate:
 
     @property
     def verdict(self) -> str:
-        if self.low > 0:
-            return "helps"
-        if self.high < 0:
-            return "harms"
-        return "neutral" if max(-self.low, self.high) <= NEGLIGIBLE else "unknown"
+        reach = max(-self.low, self.high)
+        if reach > NEGLIGIBLE and (self.low > 0 or self.high < 0):
+            return "helps" if self.low > 0 else "harms"
+        return "neutral" if reach <= SMALL else "unknown"
+
+
+@dataclass(frozen=True)
+class Confusion:
+    first: int
+    second: int
+    share: float
+    """The probability that moved from these classes to each other, per item of theirs."""
+
+    @property
+    def is_merger(self) -> bool:
+        return self.share >= _MERGED
 
 
 def estimate(differences: np.ndarray, groups: np.ndarray, confidence: float = 0.95) -> Estimate:
     """The mean, with a t interval in which each group counts as one observation."""
     mean = float(differences.mean())
-    totals = np.bincount(groups, differences - mean)
+    totals = np.bincount(np.unique(groups, return_inverse=True)[1], differences - mean)
     count = len(totals)
+    if count < 2:
+        return Estimate(mean, -np.inf, np.inf)
     error = np.sqrt((totals**2).sum() * count / (count - 1)) / len(differences)
     reach = float(special.stdtrit(count - 1, (1 + confidence) / 2) * error)
     return Estimate(mean, mean - reach, mean + reach)
 
 
-def beats_chance(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> bool:
+def for_each_of(count: int, confidence: float = 0.95) -> float:
+    """The confidence of each interval, so that all hold together (Bonferroni)."""
+    return 1 - (1 - confidence) / max(1, count)
+
+
+def beats_chance(beliefs: np.ndarray, labels: np.ndarray, groups: np.ndarray, tries: int) -> bool:
     """Whether the predictions agree with the labels more than unrelated predictions would."""
-    predicted = outcome.beliefs.argmax(1)
-    shares = np.bincount(labels, minlength=outcome.beliefs.shape[1]) / len(labels)
-    return estimate((predicted == labels) - shares[predicted], groups, 0.999).low > 0
+    predicted = beliefs.argmax(1)
+    shares = np.bincount(labels, minlength=beliefs.shape[1]) / len(labels)
+    excess = (predicted == labels) - shares[predicted]
+    return estimate(excess, groups, for_each_of(tries, 0.998)).low > 0
 
 
-def confused_pairs(
-    outcome: Outcome, baseline: Outcome, labels: np.ndarray
-) -> list[tuple[int, int]]:
-    """Pairs of classes that are taken for each other more than before, worst first."""
-    classes = outcome.beliefs.shape[1]
+def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list[Confusion]:
+    """Pairs of classes that are taken for each other clearly more than before, worst first."""
+    change = outcome.beliefs - outcome.plain_beliefs
+    classes = change.shape[1]
     moved = np.zeros((classes, classes))
-    np.add.at(moved, labels, outcome.beliefs - baseline.beliefs)
+    np.add.at(moved, labels, change)
     sizes = np.bincount(labels, minlength=classes)
-    items = np.triu(moved + moved.T, 1)
-    share = items / np.maximum(sizes[:, None] + sizes, 1)
-    first, second = np.nonzero((items >= 2) & (share >= 0.01))
-    order = np.argsort(-share[first, second], kind="stable")[:_MOST_CONFUSIONS]
-    return [(int(first[i]), int(second[i])) for i in order]
+    share = np.triu(moved + moved.T, 1) / np.maximum(sizes[:, None] + sizes, 1)
+    found = []
+    for flat in np.argsort(-share, axis=None, kind="stable")[:_MOST_CONFUSIONS]:
+        first, second = divmod(int(flat), classes)
+        if share[first, second] < 0.01:
+            break
+        rows = np.flatnonzero((labels == first) | (labels == second))
+        to_other = change[rows, first + second - labels[rows]]
+        if estimate(to_other, groups[rows], 0.99).low > 0:
+            found.append(Confusion(first, second, float(share[first, second])))
+    return found

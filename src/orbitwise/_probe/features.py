@@ -11,55 +11,72 @@ from orbitwise._core.dataset import Dataset, keys_of
 from orbitwise._core.form import to_float
 from orbitwise._core.randomness import uniforms
 
-_FILTERS = 64
-_PATCHES = 20_000
+_FILTERS = 32  # each with both signs
+_PATCH = 5
+_CELLS = 64
 _THRESHOLD = 0.5
+_WHITENING_FLOOR = 0.02
+_SOURCE_ITEMS, _SOURCE_PATCHES = 300, 40_000
 _PATCH_STREAM = -4
 
 
 class PatchFeatures:
-    """Signals are treated as images one pixel high."""
+    """Blur, filter, threshold, pool, square root. A signal counts as an image one pixel high."""
 
     def __init__(self, data: Dataset, seed: int, device: torch.device) -> None:
-        x = _as_images(data.x[:, 0] if data.has_views else data.x)
-        height, width = x.shape[-2:]
-        is_signal = data.form.kind == "signal"
-        side = 5 if min(height, width) >= 16 else 3
-        patch = (1, min(9, width)) if is_signal else (min(side, height), min(side, width))
-        self.cells = (1, 8) if is_signal else (4, 4)
-        patches = _draw_patches(x, keys_of(data), patch, seed)
-        weight, bias = _whitened_filters(patches)
-        self.weight = weight.reshape(-1, x.shape[1], *patch).float().to(device)
-        self.bias = bias.float().to(device)
+        luck = uniforms(keys_of(data), seed, _PATCH_STREAM, 1)[:, 0]
+        chosen = data.x[np.argsort(luck, kind="stable")[:_SOURCE_ITEMS]]
+        x = to_float(_as_images(chosen[:, 0] if data.has_views else chosen)).float()
+        sides = x.shape[-2:]
+        per_axis = round(_CELLS ** (1 / max(1, sum(side > 1 for side in sides))))
+        self.patch = [_PATCH if side > 1 else 1 for side in sides]
+        self.cells = [max(1, min(per_axis, side // 2)) for side in sides]
+        self.stride = [1 + (side >= 3.5 * n) for side, n in zip(sides, self.cells, strict=True)]
+        self.level = x.mean()  # taken off first, so that float32 copes with any offset
+
+        generator = torch.Generator().manual_seed(seed % 2**63)
+        weight, bias = _whitened_filters(self._patches(x, generator), generator)
+        weight = torch.cat((weight, -weight)).reshape(-1, x.shape[1], *self.patch).float()
+        self.weight = weight.to(device).contiguous(memory_format=torch.channels_last)
+        self.bias = (torch.cat((bias, -bias)) - _THRESHOLD).float().to(device)
 
     def __call__(self, x: Tensor) -> Tensor:
-        images = to_float(_as_images(x).to(self.weight.device)).float()
+        images = self._prepared(to_float(_as_images(x).to(self.weight.device)).float())
         images = images.contiguous(memory_format=torch.channels_last)
-        response = functional.conv2d(images, self.weight, self.bias)
-        halves = ((response - _THRESHOLD).relu_(), response.neg_().sub_(_THRESHOLD).relu_())
-        pooled = [functional.adaptive_avg_pool2d(half, self.cells) for half in halves]
-        return torch.cat(pooled, dim=1).sqrt_().flatten(1)
+        response = functional.conv2d(images, self.weight, self.bias, self.stride).relu_()
+        pooled = functional.adaptive_avg_pool2d(response, (self.cells[0], self.cells[1]))
+        return pooled.permute(0, 2, 3, 1).flatten(1).sqrt_()
+
+    def _prepared(self, x: Tensor) -> Tensor:
+        """Padded and slightly blurred, so that interpolated views look like clean ones."""
+        down, across = (1 + side // 2 for side in self.patch)
+        x = functional.pad(x - self.level, (across, across, down, down), mode="replicate")
+        x = (x[..., :-2] + x[..., 2:]).add_(x[..., 1:-1], alpha=2)
+        return (x[..., :-2, :] + x[..., 2:, :]).add_(x[..., 1:-1, :], alpha=2)
+
+    def _patches(self, x: Tensor, generator: torch.Generator) -> Tensor:
+        windows = self._prepared(x).unfold(2, self.patch[0], 1).unfold(3, self.patch[1], 1)
+        item, top, left = (
+            torch.randint(windows.shape[axis], (_SOURCE_PATCHES,), generator=generator)
+            for axis in (0, 2, 3)
+        )
+        return windows[item, :, top, left].flatten(1).double()
 
 
 def _as_images(x: Tensor) -> Tensor:
     return x if x.ndim == 4 else x[:, :, None]
 
 
-def _draw_patches(x: Tensor, keys: np.ndarray, patch: tuple[int, int], seed: int) -> Tensor:
-    """Patches in random order, as float64 rows."""
-    each = -(-_PATCHES // len(x))
-    luck = torch.from_numpy(uniforms(keys, seed, _PATCH_STREAM, 3 * each)).reshape(-1, 3)
-    chosen = luck[:, 2].argsort(stable=True)[:_PATCHES]
-    windows = x.unfold(2, patch[0], 1).unfold(3, patch[1], 1)
-    top, left = (luck[chosen, :2] * torch.tensor(windows.shape[2:4])).long().T
-    return to_float(windows[chosen // each, :, top, left]).double().flatten(1)
-
-
-def _whitened_filters(patches: Tensor) -> tuple[Tensor, Tensor]:
+def _whitened_filters(patches: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Filters with unit response variance, drawn from the patches that have most contrast."""
     mean = patches.mean(0)
     centred = patches - mean
-    variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
-    floor = 0.01 * variances.mean() + 1e-30
+    covariance = centred.T @ centred / len(centred)
+    variances, axes = torch.linalg.eigh(covariance)
+    floor = _WHITENING_FLOOR * variances.mean() + 1e-60
     whiten = axes * (variances.clamp(min=0) + floor).rsqrt() @ axes.T
-    weight = functional.normalize(centred[:_FILTERS] @ whiten, dim=1) @ whiten
-    return weight, -weight @ mean
+    white = centred @ whiten
+    drawn = torch.multinomial(white.square().sum(1) + 1e-30, _FILTERS, generator=generator)
+    weight = white[drawn] @ whiten
+    spread = ((weight @ covariance) * weight).sum(1, keepdim=True).clamp(min=1e-60).sqrt()
+    return weight / spread, -(weight / spread) @ mean

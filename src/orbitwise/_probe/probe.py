@@ -1,47 +1,107 @@
-"""How well the stand-in model does on held-out items, once it ignores a transformation."""
+"""How much the stand-in model gains on held-out items, once it ignores a transformation."""
 
 from __future__ import annotations
 
+import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import optimize
 from torch import Tensor
 from torch.nn import functional
 
-from orbitwise._core.dataset import Dataset, keys_of
+from orbitwise._core.dataset import Dataset
+from orbitwise._core.errors import Error
 from orbitwise._core.orbit import Orbit
+from orbitwise._probe.effects import Outcome, estimate
 from orbitwise._probe.features import PatchFeatures
-from orbitwise._probe.ridge import held_out_predictions
+from orbitwise._probe.kernel import FeatureKernel, Features
+from orbitwise._probe.stand_in import EXACT_ITEMS, StandIn
+from orbitwise.transforms import parse
 
-_BATCH = 100
+_CLEAR_HARM = 0.999
 
 
 @dataclass(frozen=True)
-class Outcome:
-    merit: np.ndarray
-    """Per item; higher is better."""
-    beliefs: np.ndarray
-    """Items × classes; each row sums to 1."""
+class Outcomes:
+    augmented: Outcome
+    invariant: Outcome
 
 
 class Probe:
-    def __init__(self, data: Dataset, groups: np.ndarray, seed: int, device: torch.device) -> None:
+    def __init__(
+        self,
+        data: Dataset,
+        groups: np.ndarray,
+        seed: int,
+        device: torch.device,
+        features: Features | None = None,
+    ) -> None:
         assert data.y is not None
-        self.data, self.groups = data, torch.from_numpy(groups)
-        self.features = PatchFeatures(data, seed, device)
-        self.targets = functional.one_hot(data.y, len(data.classes)).double()
+        self.labels, self.groups = data.y, groups
+        self.one_hot = functional.one_hot(data.y, len(data.classes)).double()
+        self.kernel = FeatureKernel(features or PatchFeatures(data, seed, device), data)
+        still = Orbit.plan(parse("none"), data.form, most=1, drawn=1, seed=seed)
+        targets = (self.one_hot - self.one_hot.mean(0)).to(device)
+        self.stand_in = StandIn(self.kernel, still, targets, torch.from_numpy(groups).to(device))
+        self._plain_beliefs = functools.cache(lambda v: self._calibrate(self.stand_in.baseline(v)))
 
     def judge(self, orbit: Orbit) -> Outcome:
-        predictions = held_out_predictions(self._averaged(orbit), self.targets, self.groups)
-        merit = -(predictions - self.targets).square().sum(1)
-        beliefs = functional.one_hot(predictions.argmax(1), self.targets.shape[1]).double()
-        return Outcome(merit.numpy(), beliefs.numpy())
+        """The augmented model's outcome, unless the invariant one shows clear, greater harm.
 
-    def _averaged(self, orbit: Orbit) -> Tensor:
-        means = []
-        for at in range(0, len(self.data), _BATCH):
-            batch = slice(at, at + _BATCH)
-            views = orbit.views(self.data.x[batch], keys_of(self.data)[batch], torch.float32)
-            means.append(torch.stack([self.features(view) for view in views]).mean(0).cpu())
-        return torch.cat(means)
+        The augmented model predicts gains best, but its untransformed rows shield it from a
+        transformation that erases the classes; a network has no such shield.
+        """
+        both = self.outcomes(orbit)
+        is_clear = estimate(both.invariant.gains, self.groups, _CLEAR_HARM).high < 0
+        is_greater = both.invariant.gains.mean() < both.augmented.gains.mean()
+        return both.invariant if is_clear and is_greater else both.augmented
+
+    def outcomes(self, orbit: Orbit) -> Outcomes:
+        predictions, before = self.stand_in.predict(orbit), self._plain_beliefs(orbit.size)
+
+        def outcome(scores: Tensor) -> Outcome:
+            after = self._calibrate(scores)
+            gains = self._brier(before) - self._brier(after)
+            return Outcome(gains.numpy(), after.float().numpy(), before.float().numpy())
+
+        return Outcomes(outcome(predictions.augmented), outcome(predictions.invariant))
+
+    def log_evidence(self, orbit: Orbit) -> tuple[float, float]:
+        """Fit and complexity of the invariant kernel's Gaussian process on one-hot labels.
+
+        Their difference is the exact log evidence, at the best scale and noise.
+        """
+        n, classes = self.one_hot.shape
+        if n > EXACT_ITEMS:
+            raise Error(
+                f"The kernel's evidence takes at most {EXACT_ITEMS} items. Lower --samples."
+            )
+        values, axes = torch.linalg.eigh(self.stand_in.invariant_kernel(orbit).double().cpu())
+        energy = (axes.T @ (self.one_hot - self.one_hot.mean(0))).square().sum(1)
+
+        def parts(log_ratio: float) -> tuple[float, float]:
+            spread = 1 + values.clamp(min=0) * math.exp(log_ratio)  # signal over noise, plus one
+            noise = float((energy / spread).sum()) / (n * classes)
+            fit = -n * classes * (1 + math.log(2 * math.pi * noise)) / 2
+            return fit, classes * float(spread.log().sum()) / 2
+
+        def cost(log_ratio: float) -> float:
+            fit, complexity = parts(log_ratio)
+            return complexity - fit
+
+        return parts(optimize.minimize_scalar(cost, bounds=(-8, 8), method="bounded").x)
+
+    def _calibrate(self, scores: Tensor) -> Tensor:
+        """Class probabilities, at the likeliest temperature."""
+
+        def loss(sharpness: float) -> float:
+            return float(functional.cross_entropy(sharpness * scores, self.labels))
+
+        best = optimize.minimize_scalar(loss, bounds=(0, 100), method="bounded")
+        return (best.x * scores).softmax(1)
+
+    def _brier(self, beliefs: Tensor) -> Tensor:
+        return (beliefs - self.one_hot).square().sum(1)

@@ -1,29 +1,83 @@
-"""Held-out predictions of ridge regression, without refitting."""
+"""Held-out predictions of kernel ridge regression, without refitting.
+
+An item may own several rows. With G the inverse of kernel plus ridge, leaving a set S of rows out
+gives the residuals G[S, S]⁻¹ (G y)[S]. Rows come in blocks: row ``r·n + i`` belongs to item i.
+"""
 
 from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
 
-_STRENGTHS = torch.logspace(-3, 1.5, 10, dtype=torch.float64)
+_ROWS_AT_ONCE = 4096
 
 
-def held_out_predictions(features: Tensor, targets: Tensor, groups: Tensor) -> Tensor:
-    """Each item's prediction by a model that saw nothing of its group, at the best strength."""
-    centred = features.double() - features.double().mean(0)
-    scaled = centred / centred.square().sum(1).mean().sqrt().clamp(min=1e-30)
-    design = torch.cat((scaled, scaled.new_ones(len(scaled), 1)), dim=1)
-    values, basis = torch.linalg.eigh(design @ design.T)
-    sizes = groups.bincount()
-    shared = [(groups == g).nonzero()[:, 0] for g in (sizes > 1).nonzero()[:, 0]]
-    best = None
-    for strength in _STRENGTHS:
-        root = basis * (values.clamp(min=0) + strength).rsqrt()
-        dual = root @ (root.T @ targets)
-        residuals = dual / root.square().sum(1, keepdim=True)
-        for rows in shared:
-            residuals[rows] = torch.linalg.solve(root[rows] @ root[rows].T, dual[rows])
-        if best is None or residuals.square().sum() < best.square().sum():
-            best = residuals
-    assert best is not None
-    return targets - best
+def held_out(kernel: Tensor, ridge: Tensor, targets: Tensor, groups: Tensor) -> Tensor:
+    """For each item's first row, the prediction of a model that saw no row of its group."""
+    inverse = torch.cholesky_inverse(_cholesky(kernel + ridge.diag()))
+    dual = inverse @ targets.repeat(len(ridge) // len(targets), 1).to(inverse)
+
+    def residuals(rows: Tensor) -> Tensor:
+        return torch.linalg.solve(inverse[rows[:, :, None], rows[:, None]], dual[rows])
+
+    return _predictions(residuals, len(ridge), targets, groups)
+
+
+def held_out_in_span(
+    design: Tensor, basis: Tensor, ridge: Tensor, targets: Tensor, groups: Tensor
+) -> Tensor:
+    """The same, for a model confined to a few basis functions; linear in the number of rows.
+
+    ``design`` holds the kernel between rows and basis functions, and ``basis`` that among the
+    basis functions.
+    """
+    values, axes = torch.linalg.eigh(basis.double())
+    kept = values > 1e-5 * values[-1]  # a view that changes nothing repeats a basis function
+    whiten = (axes[:, kept] * values[kept].rsqrt()).to(design)
+    weights = ridge.rsqrt()[:, None]
+    scaled = targets.repeat(len(ridge) // len(targets), 1).to(design) * weights
+    features = (design @ whiten).mul_(weights)
+    scatter = torch.eye(features.shape[1], dtype=torch.float64, device=design.device)
+    for part in features.split(_ROWS_AT_ONCE):
+        scatter += part.T @ part
+    root = torch.linalg.inv(torch.linalg.cholesky(scatter)).T.to(design)
+    for part in features.split(_ROWS_AT_ONCE):  # after this, features·featuresᵀ is the hat matrix
+        part.copy_(part @ root)
+    misfit = scaled - features @ (features.T @ scaled)
+
+    def residuals(rows: Tensor) -> Tensor:
+        own, errors = features[rows].double(), misfit[rows].double()
+        size, width = own.shape[1:]
+        identity = torch.eye(min(size, width)).to(own)
+        if size <= width:
+            return torch.linalg.solve(identity - own @ own.mT, errors) / weights[rows]
+        inner = torch.linalg.solve(identity - own.mT @ own, own.mT @ errors)  # Woodbury
+        return (errors + own @ inner) / weights[rows]
+
+    return _predictions(residuals, len(ridge), targets, groups)
+
+
+def _cholesky(matrix: Tensor) -> Tensor:
+    factor, failed = torch.linalg.cholesky_ex(matrix)
+    return torch.linalg.cholesky(matrix.double()) if failed else factor
+
+
+def _predictions(
+    residuals: Callable[[Tensor], Tensor], rows: int, targets: Tensor, groups: Tensor
+) -> Tensor:
+    predictions = targets.double().clone()
+    for members in _equal_sized(groups):
+        owned = torch.cat([members + start for start in range(0, rows, len(targets))], dim=1)
+        predictions[members] -= residuals(owned)[:, : members.shape[1]]
+    return predictions
+
+
+def _equal_sized(groups: Tensor) -> Iterator[Tensor]:
+    """Tables of items, with a group in each row, so that groups of one size are solved at once."""
+    sizes = groups.bincount()[groups]
+    by_group = groups.argsort(stable=True)
+    for size in sizes.unique().tolist():
+        table = by_group[sizes[by_group] == size].view(-1, size)
+        yield from table.split(max(1, _ROWS_AT_ONCE // size))

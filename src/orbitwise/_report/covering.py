@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from orbitwise._report.cover_bounds import bounds_blocks
 from orbitwise._report.parts import Blocks, data_heading, layout, note, table
 from orbitwise._workflows.covering import Cover, Covered, Covering
 
@@ -44,6 +45,12 @@ def _(result: Covering) -> Blocks:
         yield note("* Drawn views. Covers are for those views; more views can only shrink them.")
     yield from range_note(cover for c in result.candidates for cover in c.covers)
     yield note("A small cover is no advice, since it ignores labels: use rank for that.")
+    yield from bounds_blocks(
+        [
+            (entry.transform, [c.bounds for c in entry.covers if c.bounds])
+            for entry in result.candidates
+        ]
+    )
 
 
 def _describe(candidate: Covered) -> tuple[str, str, str]:

@@ -50,6 +50,13 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def percent(share: float | None) -> str:
+    if share is None:
+        return "–"
+    shown = f"{share:.1%}"
+    return "99.9%" if shown == "100.0%" and share < 1 else shown  # 100% must mean all
+
+
 def data_heading(data: DataSummary) -> Blocks:
     """The sample, size and seed behind a result."""
     whole = counted(data.total, data.kind)

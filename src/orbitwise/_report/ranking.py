@@ -24,7 +24,7 @@ def _(result: Ranking) -> Blocks:
         yield text(remark, "yellow")
     for candidate in result.candidates:
         if candidate.verdict == "not-applicable":
-            yield text(f"{candidate.transform} {candidate.reason}.")
+            yield text(f"{candidate.transform} {candidate.remark}.")
         elif candidate.verdict == "harms" and candidate.confuses:
             pairs = "; ".join(" with ".join(pair) for pair in candidate.confuses[:2])
             yield text(f"{candidate.transform} confuses {pairs}.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.form import to_float
@@ -14,13 +14,17 @@ from orbitwise.transforms._grammar import Spec, parse
 Specs: TypeAlias = Spec | Iterable[Spec]
 
 
+def listed(specs: Any) -> list[Spec]:
+    is_single = isinstance(specs, str) or callable(specs) or not isinstance(specs, Iterable)
+    return [specs] if is_single else list(specs)
+
+
 def parse_candidates(specs: Specs | None) -> list[Transformation] | None:
     """The user's candidates in order, each once, with the baseline first. None stays None."""
     if specs is None:
         return None
-    is_single = isinstance(specs, str) or callable(specs) or not isinstance(specs, Iterable)
-    listed = [specs] if is_single else list(specs)  # type: ignore[arg-type]
-    parsed = [parse(spec) for i, spec in enumerate(listed) if spec not in listed[:i]]  # type: ignore[arg-type]
+    given = listed(specs)
+    parsed = [parse(spec) for i, spec in enumerate(given) if spec not in given[:i]]
     baseline = next((t for t in parsed if isinstance(t, Identity)), parse("none"))
     return [baseline, *(t for t in parsed if t is not baseline)]
 

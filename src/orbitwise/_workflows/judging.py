@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 
 from orbitwise._core.copies import independent_groups
 from orbitwise._core.dataset import Dataset
-from orbitwise._core.form import Form
 from orbitwise._core.orbit import Orbit
-from orbitwise._core.transformation import Transformation, require_applicable
+from orbitwise._core.transformation import Transformation
 from orbitwise._probe import effects
+from orbitwise._probe.effects import Estimate, Outcome
+from orbitwise._probe.kernel import Features
 from orbitwise._probe.probe import Probe
-from orbitwise.transforms import product
+from orbitwise.transforms._grammar import spec_of
 
-DRAWN_VIEWS = 12
-_MOST_WHOLE_GROUP = 256
-_MOST_WHOLE_VIEWS = 64
+# The work grows with the square of items times views, so small samples can afford more views.
+_VIEW_BUDGET, _FEWEST_VIEWS, _MOST_VIEWS = 8000, 8, 48
 
 
 def reason_not_to_judge(data: Dataset) -> str | None:
@@ -42,42 +39,48 @@ def reason_not_to_judge(data: Dataset) -> str | None:
 
 class Judge:
     def __init__(
-        self, data: Dataset, baseline: Orbit, most: int | None, seed: int, device: torch.device
+        self,
+        data: Dataset,
+        seed: int,
+        device: torch.device,
+        *,
+        most: int | None = None,
+        features: Features | None = None,
     ) -> None:
         assert data.y is not None
-        self.data, self.labels, self.most, self.seed = data, data.y.numpy(), most, seed
+        self.data, self.labels, self.seed, self.most = data, data.y.numpy(), seed, most
+        affordable = _FEWEST_VIEWS if features else _VIEW_BUDGET // len(data)
+        self.views = most or min(max(affordable, _FEWEST_VIEWS), _MOST_VIEWS)
         self.groups = independent_groups(data)
-        self.outcome = functools.cache(Probe(data, self.groups, seed, device).judge)
-        self.baseline = self.outcome(baseline)
-        self.seen = [self.baseline]
+        self.probe = Probe(data, self.groups, seed, device, features)
+        self.known: dict[tuple[object, int], Outcome] = {}
 
-    @staticmethod
-    def plan(transformation: Transformation, form: Form, most: int | None, seed: int) -> Orbit:
-        if most is None:
-            family = require_applicable(transformation, form)
-            count = family._count(form.shape) or np.inf
-            whole = _MOST_WHOLE_VIEWS if family._takes_views else DRAWN_VIEWS
-            most = None if count <= (_MOST_WHOLE_GROUP if family.is_group else whole) else whole
-        return Orbit.plan(transformation, form, most=most, drawn=DRAWN_VIEWS, seed=seed)
+    def orbit(self, transformation: Transformation, views: int | None = None) -> Orbit:
+        most = views or self.views
+        orbit = Orbit.plan(transformation, self.data.form, most=most, drawn=most, seed=self.seed)
+        return orbit.evenly_spread()
 
-    def effect(self, orbit: Orbit) -> effects.Estimate:
-        self.seen.append(self.outcome(orbit))
-        return effects.estimate(self.outcome(orbit).merit - self.baseline.merit, self.groups)
+    def outcome(self, transformation: Transformation, views: int | None = None) -> Outcome:
+        orbit = self.orbit(transformation, views)
+        key = (spec_of(transformation) or transformation, orbit.size)
+        if key not in self.known:
+            self.known[key] = self.probe.judge(orbit)
+        return self.known[key]
 
-    def confusions(self, orbit: Orbit) -> tuple[tuple[str, str], ...]:
-        pairs = effects.confused_pairs(self.outcome(orbit), self.baseline, self.labels)
-        return tuple((self.data.classes[a], self.data.classes[b]) for a, b in pairs)
+    def remember(self, transformation: Transformation, outcome: Outcome) -> None:
+        """Keep an outcome that a worker computed."""
+        self.known[spec_of(transformation) or transformation, self.orbit(transformation).size] = (
+            outcome
+        )
+
+    def effect(self, transformation: Transformation, among: int) -> Estimate:
+        """With an interval that holds together with those of ``among`` candidates in all."""
+        gains = self.outcome(transformation).gains
+        return effects.estimate(gains, self.groups, effects.for_each_of(among))
 
     def learns_anything(self) -> bool:
         """Whether any model so far beat chance. If none did, their differences mean nothing."""
-        return any(effects.beats_chance(seen, self.labels, self.groups) for seen in self.seen)
-
-    def combine(self, helping: Sequence[Transformation]) -> str:
-        """Add each transformation in turn, and keep it if the whole then scores higher."""
-        steps: list[Transformation] = []
-        best = 0.0
-        for step in helping:
-            whole = self.plan(product(*steps, step), self.data.form, self.most, self.seed)
-            if (score := self.effect(whole).mean) > best:
-                steps, best = [*steps, step], score
-        return product(*steps).spec
+        return any(
+            effects.beats_chance(outcome.beliefs, self.labels, self.groups, len(self.known))
+            for outcome in self.known.values()
+        )

@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+import orbitwise
+from orbitwise._cli import options
+from orbitwise._cli.data_options import data_options
+from orbitwise._cli.output import answer
+
+GATE_FAILED = 1
+
+
+def _numbers(context: click.Context, parameter: click.Parameter, values: Any) -> Any:
+    try:
+        return [float(n) for value in values for n in value.replace(",", " ").split()] or None
+    except ValueError:
+        raise click.BadParameter("give numbers, as in 0.485,0.456,0.406.") from None
+
+
+def _names(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+    if value is None:
+        return None
+    if not os.path.isfile(value):  # noqa: PTH113 (a long list is no valid path)
+        return [name.strip() for name in value.split(",")]
+    try:
+        lines = Path(value).read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeError):
+        raise click.BadParameter(f"{value} must be UTF-8 text, with a class a line.") from None
+    return [line.strip() for line in lines if line.strip()]
+
+
+def _share(context: click.Context, parameter: click.Parameter, value: float | None) -> Any:
+    if value is not None and not 0 <= value <= 1:
+        raise click.BadParameter("give a share from 0 to 1, such as 0.95.")
+    return value
+
+
+@click.command("audit")
+@click.argument("model")
+@options.transforms
+@click.option("--fail-under", type=float, callback=_share, help="Exit 1 below this consistency.")
+@click.option("--mean", multiple=True, callback=_numbers, metavar="M[,M,M]", help="Subtract this.")
+@click.option("--std", multiple=True, callback=_numbers, metavar="S[,S,S]", help="Divide by this.")
+@click.option(
+    "--classes", callback=_names, metavar="A,B|FILE", help="The outputs' names, in order."
+)
+@click.option(
+    "--split",
+    type=click.Choice(["auto", "train", "test"]),
+    default="auto",
+    help="By default, the test set if DATA has one.",
+)
+@data_options(samples="all")
+@options.views
+@options.test
+@options.any_device
+@click.option("--report", metavar="F.html", help="Also write a report.")
+@options.output
+def command(fail_under: float | None, **arguments: Any) -> int:
+    """Is MODEL invariant on DATA?
+
+    MODEL is a folder that train wrote, a torch.export file or an ONNX file.
+    """
+    result = answer(orbitwise.audit, **arguments)
+    if arguments["as_json"]:
+        for warning in result.warnings:
+            click.echo(f"Warning: {warning}", err=True)
+    least = min(result.candidates, key=lambda candidate: candidate.consistency)
+    if fail_under is None or least.consistency >= fail_under:
+        return 0
+    found = f"{least.consistency:.4f} under {least.transform}"
+    click.echo(f"Failed: consistency is {found}, below {fail_under:g}.", err=True)
+    return GATE_FAILED

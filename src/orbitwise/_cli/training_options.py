@@ -1,0 +1,25 @@
+"""Flags that ``train`` and ``compare`` share."""
+
+from __future__ import annotations
+
+import click
+
+from orbitwise._cli import options
+
+training_options = options.all_of(
+    click.option(
+        "--method",
+        type=click.Choice(["augment", "regularise", "average"]),
+        default="augment",
+        show_default=True,
+        help="How the model is made to ignore the transformation.",
+    ),
+    click.option("--model", metavar="NAME[:WIDTH]", help="cnn, resnet18, mlp, lyle or cnn1d."),
+    click.option("--epochs", type=int, help="By default, the schedule's."),
+    click.option("--schedule", metavar="NAME", help="quick, adam, zhu, zhu-strong or lyle."),
+    click.option("--learning-rate", type=float, help="By default, the schedule's."),
+    click.option("--weight", default=1.0, show_default=True, help="The regulariser's λ."),
+    options.views,
+    options.test,
+    options.any_device,
+)

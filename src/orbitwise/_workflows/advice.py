@@ -1,0 +1,46 @@
+"""What ``rank`` would say, for ``compare`` to check."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from orbitwise._core.dataset import Dataset
+from orbitwise._core.transformation import Transformation
+from orbitwise._workflows.candidates import default_candidates, parse_candidates
+from orbitwise._workflows.constraints import Constraints
+from orbitwise._workflows.judging import Judge, reason_not_to_judge
+from orbitwise._workflows.policy import PolicySearch
+from orbitwise._workflows.sweeping import sweep_all, swept_steps
+
+
+@dataclass(frozen=True)
+class Forecast:
+    score: float
+    verdict: str
+
+
+def forecast(
+    data: Dataset, candidates: Sequence[Transformation], seed: int, device: torch.device
+) -> list[Forecast]:
+    if reason_not_to_judge(data):
+        return [Forecast(0.0, "unknown")] * len(candidates)
+    judge = Judge(data, seed, device)
+    found = [judge.effect(candidate, len(candidates) - 1) for candidate in candidates]
+    learns = judge.learns_anything()
+    return [Forecast(effect.mean, effect.verdict if learns else "unknown") for effect in found]
+
+
+def shortlist(data: Dataset, seed: int, device: torch.device) -> list[Transformation]:
+    """The baseline, the policy, the best three candidates and the worst."""
+    candidates = default_candidates(data)
+    if reason_not_to_judge(data):
+        return candidates[:4]
+    judge = Judge(data, seed, device)
+    ranked = sorted(candidates[1:], key=lambda step: -judge.outcome(step).gains.mean())
+    search = PolicySearch(judge, Constraints((), ()), data.form.shape)
+    search.run([*candidates, *swept_steps(sweep_all(judge, candidates))])
+    specs = [search.whole.spec, *(step.spec for step in (*ranked[:3], *ranked[-1:]))]
+    return parse_candidates(specs) or []

@@ -1,0 +1,114 @@
+"""The best strength of each family, and how far it is safe to go."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orbitwise._core.dataset import Dataset
+from orbitwise._core.form import to_float
+from orbitwise._core.progress import progress
+from orbitwise._core.result import Record
+from orbitwise._core.transformation import Transformation
+from orbitwise._probe.effects import NEGLIGIBLE
+from orbitwise._workflows.constraints import strength_of
+from orbitwise._workflows.judging import Judge
+from orbitwise.transforms._grammar import family_of, parse
+
+_LADDERS = {
+    "rotate": (10, 30, 60, 180),
+    "scale": (0.1, 0.2, 0.4),
+    "shear": (10, 25),
+    "cutout": (0.05, 0.2),
+    "jitter": (0.1, 0.25, 0.5),
+    "hue": (0.03, 0.1, 0.3),
+    "gamma": (0.15, 0.3, 0.6),
+    "blur": (0.5, 1, 2),
+    "noise": (0.02, 0.05, 0.15),
+    "shift": (0.02, 0.05, 0.15),
+}
+_CROP_SHARES = (1 / 16, 1 / 8, 1 / 4)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rung(Record):
+    transform: str
+    strength: float
+    """In the family's unit; pixels or steps for shifts."""
+    score: float
+    interval: tuple[float, float]
+    verdict: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(Record):
+    family: str
+    rungs: tuple[Rung, ...]
+    """Weakest first."""
+    best: str | None
+    """The highest score; None if no strength scores above 0."""
+    safe_limit: str | None
+    """The strongest tried before the score turns negative, beyond a negligible amount."""
+
+
+def sweep_all(judge: Judge, candidates: Sequence[Transformation]) -> list[Sweep]:
+    """Each family that a candidate belongs to, with that candidate's options kept."""
+    shape, ladders = judge.data.form.shape, {}
+    for candidate in candidates:
+        family = family_of(candidate)
+        if family in (*_LADDERS, "crop") and strength_of(candidate, shape) < float("inf"):
+            ladder = ladders.setdefault(family, _ladder(candidate, judge.data))
+            ladder[strength_of(candidate, shape)] = candidate
+    among = len(candidates) + sum(map(len, ladders.values()))
+    sweeps = []
+    with progress("Sweeping strengths", len(ladders)) as advance:
+        for family, ladder in ladders.items():
+            sweeps.append(_sweep(judge, str(family), sorted(ladder.items()), among))
+            advance(1)
+    return sweeps
+
+
+def _ladder(candidate: Transformation, data: Dataset) -> dict[float, Transformation]:
+    family, shape = str(family_of(candidate)), data.form.shape
+    strengths: Sequence[float] = _LADDERS.get(family, ())
+    if family == "crop":
+        strengths = [max(1, round(share * min(shape[1:]))) for share in _CROP_SHARES]
+    elif family == "noise" and data.form.kind == "signal":
+        strengths = [2 * s * float(to_float(data.x).std(correction=0)) for s in strengths]
+    options = [field for field in candidate.spec.split(":") if "=" in field]
+    options = [field for field in options if field.strip()[:4].lower() not in ("step", "unit")]
+    numbers = (f"{s:.3g}" if s >= 100 else f"{s:.2g}" for s in strengths if s > 0)
+    steps = (parse(":".join([family, n.replace("e+", "e"), *options])) for n in numbers)
+    return {strength_of(step, shape): step for step in steps if step.obstacle(data.form) is None}
+
+
+def _sweep(
+    judge: Judge, family: str, ladder: Sequence[tuple[float, Transformation]], among: int
+) -> Sweep:
+    rungs: list[Rung] = []
+    for strength, step in ladder:
+        effect = judge.effect(step, among)
+        rung = Rung(
+            transform=step.spec,
+            strength=float(strength),
+            score=effect.mean,
+            interval=(effect.low, effect.high),
+            verdict=effect.verdict,
+        )
+        rungs.append(rung)
+        if effect.verdict == "harms":
+            break
+    best = max(rungs, key=lambda rung: rung.score)
+    safe = list(itertools.takewhile(lambda rung: rung.score > -NEGLIGIBLE, rungs))
+    return Sweep(
+        family=family,
+        rungs=tuple(rungs),
+        best=best.transform if best.score > 0 else None,
+        safe_limit=safe[-1].transform if safe else None,
+    )
+
+
+def swept_steps(sweeps: Sequence[Sweep]) -> list[Transformation]:
+    """Every strength that was tried."""
+    return [parse(rung.transform) for sweep in sweeps for rung in sweep.rungs]
