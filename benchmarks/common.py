@@ -5,9 +5,11 @@ from __future__ import annotations
 import json
 import os
 import platform
+import statistics
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -60,3 +62,19 @@ def output_path(name: str) -> Path:
 
 def save_json(name: str, content: Any) -> None:
     output_path(f"{name}.json").write_text(json.dumps(content, indent=1))
+
+
+def spread(values: Sequence[float], scale: float = 1, digits: int = 1) -> str:
+    """The mean, and the standard deviation if there are several values."""
+    mean = f"{scale * statistics.fmean(values):.{digits}f}"
+    return f"{mean} ± {scale * statistics.stdev(values):.{digits}f}" if len(values) > 1 else mean
+
+
+@contextmanager
+def chart(name: str, panels: int = 1) -> Iterator[list[Any]]:
+    """Axes side by side, saved as out/NAME.png."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(1 + 4 * panels, 3.6), layout="constrained")
+    yield list(figure.subplots(1, panels, squeeze=False)[0])
+    figure.savefig(output_path(f"{name}.png"), dpi=130)

@@ -9,9 +9,9 @@ SOURCE = Path(ow.__file__).parent
 
 LAYERS = [
     {"_cli"},
-    {"_report", "_export"},
+    {"_report"},
     {"_workflows"},
-    {"_orbits", "_cover", "_probe", "_learn", "_curvature", "bounds"},
+    {"_orbits", "_cover", "_probe", "_learn", "_curvature", "_export", "bounds"},
     {"transforms", "_io"},
     {"_core"},
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import pkgutil
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -37,7 +38,9 @@ def orbitwise() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
-        sys.exit(orbitwise.main(arguments, "orbitwise", standalone_mode=False) or 0)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            sys.exit(orbitwise.main(arguments, "orbitwise", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as bare:
         click.echo(bare.format_message())
         sys.exit(0)
@@ -50,6 +53,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except click.Abort:
         click.echo("Interrupted.", err=True)
         sys.exit(INTERRUPTED)
+
+
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
+    click.echo(f"Warning: {printable(str(message))}", err=True)
 
 
 def _fail(message: str) -> NoReturn:

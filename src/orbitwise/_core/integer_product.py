@@ -30,18 +30,17 @@ class Kernel:
 
     def __call__(self, a: Tensor, b: Tensor) -> Tensor:
         """``a @ b.T`` for int8 rows: int32 up to :data:`INT32_DEPTH` columns, int64 beyond."""
-        with torch.autocast(a.device.type, enabled=False):
-            if a.shape[1] <= INT32_DEPTH:
-                return self._multiply(a, b)
-            total = a.new_zeros(len(a), len(b), dtype=torch.int64)
-            for left, right in zip(a.split(INT32_DEPTH, 1), b.split(INT32_DEPTH, 1), strict=True):
-                total += self._multiply(left, right)
-            return total
+        if a.shape[1] <= INT32_DEPTH:
+            return self._multiply(a, b)
+        total = a.new_zeros(len(a), len(b), dtype=torch.int64)
+        for left, right in zip(a.split(INT32_DEPTH, 1), b.split(INT32_DEPTH, 1), strict=True):
+            total += self._multiply(left, right)
+        return total
 
 
 def _by_int8(a: Tensor, b: Tensor) -> Tensor:
     # Single rows and columns have arbitrary strides, which the CPU kernel misreads.
-    if a.is_cuda or min(*a.shape, len(b)) < 2:
+    if a.is_cuda or min(*a.shape, b.shape[0]) < 2:
         return _by_padded_int8(a, b)
     return torch._int_mm(a.contiguous(), b.contiguous().T)
 
@@ -56,8 +55,9 @@ def _by_padded_int8(a: Tensor, b: Tensor) -> Tensor:
 
 def _by_float32(a: Tensor, b: Tensor) -> Tensor:
     total = a.new_zeros(len(a), len(b), dtype=torch.int32)
-    for left, right in zip(a.split(_FLOAT32_DEPTH, 1), b.split(_FLOAT32_DEPTH, 1), strict=True):
-        total += (left.float() @ right.float().T).int()
+    with torch.autocast(a.device.type, enabled=False):
+        for left, right in zip(a.split(_FLOAT32_DEPTH, 1), b.split(_FLOAT32_DEPTH, 1), strict=True):
+            total += (left.float() @ right.float().T).int()
     return total
 
 

@@ -161,7 +161,7 @@ class Trainer:
             if self.recipe.method == "regularise":
                 clean = to_float(clean).float()
             parts = (clean, to_float(moved).float(), self.labels[rows].to(self.device))
-            yield from zip(*(part.split(sizes) for part in parts), strict=True)  # type: ignore[misc]
+            yield from zip(*(part.split(sizes) for part in parts), strict=True)
 
 
 def under(prefix: str, state: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from orbitwise._core.dataset import Dataset, keys_of
 from orbitwise._core.orbit import Orbit
+from orbitwise._core.threads import on_all_cores
 
-_VALUES_AT_ONCE = 2**20
+_VALUES_AT_ONCE = 2**18
 _NORM_VALUES = 2**18
 
 
@@ -57,14 +58,18 @@ def make_panel(data: Dataset, orbit: Orbit, items: range, device: torch.device) 
     is_bytes = orbit.keeps_bytes(data.x)
     stored = torch.uint8 if is_bytes else torch.float64
     views = torch.empty(len(items), orbit.size, *data.form.shape, dtype=stored)
-    step = max(1, _VALUES_AT_ONCE // depth)
-    for at in range(0, len(items), step):
+    step, keys = max(1, _VALUES_AT_ONCE // depth), keys_of(data)
+
+    def fill(at: int) -> Tensor:
         batch = slice(items.start + at, min(items.start + at + step, items.stop))
-        orbit.fill(views[at : at + step], data.x[batch], keys_of(data)[batch])
-    views = views.flatten(2).to(device)
-    if is_bytes:
-        views = views.bitwise_xor_(128).view(torch.int8)
-    return Panel(items.start, views, _squared_lengths(views.flatten(0, 1)).view(views.shape[:2]))
+        part = views[at : at + step]
+        orbit.fill(part, data.x[batch], keys[batch])
+        rows = part.flatten(2).flatten(0, 1)
+        return _squared_lengths(rows.bitwise_xor_(128).view(torch.int8) if is_bytes else rows)
+
+    norms = torch.cat(list(on_all_cores(fill, range(0, len(items), step)))).view(views.shape[:2])
+    flat = views.flatten(2).view(torch.int8 if is_bytes else stored)
+    return Panel(items.start, flat.to(device), norms.to(device))
 
 
 def _squared_lengths(rows: Tensor) -> Tensor:

@@ -15,7 +15,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from orbitwise._core.integer_product import choose_kernel
-from orbitwise._core.radius_graph import Pairs
+from orbitwise._core.radius_graph import Pairs, least_per_pair
+from orbitwise._core.threads import on_all_cores
 from orbitwise._orbits.panels import Panel
 from orbitwise._orbits.sketch import Sketch
 from orbitwise._orbits.tiles import least_squares, to_distances
@@ -49,17 +50,22 @@ class PrunedBlock:
         """View pairs measured exactly so far."""
 
     def pairs(self) -> Iterator[Pairs]:
-        """(i, j, d) with i < j and d ≤ the radius. A pair may come again with a larger d."""
+        """(i, j, d) with i < j and d ≤ the radius."""
         rows_per_group = self.group * self.left.views.shape[1]
-        per_tile = self.group * max(1, TILE_ROWS // rows_per_group)
-        for first in range(0, len(self.left), per_tile):
-            tile = slice(first, first + per_tile)
-            items = self._within_box(tile)
-            if len(items):
-                for number, views in enumerate(self._survivors(tile, items)):
-                    yield from self._measure(
-                        self.left.part(first + number * self.group, self.group), views
-                    )
+        step = self.group * max(1, TILE_ROWS // rows_per_group)
+        tiles = [slice(first, first + step) for first in range(0, len(self.left), step)]
+        for pairs, products in on_all_cores(self._search_tile, tiles):
+            self.exact_products += products
+            yield pairs
+
+    def _search_tile(self, tile: slice) -> tuple[Pairs, int]:
+        items, products = self._within_box(tile), 0
+        pairs: list[Pairs] = []
+        for number, views in enumerate(self._survivors(tile, items) if len(items) else ()):
+            rows = self.left.part(tile.start + number * self.group, self.group)
+            pairs += self._measure(rows, views)
+            products += rows.norms.numel() * len(views)
+        return least_per_pair(self.right.start + len(self.right), pairs), products
 
     def _within_box(self, tile: slice) -> Tensor:
         """Later items on the right whose box comes within reach of the tile's."""
@@ -108,7 +114,6 @@ class PrunedBlock:
             padded = torch.cat((part, part[:1].expand(-len(part) % _COLUMN_STEP)))
             columns = Panel(0, views.index_select(0, padded)[:, None], norms[padded, None])
             distances = to_distances(least_squares(rows, columns)[:, : len(part)], rows)
-            self.exact_products += rows.norms.numel() * len(part)
             row, column = np.nonzero(distances <= self.radius)
             i = rows.start + row
             j = self.right.start + part.cpu().numpy()[column] // self.right.views.shape[1]

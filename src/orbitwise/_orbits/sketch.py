@@ -36,8 +36,7 @@ class Sketch:
     """No code is farther than this from its unrounded self."""
 
     def first_view(self) -> Sketch:
-        parts = (part[:, :1].contiguous() for part in (self.codes, self.norms, self.coarse))
-        return Sketch(*parts, error=self.error)  # type: ignore[misc]
+        return Sketch(self.codes[:, :1], self.norms[:, :1], self.coarse[:, :1], self.error)
 
 
 class Sketcher:

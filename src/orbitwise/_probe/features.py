@@ -45,7 +45,9 @@ class PatchFeatures:
         images = images.contiguous(memory_format=torch.channels_last)
         response = functional.conv2d(images, self.weight, self.bias, self.stride).relu_()
         pooled = functional.adaptive_avg_pool2d(response, (self.cells[0], self.cells[1]))
-        return pooled.permute(0, 2, 3, 1).flatten(1).sqrt_()
+        return (
+            pooled.permute(0, 2, 3, 1).flatten(1).clamp_(min=1e-12).sqrt_()
+        )  # √0 takes a slow path
 
     def _prepared(self, x: Tensor) -> Tensor:
         """Padded and slightly blurred, so that interpolated views look like clean ones."""

@@ -59,8 +59,11 @@ class FeatureKernel:
 
     def __call__(self, a: Codes, b: Codes) -> Tensor:
         gram = choose_kernel(a.values.device)(a.values, b.values).float()
-        exponent = gram.mul_(2).sub_(a.norms[:, None]).sub_(b.norms).mul_(self.rate)
-        return exponent.clamp_(-30, 0).exp_()  # the floor keeps slow subnormals out
+        rate = self.rate / math.log(2)  # exp2 is several times quicker than exp
+        exponent = torch.add(-rate * a.norms[:, None], gram, alpha=2 * rate, out=gram)
+        return (
+            exponent.sub_(rate * b.norms).clamp_(-40, 0).exp2_()
+        )  # the floor keeps slow subnormals out
 
     def _batches(self, rows: range) -> Iterator[slice]:
         return (slice(at, min(at + self.batch, rows.stop)) for at in rows[:: self.batch])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import dataclass
 
@@ -46,7 +45,6 @@ class Probe:
         still = Orbit.plan(parse("none"), data.form, most=1, drawn=1, seed=seed)
         targets = (self.one_hot - self.one_hot.mean(0)).to(device)
         self.stand_in = StandIn(self.kernel, still, targets, torch.from_numpy(groups).to(device))
-        self._plain_beliefs = functools.cache(lambda v: self._calibrate(self.stand_in.baseline(v)))
 
     def judge(self, orbit: Orbit) -> Outcome:
         """The augmented model's outcome, unless the invariant one shows clear, greater harm.
@@ -60,7 +58,8 @@ class Probe:
         return both.invariant if is_clear and is_greater else both.augmented
 
     def outcomes(self, orbit: Orbit) -> Outcomes:
-        predictions, before = self.stand_in.predict(orbit), self._plain_beliefs(orbit.size)
+        predictions = self.stand_in.predict(orbit)
+        before = self._calibrate(self.stand_in.baseline(orbit.size))
 
         def outcome(scores: Tensor) -> Outcome:
             after = self._calibrate(scores)

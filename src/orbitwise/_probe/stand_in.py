@@ -45,7 +45,7 @@ class StandIn:
         self.clean_kernel = torch.cat(
             [kernel(self.clean.part(r), self.clean_basis) for r in self._runs()]
         )
-        self.baseline = functools.cache(self._baseline)
+        self._baselines: dict[int, Tensor] = {}
 
     def predict(self, orbit: Orbit) -> Predictions:
         others = orbit.size - 1
@@ -65,9 +65,11 @@ class StandIn:
         )
         return whole[: self.basis]
 
-    def _baseline(self, views: int) -> Tensor:
+    def baseline(self, views: int) -> Tensor:
         """What either model predicts if this many views all equal the item."""
-        return self._solve(self.clean_kernel, self._shared_ridge(views))
+        if views not in self._baselines:
+            self._baselines[views] = self._solve(self.clean_kernel, self._shared_ridge(views))
+        return self._baselines[views]
 
     def _shared_ridge(self, views: int) -> Tensor:
         return torch.full((self.n,), _RIDGE / views)

@@ -57,7 +57,7 @@ def percent(share: float | None) -> str:
     return "99.9%" if shown == "100.0%" and share < 1 else shown  # 100% must mean all
 
 
-def data_heading(data: DataSummary) -> Blocks:
+def describe_sample(data: DataSummary) -> str:
     """The sample, size and seed behind a result."""
     whole = counted(data.total, data.kind)
     facts = [
@@ -66,7 +66,11 @@ def data_heading(data: DataSummary) -> Blocks:
         "×".join(map(str, data.shape)) + (f", {data.views} views each" if data.views else ""),
         f"seed {data.seed}",
     ]
-    yield Text.assemble(text(data.source, "bold"), text(": " + ", ".join(facts)))
+    return ", ".join(facts)
+
+
+def data_heading(data: DataSummary) -> Blocks:
+    yield Text.assemble(text(data.source, "bold"), text(f": {describe_sample(data)}"))
     skipped = [f"{counted(len(data.skipped), 'file')} skipped"] if data.skipped else []
     if remarks := [*data.notes, *skipped]:
         yield note("; ".join(remarks))

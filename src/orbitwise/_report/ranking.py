@@ -20,10 +20,17 @@ def _(result: Ranking) -> Blocks:
     )
     if result.judged:
         yield Text.assemble(text("Train with: "), text(result.policy, "bold green"))
+    for step in result.decisions:
+        if step.included:
+            yield text(f"  {step.transform}: {step.reason}")
+    if limits := [
+        f"{s.best} (safe up to {s.safe_limit})" for s in result.sweeps if s.best and s.safe_limit
+    ]:
+        yield text(f"Best strengths: {', '.join(limits)}.")
     for remark in result.notes:
         yield text(remark, "yellow")
     for candidate in result.candidates:
-        if candidate.verdict == "not-applicable":
+        if candidate.remark:
             yield text(f"{candidate.transform} {candidate.remark}.")
         elif candidate.verdict == "harms" and candidate.confuses:
             pairs = "; ".join(" with ".join(pair) for pair in candidate.confuses[:2])
@@ -32,7 +39,7 @@ def _(result: Ranking) -> Blocks:
     if result.judged:
         yield note(
             "score: how much a cheap stand-in model gains on held-out items; higher is better. "
-            "It estimates the order of trained results. unknown: this sample cannot tell."
+            "It is an estimate, which compare checks by training. unknown: this sample cannot tell."
         )
     shown = [candidate.covers[-1] for candidate in result.candidates if candidate.covers]
     yield note(

@@ -28,6 +28,7 @@ def forecast(
     if reason_not_to_judge(data):
         return [Forecast(0.0, "unknown")] * len(candidates)
     judge = Judge(data, seed, device)
+    judge.score_all(candidates)
     found = [judge.effect(candidate, len(candidates) - 1) for candidate in candidates]
     learns = judge.learns_anything()
     return [Forecast(effect.mean, effect.verdict if learns else "unknown") for effect in found]
@@ -39,6 +40,7 @@ def shortlist(data: Dataset, seed: int, device: torch.device) -> list[Transforma
     if reason_not_to_judge(data):
         return candidates[:4]
     judge = Judge(data, seed, device)
+    judge.score_all(candidates)
     ranked = sorted(candidates[1:], key=lambda step: -judge.outcome(step).gains.mean())
     search = PolicySearch(judge, Constraints((), ()), data.form.shape)
     search.run([*candidates, *swept_steps(sweep_all(judge, candidates))])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +17,7 @@ from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, one_of
 from orbitwise._core.form import Form
 from orbitwise._core.orbit import Orbit
-from orbitwise._core.result import Record, Reported
+from orbitwise._core.result import NOT_IN_JSON, Record, Reported
 from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation
 from orbitwise._io import DataLike, Reading, read
@@ -55,7 +55,7 @@ class ClassInvariance(Invariance):
     name: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class WorstItem(Record):
     row: int
     file: str | None
@@ -63,6 +63,7 @@ class WorstItem(Record):
     invariance_loss: float
     predictions: tuple[str, ...]
     """The classes that its views are given, commonest first."""
+    picture: np.ndarray = field(metadata=NOT_IN_JSON)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -190,6 +191,7 @@ def _report(data: Dataset, orbit: Orbit, scores: OrbitScores, names: Sequence[st
     def describe(i: int) -> WorstItem:
         predicted, counts = np.unique(scores.predictions[i], return_counts=True)
         return WorstItem(
+            picture=(data.x[i, 0] if data.has_views else data.x[i]).numpy().copy(),
             row=int(data.rows[i]),
             file=None if data.files is None else data.files[i],
             label=None if labels is None else names[labels[i]],

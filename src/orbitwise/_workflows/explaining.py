@@ -79,7 +79,7 @@ def _collide(judge: Judge, orbit: Orbit, confusion: Confusion) -> list[Collision
     targets = kernel.encode(others)
     likeness, view = torch.stack([kernel(kernel.encode(v), targets) for v in views]).cpu().max(0)
     likeness[view == 0] = 0
-    chosen = []
+    chosen: list[Collision] = []
     while len(chosen) < _PAIRS and likeness.max() > 0:
         i, j = divmod(int(likeness.argmax()), len(second))
         likeness[i], likeness[:, j] = 0, 0

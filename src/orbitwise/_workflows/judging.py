@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
 from orbitwise._core.copies import independent_groups
 from orbitwise._core.dataset import Dataset
+from orbitwise._core.executor import Executor, run_tasks
 from orbitwise._core.orbit import Orbit
+from orbitwise._core.progress import progress
+from orbitwise._core.threads import on_all_cores
 from orbitwise._core.transformation import Transformation
 from orbitwise._probe import effects
 from orbitwise._probe.effects import Estimate, Outcome
 from orbitwise._probe.kernel import Features
 from orbitwise._probe.probe import Probe
+from orbitwise._probe.stand_in import EXACT_ITEMS
 from orbitwise.transforms._grammar import spec_of
 
 # The work grows with the square of items times views, so small samples can afford more views.
 _VIEW_BUDGET, _FEWEST_VIEWS, _MOST_VIEWS = 8000, 8, 48
+_SIDE_BY_SIDE = 8
 
 
 def reason_not_to_judge(data: Dataset) -> str | None:
@@ -51,6 +59,7 @@ class Judge:
         self.data, self.labels, self.seed, self.most = data, data.y.numpy(), seed, most
         affordable = _FEWEST_VIEWS if features else _VIEW_BUDGET // len(data)
         self.views = most or min(max(affordable, _FEWEST_VIEWS), _MOST_VIEWS)
+        self.has_backbone = features is not None
         self.groups = independent_groups(data)
         self.probe = Probe(data, self.groups, seed, device, features)
         self.known: dict[tuple[object, int], Outcome] = {}
@@ -61,17 +70,29 @@ class Judge:
         return orbit.evenly_spread()
 
     def outcome(self, transformation: Transformation, views: int | None = None) -> Outcome:
-        orbit = self.orbit(transformation, views)
-        key = (spec_of(transformation) or transformation, orbit.size)
+        key = self._key(transformation, views)
         if key not in self.known:
-            self.known[key] = self.probe.judge(orbit)
+            self.known[key] = self.probe.judge(self.orbit(transformation, views))
         return self.known[key]
 
-    def remember(self, transformation: Transformation, outcome: Outcome) -> None:
-        """Keep an outcome that a worker computed."""
-        self.known[spec_of(transformation) or transformation, self.orbit(transformation).size] = (
-            outcome
-        )
+    def score_all(
+        self, steps: Sequence[Transformation], executor: Executor = None, views: int | None = None
+    ) -> None:
+        """Work out these outcomes side by side: on the executor, or else on this machine's cores."""
+        work = functools.partial(Judge.outcome, views=views)
+        if executor is None:
+            # Large samples and backbones keep all cores busy by themselves, and need the memory.
+            most = 1 if self.has_backbone or len(self.data) > EXACT_ITEMS else _SIDE_BY_SIDE
+            found = on_all_cores(lambda step: (step, work(self, step)), steps, most)
+        else:
+            found = run_tasks(executor, work, self, steps)
+        with progress("Scoring", len(steps)) as advance:
+            for step, outcome in found:
+                self.known[self._key(step, views)] = outcome
+                advance(1)
+
+    def _key(self, step: Transformation, views: int | None) -> tuple[object, int]:
+        return spec_of(step) or step, self.orbit(step, views).size
 
     def effect(self, transformation: Transformation, among: int) -> Estimate:
         """With an interval that holds together with those of ``among`` candidates in all."""

@@ -13,7 +13,7 @@ from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset, keys_of, subset
 from orbitwise._core.device import resolve_device
-from orbitwise._core.executor import Executor, run_tasks
+from orbitwise._core.executor import Executor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
 from orbitwise._core.result import NOT_IN_JSON, Reported
@@ -37,7 +37,7 @@ from orbitwise._workflows.sweeping import Sweep, sweep_all, swept_steps
 from orbitwise.transforms._policy_file import write_policy
 
 _MOST_COVERED_ITEMS = 2000
-_LISTED_COVER_VIEWS, _DRAWN_COVER_VIEWS = 48, 12
+_LISTED_COVER_VIEWS, _DRAWN_COVER_VIEWS = 48, 8
 _SECONDS_PER_COVER = 0.25
 
 _NO_SIGNAL = (
@@ -150,7 +150,7 @@ def rank(
     candidates = _with_covers(covered, usable, radii, most, seed, place)
     informed = None
     if judge is not None:
-        _score_all(judge, usable, executor)
+        judge.score_all(usable, executor)
         candidates = [
             _scored(c, t, judge, len(usable) - 1) for c, t in zip(candidates, usable, strict=True)
         ]
@@ -162,7 +162,7 @@ def rank(
             notes.append(_NO_SIGNAL)
         notes += detail_warning(judge, larger if features is None else None, place)
     if informed and (given is None and features is None if sweep is None else sweep):
-        sweeps = sweep_all(informed, usable)
+        sweeps = sweep_all(informed, usable, executor)
     search = PolicySearch(informed, constraints, sample.form.shape)
     search.run([*usable, *swept_steps(sweeps)])
 
@@ -222,13 +222,6 @@ def _with_covers(
             candidates.append(Candidate(**vars(covered), examples=examples))
             advance(1)
     return candidates
-
-
-def _score_all(judge: Judge, transformations: Sequence[Transformation], executor: Executor) -> None:
-    with progress("Scoring", len(transformations)) as advance:
-        for transformation, outcome in run_tasks(executor, Judge.outcome, judge, transformations):
-            judge.remember(transformation, outcome)
-            advance(1)
 
 
 def _scored(candidate: Candidate, step: Transformation, judge: Judge, among: int) -> Candidate:

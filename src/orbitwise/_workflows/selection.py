@@ -18,7 +18,7 @@ from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
-from orbitwise._core.result import Record, Result
+from orbitwise._core.result import Plotted, Record
 from orbitwise._core.seeding import seeded
 from orbitwise._curvature.laplace import GIGABYTE, LYLES_VARIANCE, Laplace, in_gigabytes
 from orbitwise._io import DataLike, Reading, read
@@ -73,7 +73,7 @@ class Weighed(Record):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Selection(Result):
+class Selection(Plotted):
     """What :func:`orbitwise.select` returns. ``result["hflip"]`` finds a candidate."""
 
     data: DataSummary

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orbitwise._core.dataset import Dataset
+from orbitwise._core.executor import Executor
 from orbitwise._core.form import to_float
-from orbitwise._core.progress import progress
 from orbitwise._core.result import Record
 from orbitwise._core.transformation import Transformation
-from orbitwise._probe.effects import NEGLIGIBLE
+from orbitwise._probe.effects import NEGLIGIBLE, Estimate
 from orbitwise._workflows.constraints import strength_of
 from orbitwise._workflows.judging import Judge
 from orbitwise.transforms._grammar import family_of, parse
@@ -52,21 +52,28 @@ class Sweep(Record):
     """The strongest tried before the score turns negative, beyond a negligible amount."""
 
 
-def sweep_all(judge: Judge, candidates: Sequence[Transformation]) -> list[Sweep]:
+def sweep_all(
+    judge: Judge, candidates: Sequence[Transformation], executor: Executor = None
+) -> list[Sweep]:
     """Each family that a candidate belongs to, with that candidate's options kept."""
-    shape, ladders = judge.data.form.shape, {}
+    shape = judge.data.form.shape
+    ladders: dict[str, dict[float, Transformation]] = {}
     for candidate in candidates:
-        family = family_of(candidate)
+        family = str(family_of(candidate))
         if family in (*_LADDERS, "crop") and strength_of(candidate, shape) < float("inf"):
             ladder = ladders.setdefault(family, _ladder(candidate, judge.data))
             ladder[strength_of(candidate, shape)] = candidate
     among = len(candidates) + sum(map(len, ladders.values()))
-    sweeps = []
-    with progress("Sweeping strengths", len(ladders)) as advance:
-        for family, ladder in ladders.items():
-            sweeps.append(_sweep(judge, str(family), sorted(ladder.items()), among))
-            advance(1)
-    return sweeps
+    waiting = {family: sorted(ladder.items()) for family, ladder in ladders.items()}
+    rungs: dict[str, list[Rung]] = {family: [] for family in ladders}
+    while waiting:  # all families climb together, and each stops once its score is negative
+        climbing = {family: ladder.pop(0) for family, ladder in waiting.items()}
+        judge.score_all([step for _, step in climbing.values()], executor)
+        for family, (strength, step) in climbing.items():
+            rungs[family].append(_rung(step, strength, judge.effect(step, among)))
+            if not waiting[family] or rungs[family][-1].score < -NEGLIGIBLE:
+                del waiting[family]
+    return [_summarise(family, found) for family, found in rungs.items()]
 
 
 def _ladder(candidate: Transformation, data: Dataset) -> dict[float, Transformation]:
@@ -83,22 +90,17 @@ def _ladder(candidate: Transformation, data: Dataset) -> dict[float, Transformat
     return {strength_of(step, shape): step for step in steps if step.obstacle(data.form) is None}
 
 
-def _sweep(
-    judge: Judge, family: str, ladder: Sequence[tuple[float, Transformation]], among: int
-) -> Sweep:
-    rungs: list[Rung] = []
-    for strength, step in ladder:
-        effect = judge.effect(step, among)
-        rung = Rung(
-            transform=step.spec,
-            strength=float(strength),
-            score=effect.mean,
-            interval=(effect.low, effect.high),
-            verdict=effect.verdict,
-        )
-        rungs.append(rung)
-        if effect.verdict == "harms":
-            break
+def _rung(step: Transformation, strength: float, effect: Estimate) -> Rung:
+    return Rung(
+        transform=step.spec,
+        strength=float(strength),
+        score=effect.mean,
+        interval=(effect.low, effect.high),
+        verdict=effect.verdict,
+    )
+
+
+def _summarise(family: str, rungs: Sequence[Rung]) -> Sweep:
     best = max(rungs, key=lambda rung: rung.score)
     safe = list(itertools.takewhile(lambda rung: rung.score > -NEGLIGIBLE, rungs))
     return Sweep(

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from orbitwise._core.errors import Error, one_of
 from orbitwise._core.form import Form, Shape, to_bytes, to_float
+from orbitwise._core.seeding import seeded
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import ListedGroup
 from orbitwise.transforms._products import MAX_GROUP_ORDER, Probe, first_distinct, too_large
@@ -209,13 +210,13 @@ class _Wrapped(Transformation):
 
 @contextmanager
 def _restoring_generators() -> Iterator[None]:
-    python, numpy, cpu = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
-        torch.set_rng_state(cpu)
+    with seeded(0):  # which also keeps other threads off the generators
+        python, numpy = random.getstate(), np.random.get_state()
+        try:
+            yield
+        finally:
+            random.setstate(python)
+            np.random.set_state(numpy)
 
 
 def _channels_last(item: Tensor) -> np.ndarray:

@@ -1,0 +1,143 @@
+"""The chart of each result."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from matplotlib.ticker import NullLocator
+
+from orbitwise._core.result import Result
+from orbitwise._core.text import printable
+from orbitwise._report.canvas import BLUE, GREY, INK, VERDICT_COLOURS, Chart, canvas
+from orbitwise._workflows.auditing import Audit
+from orbitwise._workflows.comparison import Comparison
+from orbitwise._workflows.covering import Covered, Covering
+from orbitwise._workflows.distance import Distances
+from orbitwise._workflows.ranking import Ranking
+from orbitwise._workflows.selection import Selection
+from orbitwise._workflows.sweeping import Sweep
+from orbitwise._workflows.training import Training
+
+_NAMED_CURVES = 7
+
+Row = tuple[str, float, tuple[float, float], str]
+"""A label, a value, its interval and a colour."""
+
+
+@functools.singledispatch
+def main_chart(result: Result) -> Chart:
+    raise NotImplementedError(type(result).__name__)
+
+
+@main_chart.register
+def _(result: Ranking) -> Chart:
+    shown = [candidate for candidate in result.candidates if candidate.covers]
+    if not result.judged:
+        return covering_curves(shown)
+    rows = [(c.transform, c.score, c.interval, VERDICT_COLOURS.get(c.verdict, GREY)) for c in shown]
+    return _intervals(rows, "score, with its 95% interval", scale=100)
+
+
+@main_chart.register
+def _(result: Comparison) -> Chart:
+    rows = [(c.transform, c.gain, c.interval, BLUE) for c in result.candidates]
+    return _intervals(rows, "gain in points, with its 95% interval", scale=100)
+
+
+@main_chart.register
+def _(result: Selection) -> Chart:
+    best = result.candidates[0].log_evidence
+    gaps = [(c.transform, c.log_evidence - best) for c in result.candidates]
+    return _intervals([(n, gap, (gap, gap), BLUE) for n, gap in gaps], "log evidence less the best")
+
+
+@main_chart.register
+def _(result: Audit) -> Chart:
+    with canvas(6, 1 + 0.3 * len(result.candidates)) as (chart, axes):
+        places = range(len(result.candidates))
+        axes.barh(places, [100 * c.consistency for c in result.candidates], color=BLUE)
+        axes.set_yticks(places, [printable(c.transform) for c in result.candidates])
+        axes.set(xlim=(0, 100), xlabel="consistency, %")
+        axes.invert_yaxis()
+    return chart
+
+
+@main_chart.register
+def _(result: Covering) -> Chart:
+    return covering_curves(result.candidates)
+
+
+@main_chart.register
+def _(result: Distances) -> Chart:
+    with canvas(5, 4) as (chart, axes):
+        chart.colorbar(axes.imshow(result.matrix), label="distance")
+        axes.set(title=printable(result.transform), xlabel="item", ylabel="item")
+    return chart
+
+
+@main_chart.register
+def _(result: Training) -> Chart:
+    with canvas(6, 3.4) as (chart, axes):
+        axes.plot([e.epoch for e in result.history], [e.loss for e in result.history], color=INK)
+        axes.axvline(result.chosen_epoch, color=GREY, linestyle=":")
+        axes.set(xlabel="epoch (dotted: the one kept)", ylabel="training loss")
+        points = [
+            (e.epoch, 100 * a) for e in result.history if (a := e.validation_accuracy) is not None
+        ]
+        if points:
+            other = axes.twinx()
+            other.plot(*zip(*points, strict=True), color=BLUE)
+            other.set_ylabel("validation accuracy, %", color=BLUE)
+    return chart
+
+
+def strength_curve(sweep: Sweep) -> Chart:
+    strengths = [rung.strength for rung in sweep.rungs]
+    with canvas(2.9, 1.9) as (chart, axes):
+        axes.axhline(0, color=GREY, linewidth=0.8)
+        axes.plot(strengths, [100 * rung.score for rung in sweep.rungs], color=GREY)
+        for rung in sweep.rungs:
+            colour = VERDICT_COLOURS.get(rung.verdict, GREY)
+            axes.vlines(rung.strength, *(100 * end for end in rung.interval), color=colour)
+            axes.plot(rung.strength, 100 * rung.score, "o", color=colour)
+        axes.set_xscale("log")
+        axes.set_xticks(strengths, [f"{strength:g}" for strength in strengths])
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.set(xlim=(strengths[0] / 1.4, strengths[-1] * 1.4), ylabel="score")
+    return chart
+
+
+def covering_curves(candidates: Sequence[Covered], *, normalised: bool = False) -> Chart:
+    """The baseline and the first few are named; the rest stay grey."""
+    with canvas(4.6, 3.4) as (chart, axes):
+        for number, candidate in enumerate(candidates):
+            sizes = {c.epsilon: c.normalised if normalised else c.size for c in candidate.covers}
+            points = sorted((radius, size) for radius, size in sizes.items() if size is not None)
+            if not points:
+                continue
+            x, y = zip(*points, strict=True)
+            if candidate.views == 1:
+                axes.plot(x, y, "o--", color=INK, markersize=3, label=candidate.transform, zorder=3)
+            elif number < _NAMED_CURVES:
+                axes.plot(x, y, "o-", markersize=3, label=printable(candidate.transform))
+            else:
+                axes.plot(x, y, color=GREY, linewidth=0.5, alpha=0.6, zorder=1)
+        axes.set(
+            xlabel="radius ε", ylabel=("normalised " if normalised else "") + "covering number"
+        )
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(fontsize=8, loc="lower left")
+    return chart
+
+
+def _intervals(rows: Sequence[Row], label: str, scale: float = 1) -> Chart:
+    with canvas(6, 1 + 0.26 * len(rows)) as (chart, axes):
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        for place, (_, value, (low, high), colour) in enumerate(rows):
+            axes.hlines(place, scale * low, scale * high, color=colour)
+            axes.plot(scale * value, place, "o", color=colour)
+        axes.set_yticks(range(len(rows)), [printable(row[0]) for row in rows])
+        axes.set_xlabel(label)
+        axes.invert_yaxis()
+    return chart
