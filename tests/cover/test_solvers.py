@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
 from orbitwise._core.radius_graph import RadiusGraph
 from orbitwise._cover import exact
-from orbitwise._cover.greedy import greedy_cover
+from orbitwise._cover.greedy import greedy_columns, greedy_cover, improve_by_swaps
 from orbitwise._cover.kmedoids import MedoidSweep
+from orbitwise._cover.lower_bounds import dual_bound
 from orbitwise._cover.solution import assign
 
 from oracles import covering_number
@@ -66,3 +68,29 @@ def test_a_false_cover_is_caught():
     graph, _ = random_graph(5, 0, 0)
     with pytest.raises(AssertionError, match="not a cover"):
         assign(graph, np.arange(4))
+
+
+@given(st.integers(5, 120), st.floats(0.01, 0.2), st.integers(0, 10**6))
+def test_the_dual_bound_is_near_the_linear_programmes_and_never_above(n, density, seed):
+    graph, reaches = random_graph(n, density, seed)
+    relaxed = linprog(np.ones(n), -1.0 * reaches, -np.ones(n)).fun
+    bound = dual_bound(graph.adjacency(), len(greedy_cover(graph).centres))
+    assert 0.93 * relaxed <= bound <= np.ceil(relaxed + 1e-7)
+
+
+def test_swaps_shrink_a_greedy_cover():
+    graph, reaches = random_graph(400, 0.015, 0)
+    start = greedy_columns(graph.adjacency())
+    improved = improve_by_swaps(graph.adjacency(), start)
+    assert len(improved) < len(start)
+    assert reaches[:, improved].any(1).all()
+
+
+def test_many_components_are_solved_apart():
+    ring = np.arange(7 * 200)
+    graph = RadiusGraph.from_pairs(
+        len(ring), [(ring, ring // 7 * 7 + (ring + 1) % 7, np.ones(len(ring)))]
+    )
+    found = exact.exact_cover(graph, 30)
+    assert (len(found.centres), found.status) == (3 * 200, "optimal")
+    assign(graph, found.centres)

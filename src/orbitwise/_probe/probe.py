@@ -27,6 +27,12 @@ _CLEAR_HARM = 0.999
 class Outcomes:
     augmented: Outcome
     invariant: Outcome
+    decisive: Outcome
+    """The augmented model's, unless the invariant one shows clear, greater harm.
+
+    The augmented model predicts gains best, but its untransformed rows shield it from a
+    transformation that erases the classes; a network has no such shield.
+    """
 
 
 class Probe:
@@ -46,17 +52,6 @@ class Probe:
         targets = (self.one_hot - self.one_hot.mean(0)).to(device)
         self.stand_in = StandIn(self.kernel, still, targets, torch.from_numpy(groups).to(device))
 
-    def judge(self, orbit: Orbit) -> Outcome:
-        """The augmented model's outcome, unless the invariant one shows clear, greater harm.
-
-        The augmented model predicts gains best, but its untransformed rows shield it from a
-        transformation that erases the classes; a network has no such shield.
-        """
-        both = self.outcomes(orbit)
-        is_clear = estimate(both.invariant.gains, self.groups, _CLEAR_HARM).high < 0
-        is_greater = both.invariant.gains.mean() < both.augmented.gains.mean()
-        return both.invariant if is_clear and is_greater else both.augmented
-
     def outcomes(self, orbit: Orbit) -> Outcomes:
         predictions = self.stand_in.predict(orbit)
         before = self._calibrate(self.stand_in.baseline(orbit.size))
@@ -66,7 +61,10 @@ class Probe:
             gains = self._brier(before) - self._brier(after)
             return Outcome(gains.numpy(), after.float().numpy(), before.float().numpy())
 
-        return Outcomes(outcome(predictions.augmented), outcome(predictions.invariant))
+        augmented, invariant = outcome(predictions.augmented), outcome(predictions.invariant)
+        is_clear = estimate(invariant.gains, self.groups, _CLEAR_HARM).high < 0
+        is_greater = invariant.gains.mean() < augmented.gains.mean()
+        return Outcomes(augmented, invariant, invariant if is_clear and is_greater else augmented)
 
     def log_evidence(self, orbit: Orbit) -> tuple[float, float]:
         """Fit and complexity of the invariant kernel's Gaussian process on one-hot labels.

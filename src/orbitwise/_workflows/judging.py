@@ -18,7 +18,7 @@ from orbitwise._core.transformation import Transformation
 from orbitwise._probe import effects
 from orbitwise._probe.effects import Estimate, Outcome
 from orbitwise._probe.kernel import Features
-from orbitwise._probe.probe import Probe
+from orbitwise._probe.probe import Outcomes, Probe
 from orbitwise._probe.stand_in import EXACT_ITEMS
 from orbitwise.transforms._grammar import spec_of
 
@@ -62,24 +62,27 @@ class Judge:
         self.has_backbone = features is not None
         self.groups = independent_groups(data)
         self.probe = Probe(data, self.groups, seed, device, features)
-        self.known: dict[tuple[object, int], Outcome] = {}
+        self.known: dict[tuple[object, int], Outcomes] = {}
 
     def orbit(self, transformation: Transformation, views: int | None = None) -> Orbit:
         most = views or self.views
         orbit = Orbit.plan(transformation, self.data.form, most=most, drawn=most, seed=self.seed)
         return orbit.evenly_spread()
 
-    def outcome(self, transformation: Transformation, views: int | None = None) -> Outcome:
+    def outcome(self, transformation: Transformation) -> Outcome:
+        return self.outcomes(transformation).decisive
+
+    def outcomes(self, transformation: Transformation, views: int | None = None) -> Outcomes:
         key = self._key(transformation, views)
         if key not in self.known:
-            self.known[key] = self.probe.judge(self.orbit(transformation, views))
+            self.known[key] = self.probe.outcomes(self.orbit(transformation, views))
         return self.known[key]
 
     def score_all(
         self, steps: Sequence[Transformation], executor: Executor = None, views: int | None = None
     ) -> None:
         """Work out these outcomes side by side: on the executor, or else on this machine's cores."""
-        work = functools.partial(Judge.outcome, views=views)
+        work = functools.partial(Judge.outcomes, views=views)
         if executor is None:
             # Large samples and backbones keep all cores busy by themselves, and need the memory.
             most = 1 if self.has_backbone or len(self.data) > EXACT_ITEMS else _SIDE_BY_SIDE
@@ -102,6 +105,8 @@ class Judge:
     def learns_anything(self) -> bool:
         """Whether any model so far beat chance. If none did, their differences mean nothing."""
         return any(
-            effects.beats_chance(outcome.beliefs, self.labels, self.groups, len(self.known))
+            effects.beats_chance(
+                outcome.decisive.beliefs, self.labels, self.groups, len(self.known)
+            )
             for outcome in self.known.values()
         )

@@ -13,10 +13,11 @@ from orbitwise._probe.effects import NEGLIGIBLE, estimate
 from orbitwise._workflows.constraints import Constraints, poses, strength_of
 from orbitwise._workflows.judging import Judge
 from orbitwise.transforms._discrete import Dihedral, Identity
-from orbitwise.transforms._grammar import family_of, parse, product
+from orbitwise.transforms._grammar import family_of, parse, product, spec_of
 from orbitwise.transforms._products import leaves
 
-_MOST_TRIALS = 6
+_MOST_TRIALS = 4
+_CONFIDENCE, _ONE_ERROR = 0.99, 0.68
 _ORDER = ("views", "groups", "shift", "rotate", "scale", "shear", "crop")
 _LAST = ("blur", "noise", "cutout")
 
@@ -37,19 +38,26 @@ class PolicySearch:
     shape: Shape
     steps: list[Transformation] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
+    tried: dict[str, str] = field(default_factory=dict)
+    """The one strength that each family is tried at."""
     trials: int = 0
 
     def run(self, candidates: Sequence[Transformation]) -> None:
         for step in self.constraints.required:
             self._include(step, "required")
-        if self.judge is None:
+        judge = self.judge
+        if judge is None:
             return
-        outcome = self.judge.outcome
-        ranked = sorted(candidates, key=lambda step: -outcome(step).gains.mean())
+        settled = {step.spec for step in self.steps}
+        fresh = {spec_of(step) or step: step for step in reversed(candidates)}.values()
+        open_steps = [s for s in fresh if not isinstance(s, Identity) and s.spec not in settled]
+        ranked = sorted(open_steps, key=lambda step: -judge.outcome(step).gains.mean())
         with progress("Combining", len(ranked)) as advance:
             for step in ranked:
-                if not isinstance(step, Identity) and step.spec not in self._decided():
-                    self._consider(self.judge, step)
+                if reason := self._objection(judge, step, ranked):
+                    self._exclude(step, reason)
+                else:
+                    self._try(judge, step)
                 advance(1)
 
     @property
@@ -61,39 +69,29 @@ class PolicySearch:
         """With pixel strengths as shares of the side, so that it serves at any size."""
         return "+".join(_portable(step, self.shape) for step in leaves(self.whole))
 
-    def views(self, judge: Judge) -> int:
-        """A product needs more views than one step does, to show each step's part."""
-        return judge.most or 2 * judge.views
-
-    def _decided(self) -> set[str]:
-        return {decision.transform for decision in self.decisions}
-
-    def _consider(self, judge: Judge, step: Transformation) -> None:
-        alone = estimate(judge.outcome(step).gains, judge.groups)
-        if reason := self._objection(
-            step, alone.low > 0 and alone.mean > NEGLIGIBLE, alone.high < 0
-        ):
-            self.decisions.append(Decision(transform=step.spec, included=False, reason=reason))
-        elif not self.steps:
-            self._include(step, f"the best single step ({100 * alone.mean:+.1f})")
+    def _try(self, judge: Judge, step: Transformation) -> None:
+        if family := _family_with_strength(step, self.shape):
+            self.tried[family] = step.spec
+        if not self.steps:
+            alone = judge.outcome(step).gains.mean()
+            self._include(step, f"the best single step ({100 * alone:+.1f})")
+            return
+        self.trials += 1
+        before, after = (_merit(judge, steps) for steps in (self.steps, [*self.steps, step]))
+        change = f"{100 * before:+.1f} to {100 * after:+.1f}"
+        if after > before + NEGLIGIBLE / 2:
+            self._include(step, f"raises the whole from {change}")
         else:
-            self.trials += 1
-            before, after = (
-                judge.outcome(_in_order(steps), self.views(judge)).gains.mean()
-                for steps in (self.steps, [*self.steps, step])
-            )
-            change = f"{100 * before:+.1f} to {100 * after:+.1f}"
-            if after > before + NEGLIGIBLE / 2:
-                self._include(step, f"raises the whole from {change}")
-            else:
-                reason = f"helps alone, but takes the whole only from {change}"
-                self.decisions.append(Decision(transform=step.spec, included=False, reason=reason))
+            self._exclude(step, f"helps alone, but adds nothing: the whole goes from {change}")
 
-    def _objection(self, step: Transformation, helps: bool, harms: bool) -> str | None:
+    def _objection(
+        self, judge: Judge, step: Transformation, ranked: Sequence[Transformation]
+    ) -> str | None:
         if banned := self.constraints.broken_by([step], self.shape):
             return "forbidden" if banned == step.spec else f"falls under the forbidden {banned}"
-        if not helps:
-            return "harms" if harms else "no clear gain"
+        alone = estimate(judge.outcome(step).gains, judge.groups, _CONFIDENCE)
+        if alone.verdict != "helps":
+            return "harms" if alone.verdict == "harms" else "no clear gain"
         if banned := self.constraints.broken_by([*self.steps, step], self.shape):
             return f"with the other steps it would make the forbidden {banned}"
         mine, held = leaves(step), [leaf for s in self.steps for leaf in leaves(s)]
@@ -102,13 +100,47 @@ class PolicySearch:
         families = {family_of(leaf) for leaf in mine if not isinstance(leaf, Dihedral)} - {None}
         if rival := next((leaf for leaf in held if family_of(leaf) in families), None):
             return f"{rival.spec} is in already"
+        if (family := _family_with_strength(step, self.shape)) in self.tried:
+            return f"{self.tried[str(family)]} stood for this family"
+        if milder := next((s for s in ranked if self._is_milder_match(judge, s, step)), None):
+            return f"{milder.spec} is milder and does about as well"
         if self.trials >= _MOST_TRIALS:
             return "not tried in combination: stronger steps came first"
         return None
 
+    def _is_milder_match(self, judge: Judge, other: Transformation, step: Transformation) -> bool:
+        """Within a standard error. Strong steps cost a real network epochs that no score sees."""
+        family = _family_with_strength(step, self.shape)
+        if not family or family != _family_with_strength(other, self.shape):
+            return False
+        gains, others = judge.outcome(step).gains, judge.outcome(other).gains
+        return (
+            strength_of(other, self.shape) < strength_of(step, self.shape)
+            and others.mean() <= gains.mean()  # so it is still to come
+            and estimate(others, judge.groups, _CONFIDENCE).verdict == "helps"
+            and estimate(gains - others, judge.groups, _ONE_ERROR).low <= 0
+        )
+
+    def _exclude(self, step: Transformation, reason: str) -> None:
+        self.decisions.append(Decision(transform=step.spec, included=False, reason=reason))
+
     def _include(self, step: Transformation, reason: str) -> None:
         self.steps.append(step)
         self.decisions.append(Decision(transform=step.spec, included=True, reason=reason))
+
+
+def _merit(judge: Judge, steps: Sequence[Transformation]) -> float:
+    """The mean of both stand-in models' scores, on twice the views.
+
+    With few views of a product, the augmented model underrates each further step, and the
+    invariant one overrates it.
+    """
+    found = judge.outcomes(_in_order(steps), judge.most or 2 * judge.views)
+    return float(found.decisive.gains.mean() + found.invariant.gains.mean()) / 2
+
+
+def _family_with_strength(step: Transformation, shape: Shape) -> str | None:
+    return family_of(step) if strength_of(step, shape) < float("inf") else None
 
 
 def _in_order(steps: Sequence[Transformation]) -> Transformation:

@@ -1,0 +1,1 @@
+"""Whether the advice holds once networks are trained."""

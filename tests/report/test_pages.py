@@ -1,0 +1,124 @@
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import orbitwise as ow
+
+from support import bars
+
+HOSTILE = ["<img src=x onerror=alert(1)>", "\"'$\\frac{$ {{7*7}}\x1b[31m\u202e"]
+FILE = '"><script>alert(1)<_script>'
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    root = tmp_path_factory.mktemp("hostile")
+    for number, (image, label) in enumerate(zip(*bars(120), strict=True)):
+        (root / HOSTILE[label]).mkdir(exist_ok=True)
+        Image.fromarray(image).save(root / HOSTILE[label] / f"{number}{FILE}.png")
+    flip = ow.transforms.wrap(lambda x: x.flip(-1), name=HOSTILE[0] + HOSTILE[1])
+    small = {"model": "cnn:8", "epochs": 10}
+    trained = ow.train(root, **small)
+    return {
+        "rank": ow.rank(
+            root, transforms=["rot90", "crop:1", "hue", flip], require="vflip", sweep=True, views=6
+        ),
+        "audit": ow.audit(trained.model, root, transforms=["rot90", flip]),
+        "compare": ow.compare(root, transforms=[flip], seeds=1, **small),
+        "train": trained,
+        "cover": ow.cover(root, transforms=flip, views=2),
+        "distances": ow.distances(root, flip, views=2),
+        "select": ow.select(root, transforms="hflip", method="kernel"),
+    }
+
+
+@pytest.fixture(params=["rank", "audit", "compare"])
+def report(request, results, tmp_path):
+    results[request.param].save_report(tmp_path / f"{request.param}.html")
+    return tmp_path / f"{request.param}.html"
+
+
+def test_a_report_is_offline_and_users_text_stays_text(report):
+    html = report.read_text(encoding="utf-8")
+    page = Page(html)
+    assert not page.tags & {"script", "link", "iframe"}
+    assert not [name for name, _ in page.attributes if name.startswith("on")]
+    links = [value for name, value in page.attributes if name.endswith(("src", "href"))]
+    assert all(link.startswith(("data:image/png", "#")) for link in links)
+    assert HOSTILE[0] in page.text
+    assert "{{7*7}}\\x1b[31m\\u202e" in page.text
+    assert (FILE in page.text) == (report.stem != "compare")
+    assert not re.search("[\x1b\u202e]", html)
+
+
+def test_the_ranking_report_leads_with_the_code_and_has_every_part(results, tmp_path):
+    results["rank"].save(tmp_path / "saved")
+    ow.Ranking.load(tmp_path / "saved").save_report(tmp_path / "page.html")
+    text = Page((tmp_path / "page.html").read_text(encoding="utf-8")).text
+    parts = [
+        "Train with",
+        "Ranking",
+        "How strong",
+        "Your items",
+        "each class",
+        "collide",
+        "Covering numbers",
+    ]
+    assert sorted(parts, key=text.index) == parts
+
+
+@pytest.mark.parametrize(
+    "data", [np.random.default_rng(0).normal(size=(9, 30)), np.ones((4, 13, 20, 20))]
+)
+def test_reports_on_signals_and_bands_without_labels(data, tmp_path):
+    ow.rank(data, views=2, require="noise").save_report(tmp_path / "page.html")
+    assert "cannot judge" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_every_result_plots_and_shows_in_a_notebook(results):
+    for result in results.values():
+        assert result.plot().axes[0].has_data()
+        assert "img" not in Page(result.plot()._repr_svg_()).tags
+        assert Page(result._repr_html_()).tags <= {"pre", "span"}
+
+
+MEASURE = """<iframe src="{page}" style="width:{width}px;height:800px;border:0" onload="
+  const page = this.contentDocument, root = page.documentElement;
+  const broken = [...page.images].filter(image => !image.naturalWidth).length;
+  document.body.textContent = `overflow ${{root.scrollWidth - root.clientWidth}} broken ${{broken}}`
+"></iframe>"""
+
+
+@pytest.mark.parametrize("width", [375, 1280])
+def test_a_report_fits_the_window_in_chromium(report, width, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if browser is None:
+        pytest.skip("Chromium is not on the PATH")
+    (tmp_path / "frame.html").write_text(MEASURE.format(page=report.name, width=width))
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update"]
+    flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}"]
+    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    command = [browser, *flags, "--dump-dom", (tmp_path / "frame.html").as_uri()]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    assert "overflow 0 broken 0" in shown
