@@ -31,9 +31,8 @@ def main(arguments: list[str]) -> None:
                     for seed in range(seeds)
                 ]
                 accuracies = [run.test_accuracy for run in runs]
-                cells.append(
-                    f"{spread(accuracies, 100, 0)} / {100 * statistics.fmean(r.gap for r in runs):.0f}"
-                )
+                gap = statistics.fmean(run.gap for run in runs)
+                cells.append(f"{spread(accuracies, 100, 0)} / {100 * gap:.0f}")
                 means.append(100 * statistics.fmean(accuracies))
             views = [
                 ow.audit(r.model, data, transforms="views")["views"].mean_accuracy for r in runs

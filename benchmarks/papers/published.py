@@ -1,4 +1,4 @@
-"""The settings and figures of Zhu, An and Huang (2021). None marks a cell that we could not read."""
+"""Settings and figures of Zhu, An and Huang (2021). None marks a cell that we could not read."""
 
 from __future__ import annotations
 

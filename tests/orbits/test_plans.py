@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -185,7 +186,7 @@ def counted_blocks(monkeypatch):
 
     def counting(search, block):
         if counting.done == counting.allowed:
-            raise KeyboardInterrupt
+            raise InterruptedError
         counting.done += 1
         return run(search, block)
 
@@ -205,7 +206,7 @@ def test_a_checkpoint_serves_its_own_run_and_no_other(counted_blocks, tmp_path):
         return count
 
     counted_blocks.allowed = 4
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(InterruptedError):
         blocks_measured()
     counted_blocks.allowed = None
     assert blocks_measured() == 10 - 4
@@ -219,7 +220,7 @@ def test_a_checkpoint_serves_its_own_run_and_no_other(counted_blocks, tmp_path):
 
 
 def test_a_stored_block_of_format_1_is_used(counted_blocks, tmp_path):
-    stored = Checkpoint(os.path.dirname(__file__) + "/../stored/blocks-1")  # noqa: PTH120
+    stored = Checkpoint(Path(__file__).parents[1] / "stored" / "blocks-1")
     data = ow.load((np.arange(2 * 25).reshape(2, 5, 5) ** 2 % 251).astype(np.uint8), [0, 1])
     counted_blocks.allowed = 0
     assert len(measure(data, "hflip", 9, checkpoint=stored).graph.neighbours) == 4

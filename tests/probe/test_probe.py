@@ -37,8 +37,14 @@ def test_closed_forms_equal_refitting(n, blocks, group_count, seed):
     torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
 
     design, basis = kernel[:, :3], kernel[:3, :3]
-    wanted = refitted(design @ basis.inverse() @ design.T, ridge, targets, groups)
-    found = held_out_in_span(design.float(), basis.float(), ridge.float(), targets, groups)
+    same_item = torch.eye(n, dtype=torch.bool).repeat(blocks, blocks)
+    wanted = refitted(
+        torch.where(same_item, kernel, design @ basis.inverse() @ design.T), ridge, targets, groups
+    )
+    own = kernel.view(blocks, n, blocks, n).diagonal(dim1=1, dim2=3).movedim(2, 0)
+    found = held_out_in_span(
+        *(part.float() for part in (design, basis, own, ridge)), targets, groups
+    )
     torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
 
 
@@ -87,7 +93,7 @@ def test_the_linear_time_form_tracks_the_exact_one(monkeypatch):
 
     exact = scores()
     monkeypatch.setattr(stand_in, "EXACT_ITEMS", 100)
-    monkeypatch.setattr(stand_in, "BASIS_ITEMS", 290)
+    monkeypatch.setattr(stand_in, "BASIS_ITEMS", 250)
     monkeypatch.setattr(stand_in, "_ITEMS_AT_ONCE", 128)
     assert scores() == pytest.approx(exact, abs=0.02)
 

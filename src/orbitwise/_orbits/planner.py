@@ -102,7 +102,7 @@ def plan_search(
 
 
 def _trial(search: Search, most_items: int) -> tuple[float, float]:
-    """On a few items: the shares of view pairs measured exactly, and of item pairs that are near."""
+    """On a few items: the shares of view pairs measured exactly, and of item pairs found near."""
     orbit = search.orbit
     count = max(2, min(len(search.data), most_items, max(24, _TRIAL_VIEWS // orbit.size), 1000))
     # The last items, since the sketch was fitted to the first.

@@ -65,6 +65,14 @@ class FeatureKernel:
             exponent.sub_(rate * b.norms).clamp_(-40, 0).exp2_()
         )  # the floor keeps slow subnormals out
 
+    def within_items(self, views: list[Codes]) -> Tensor:
+        """items×views×views: the kernel among each item's own views."""
+        own = torch.stack([view.values for view in views], dim=1)
+        squares = torch.cat(
+            [torch.cdist(part, part).square() for part in map(Tensor.float, own.split(64))]
+        )
+        return (-self.rate * squares).exp()
+
     def _batches(self, rows: range) -> Iterator[slice]:
         return (slice(at, min(at + self.batch, rows.stop)) for at in rows[:: self.batch])
 

@@ -26,19 +26,27 @@ def held_out(kernel: Tensor, ridge: Tensor, targets: Tensor, groups: Tensor) -> 
 
 
 def held_out_in_span(
-    design: Tensor, basis: Tensor, ridge: Tensor, targets: Tensor, groups: Tensor
+    design: Tensor, basis: Tensor, own: Tensor, ridge: Tensor, targets: Tensor, groups: Tensor
 ) -> Tensor:
-    """The same, for a model confined to a few basis functions; linear in the number of rows.
+    """The same in feature space, at a cost linear in the number of rows.
 
-    ``design`` holds the kernel between rows and basis functions, and ``basis`` that among the
-    basis functions.
+    Items relate to each other only through a few basis functions, and what those miss of an item's
+    own kernel counts as its noise (PITC; Quiñonero-Candela and Rasmussen 2005). ``design`` is the
+    kernel between rows and basis functions, ``basis`` that among the basis functions, and ``own``
+    that among each item's rows.
     """
+    n, blocks = own.shape[:2]
     values, axes = torch.linalg.eigh(basis.double())
     kept = values > 1e-5 * values[-1]  # a view that changes nothing repeats a basis function
-    whiten = (axes[:, kept] * values[kept].rsqrt()).to(design)
-    weights = ridge.rsqrt()[:, None]
-    scaled = targets.repeat(len(ridge) // len(targets), 1).to(design) * weights
-    features = (design @ whiten).mul_(weights)
+    features = design @ (axes[:, kept] * values[kept].rsqrt()).to(design)
+    scaled = targets.repeat(blocks, 1).to(design)
+    missed = own - torch.einsum("rnf,snf->nrs", *[features.view(blocks, n, -1)] * 2)
+    noise = torch.linalg.cholesky(missed + ridge.view(blocks, n).T.diag_embed())
+    for table in (features.view(blocks, n, -1), scaled.view(blocks, n, -1)):
+        for row in range(blocks):  # forward substitution, which makes the noise white
+            for earlier in range(row):
+                table[row].addcmul_(table[earlier], noise[:, row, earlier, None], value=-1)
+            table[row] /= noise[:, row, row, None]
     scatter = torch.eye(features.shape[1], dtype=torch.float64, device=design.device)
     for part in features.split(_ROWS_AT_ONCE):
         scatter += part.T @ part
@@ -48,13 +56,14 @@ def held_out_in_span(
     misfit = scaled - features @ (features.T @ scaled)
 
     def residuals(rows: Tensor) -> Tensor:
-        own, errors = features[rows].double(), misfit[rows].double()
-        size, width = own.shape[1:]
-        identity = torch.eye(min(size, width)).to(own)
+        mine, errors = features[rows].double(), misfit[rows].double()
+        size, width = mine.shape[1:]
+        identity = torch.eye(min(size, width)).to(mine)
         if size <= width:
-            return torch.linalg.solve(identity - own @ own.mT, errors) / weights[rows]
-        inner = torch.linalg.solve(identity - own.mT @ own, own.mT @ errors)  # Woodbury
-        return (errors + own @ inner) / weights[rows]
+            white = torch.linalg.solve(identity - mine @ mine.mT, errors)
+        else:  # Woodbury's identity, for a group with more rows than there are features
+            white = errors + mine @ torch.linalg.solve(identity - mine.mT @ mine, mine.mT @ errors)
+        return white * noise[rows % n, 0, 0, None]  # right for first rows, and only those are used
 
     return _predictions(residuals, len(ridge), targets, groups)
 

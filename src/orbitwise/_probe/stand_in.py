@@ -51,42 +51,56 @@ class StandIn:
         others = orbit.size - 1
         if not others:
             return Predictions(self.baseline(1), self.baseline(1))
-        blocks = self._blocks(orbit)
+        blocks, own = self._blocks(orbit)
+        mean = torch.tensor([1, others]).to(own) / orbit.size
         ridge = torch.tensor([_RIDGE, _RIDGE / others]).repeat_interleave(self.n)
         return Predictions(
-            augmented=self._solve(blocks.flatten(0, 1).flatten(1), ridge),
-            invariant=self._solve(_orbit_mean(blocks, orbit.size), self._shared_ridge(orbit.size)),
+            augmented=self._solve(blocks.flatten(0, 1).flatten(1), ridge, own),
+            invariant=self._solve(
+                _orbit_mean(blocks, orbit.size),
+                self._shared_ridge(orbit.size),
+                (own @ mean @ mean).view(-1, 1, 1),
+            ),
         )
 
     def invariant_kernel(self, orbit: Orbit) -> Tensor:
         """The kernel averaged over both items' views, among the basis items."""
         whole = (
-            self.clean_kernel if orbit.size == 1 else _orbit_mean(self._blocks(orbit), orbit.size)
+            self.clean_kernel
+            if orbit.size == 1
+            else _orbit_mean(self._blocks(orbit)[0], orbit.size)
         )
         return whole[: self.basis]
 
     def baseline(self, views: int) -> Tensor:
         """What either model predicts if this many views all equal the item."""
         if views not in self._baselines:
-            self._baselines[views] = self._solve(self.clean_kernel, self._shared_ridge(views))
+            self._baselines[views] = self._solve(
+                self.clean_kernel,
+                self._shared_ridge(views),
+                self.clean_kernel.new_ones(self.n, 1, 1),
+            )
         return self._baselines[views]
 
     def _shared_ridge(self, views: int) -> Tensor:
         return torch.full((self.n,), _RIDGE / views)
 
-    def _solve(self, design: Tensor, ridge: Tensor) -> Tensor:
+    def _solve(self, design: Tensor, ridge: Tensor, own: Tensor) -> Tensor:
         ridge = ridge.to(design)
         if self.basis == self.n:
             return held_out(design, ridge, self.targets, self.groups).cpu()
         among_basis = design.unflatten(0, (-1, self.n))[:, : self.basis].flatten(0, 1)
-        return held_out_in_span(design, among_basis, ridge, self.targets, self.groups).cpu()
+        return held_out_in_span(design, among_basis, own, ridge, self.targets, self.groups).cpu()
 
     def _runs(self) -> list[range]:
         step = self.n if self.basis == self.n else _ITEMS_AT_ONCE
         return [range(at, min(at + step, self.n)) for at in range(0, self.n, step)]
 
-    def _blocks(self, orbit: Orbit) -> Tensor:
-        """2×items×2×basis items, where index 0 is the item and 1 the mean of its other views."""
+    def _blocks(self, orbit: Orbit) -> tuple[Tensor, Tensor]:
+        """The kernel as 2×items×2×basis items, and among each item's own rows as items×2×2.
+
+        Index 0 is the item, and 1 the mean of its other views.
+        """
         blocks = self.clean_kernel.new_empty(2, self.n, 2, self.basis)
         blocks[0, :, 0] = self.clean_kernel
         moved_basis = self.kernel.encode_views(orbit, range(self.basis), first=1)
@@ -94,13 +108,22 @@ class StandIn:
             blocks[0, :, 1] = self._mean([self.clean], moved_basis)
             blocks[1, :, 0] = blocks[0, :, 1].T
             blocks[1, :, 1] = self._symmetric_mean(moved_basis)
-            return blocks
+            return blocks, blocks.diagonal(dim1=1, dim2=3).movedim(2, 0)
+        own, rows_of = (
+            [],
+            torch.block_diag(torch.ones(1), torch.ones(len(moved_basis)) / len(moved_basis)).to(
+                blocks
+            ),
+        )
         for run in self._runs():
             moved, rows = self.kernel.encode_views(orbit, run, first=1), slice(run.start, run.stop)
             blocks[0, rows, 1] = self._mean([self.clean.part(run)], moved_basis)
             blocks[1, rows, 0] = self._mean(moved, [self.clean_basis])
             blocks[1, rows, 1] = self._mean(moved, moved_basis)
-        return blocks
+            own.append(
+                rows_of @ self.kernel.within_items([self.clean.part(run), *moved]) @ rows_of.T
+            )
+        return blocks, torch.cat(own)
 
     def _mean(self, left: list[Codes], right: list[Codes]) -> Tensor:
         terms = (self.kernel(a, b) for a in left for b in right)

@@ -65,7 +65,7 @@ def _code_for(policy: str, shape: Sequence[int]) -> list[tuple[str, list[str]]]:
 
 
 class _Axis:
-    """Places values along a bar, in per cent of its width, with room for zero and every interval."""
+    """Places values along a bar, in per cent of its width, with room for 0 and every interval."""
 
     def __init__(self, candidates: Sequence[Any]) -> None:
         ends = [0.0, *(end for candidate in candidates for end in candidate.interval)]

@@ -81,7 +81,7 @@ class Judge:
     def score_all(
         self, steps: Sequence[Transformation], executor: Executor = None, views: int | None = None
     ) -> None:
-        """Work out these outcomes side by side: on the executor, or else on this machine's cores."""
+        """Work out these outcomes side by side: on the executor, or else on the local cores."""
         work = functools.partial(Judge.outcomes, views=views)
         if executor is None:
             # Large samples and backbones keep all cores busy by themselves, and need the memory.
@@ -103,7 +103,7 @@ class Judge:
         return effects.estimate(gains, self.groups, effects.for_each_of(among))
 
     def learns_anything(self) -> bool:
-        """Whether any model so far beat chance. If none did, their differences mean nothing."""
+        """Whether any model so far beat chance. If none did, differences mean nothing."""
         return any(
             effects.beats_chance(
                 outcome.decisive.beliefs, self.labels, self.groups, len(self.known)

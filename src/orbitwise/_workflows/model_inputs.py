@@ -35,7 +35,7 @@ def fit_shape(data: Dataset, expected: Expected) -> Dataset:
     ):
         wanted = "×".join(str(length or "any") for length in expected)
         raise Error(
-            f"The model takes items of {wanted}, and {data.source} has {'×'.join(map(str, shape))}. "
+            f"The model takes {wanted} items, and {data.source} has {'×'.join(map(str, shape))}. "
             "Models take channels first; check --size and --layout."
         )
     return data

@@ -38,7 +38,7 @@ class Solver:
     def measure(
         self, data: Dataset, orbit: Orbit, radius: float, classes_within: float | None
     ) -> Measured:
-        """One distance pass. ``classes_within`` is a distance that two classes are known to meet."""
+        """One distance pass. Two classes are known to come within ``classes_within``."""
         if self.method == "kmedoids":
             return self._for_medoids(data, orbit, radius)
         found = measure_neighbourhoods(data, orbit, radius, classes_within, self.resources)

@@ -110,7 +110,7 @@ _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE]-?\d+)?", re.ASCII)
 
 
 def parse(spec: Spec) -> Transformation:
-    """The transformation that a spec or a policy file names. A callable is wrapped, as by :func:`wrap`.
+    """The transformation that a spec or a policy file names. A callable goes to :func:`wrap`.
 
     >>> parse("hflip+rot90").is_group
     True
