@@ -35,8 +35,9 @@ def test_padding_meets_cudas_rules_and_changes_nothing(monkeypatch):
 
 
 def test_a_saturating_or_missing_kernel_is_never_chosen(monkeypatch):
-    def saturating(a, b):
-        return (a.double() @ b.double()).clamp(-(2**23), 2**23).int()
+    def saturating(a, b, out=None):
+        product = (a.double() @ b.double()).clamp(-(2**23), 2**23).int()
+        return product if out is None else out.copy_(product)
 
     monkeypatch.setattr(torch, "_int_mm", saturating)
     assert products.choose_kernel.__wrapped__(CPU) is products.FLOAT32

@@ -76,6 +76,13 @@ def test_each_space_equals_its_definition_for_any_batching(items):
     torch.testing.assert_close(ow.average(model, "d4", layer="2")(x), model[3:](features))
 
 
+def test_a_model_that_needs_contiguous_features():
+    model = nn.Sequential(nn.Conv2d(3, 2, 3), Function(lambda features: features.view(-1, 32)))
+    x = torch.rand(4, 3, 6, 6)
+    wanted = (model(x) + model(x.flip(-1))) / 2
+    torch.testing.assert_close(ow.average(model, "hflip", over="outputs")(x), wanted)
+
+
 def test_memory_is_bounded_by_the_size_of_each_call():
     calls = []
     ow.average(lambda x: calls.append(len(x)) or x.mean((2, 3)), "d4")(torch.rand(600, 3, 32, 32))

@@ -14,11 +14,11 @@ from orbitwise.transforms._products import leaves
 from support import Blank, bars, random_images
 
 
-def glyphs(count, classes=4, pose="d4", side=10, seed=0):
+def glyphs(count, classes=4, pose="d4", side=10, seed=0, signal=0.35):
     """One random pattern a class, under heavy noise and in a random pose."""
     rng, y = np.random.default_rng(seed), np.arange(count) % classes
     patterns = np.kron(rng.random((classes, 1, side // 2, side // 2)), np.ones((2, 2)))
-    x = (0.35 * patterns[y] + 0.65 * rng.random((count, 1, side, side))) * 255
+    x = (signal * patterns[y] + (1 - signal) * rng.random((count, 1, side, side))) * 255
     return parse(pose)(x.astype(np.uint8), seed=seed), y
 
 
@@ -60,7 +60,7 @@ def test_a_symmetry_that_swaps_classes_harms_and_names_them():
 
 
 def test_helping_most_classes_and_merging_two_is_said():
-    x, y = glyphs(240, classes=8, pose="hflip")
+    x, y = glyphs(128, classes=8, pose="hflip", signal=0.25)
     twins, _ = glyphs(60, classes=1, pose="none", seed=5)
     x = np.concatenate([x, twins[:30], twins[30:, ..., ::-1]])
     names = np.array([*map(str, y), *["left"] * 30, *["right"] * 30])

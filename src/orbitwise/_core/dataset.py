@@ -102,14 +102,17 @@ def keys_of(data: Dataset) -> Keys:
 
 def subset(data: Dataset, index: Rows) -> Dataset:
     picked = torch.from_numpy(index)
-    return replace(
+    part = replace(
         data,
-        x=data.x[picked],
+        x=data.x.index_select(0, picked),
         y=None if data.y is None else data.y[picked],
         rows=data.rows[index],
         groups=None if data.groups is None else data.groups[index],
         files=None if data.files is None else tuple(data.files[i] for i in index),
     )
+    if "_keys" in vars(data):  # hashing is the slow part of a large subset
+        vars(part)["_keys"] = data._keys[index]
+    return part
 
 
 def in_content_order(data: Dataset) -> Dataset:

@@ -26,43 +26,48 @@ _FLOAT32_DEPTH = 1024  # 128² · 1024 = 2²⁴, below which float32 counts exac
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    _multiply: Callable[[Tensor, Tensor], Tensor]
+    _multiply: Callable[[Tensor, Tensor, Tensor], object]
 
-    def __call__(self, a: Tensor, b: Tensor) -> Tensor:
-        """``a @ b.T`` for int8 rows: int32 up to :data:`INT32_DEPTH` columns, int64 beyond."""
+    def __call__(self, a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
+        """``a @ b.T`` for int8 rows: int32 up to :data:`INT32_DEPTH` columns, int64 beyond.
+
+        The int32 case can reuse ``out``, which then stays in cache.
+        """
         if a.shape[1] <= INT32_DEPTH:
-            return self._multiply(a, b)
+            out = a.new_empty(a.shape[0], b.shape[0], dtype=torch.int32) if out is None else out
+            self._multiply(a, b, out)
+            return out
         total = a.new_zeros(len(a), len(b), dtype=torch.int64)
         for left, right in zip(a.split(INT32_DEPTH, 1), b.split(INT32_DEPTH, 1), strict=True):
-            total += self._multiply(left, right)
+            total += self(left, right)
         return total
 
 
-def _by_int8(a: Tensor, b: Tensor) -> Tensor:
+def _by_int8(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
     # Single rows and columns have arbitrary strides, which the CPU kernel misreads.
     if a.is_cuda or min(*a.shape, b.shape[0]) < 2:
-        return _by_padded_int8(a, b)
-    return torch._int_mm(a.contiguous(), b.contiguous().T)
+        return _by_padded_int8(a, b, out)
+    return torch._int_mm(a.contiguous(), b.contiguous().T, out=out)
 
 
-def _by_padded_int8(a: Tensor, b: Tensor) -> Tensor:
+def _by_padded_int8(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
     """CUDA wants more than 16 rows, and the other two sizes in multiples of 8."""
     depth = -a.shape[1] % 8
     left = functional.pad(a, (0, depth, 0, max(17 - len(a), 0))).contiguous()
     right = functional.pad(b, (0, depth, 0, -len(b) % 8)).contiguous()
-    return torch._int_mm(left, right.T)[: len(a), : len(b)].contiguous()
+    return out.copy_(torch._int_mm(left, right.T)[: len(a), : len(b)])
 
 
-def _by_float32(a: Tensor, b: Tensor) -> Tensor:
-    total = a.new_zeros(len(a), len(b), dtype=torch.int32)
+def _by_float32(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
+    out.zero_()
     with torch.autocast(a.device.type, enabled=False):
         for left, right in zip(a.split(_FLOAT32_DEPTH, 1), b.split(_FLOAT32_DEPTH, 1), strict=True):
-            total += (left.float() @ right.float().T).int()
-    return total
+            out += (left.float() @ right.float().T).int()
+    return out
 
 
-def _by_float64(a: Tensor, b: Tensor) -> Tensor:
-    return (a.double() @ b.double().T).int()
+def _by_float64(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
+    return out.copy_(a.double() @ b.double().T)
 
 
 INT8 = Kernel("int8", _by_int8)
@@ -92,7 +97,7 @@ def is_exact(kernel: Kernel, device: torch.device) -> bool:
             product = kernel(a.to(device), b.to(device))
         except (AttributeError, RuntimeError):
             return False
-        if not torch.equal(product.cpu(), _by_float64(a, b)):
+        if not torch.equal(product.cpu(), FLOAT64(a, b)):
             return False
     return True
 

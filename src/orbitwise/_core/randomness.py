@@ -24,6 +24,8 @@ def hash_keys(blobs: Iterable[Any]) -> Keys:
 
 def content_keys(items: NDArray[Any]) -> Keys:
     """A key for each item along the first axis, from its values alone."""
+    if items.flags.c_contiguous and items.size:
+        return hash_keys(items.reshape(len(items), -1).view(np.uint8))
     return hash_keys(np.ascontiguousarray(item).reshape(-1).view(np.uint8) for item in items)
 
 

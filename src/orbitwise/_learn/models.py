@@ -52,13 +52,12 @@ def _small_cnn(shape: Shape, width: int) -> tuple[list[nn.Module], int]:
         (4 * width, False),
         (4 * width, True),
     ):
-        layers += _conv(channels, outputs)
-        if (
-            may_halve and min(height, length) >= 6
-        ):  # pooling first leaves ReLU a quarter of the work
+        convolve, normalise = _conv(channels, outputs)
+        layers.append(convolve)
+        if may_halve and min(height, length) >= 6:  # pooling first quarters the work that follows
             layers.append(nn.MaxPool2d(2))
             height, length = height // 2, length // 2
-        layers.append(nn.ReLU(inplace=True))
+        layers += [normalise, nn.ReLU(inplace=True)]
         channels = outputs
     if max(height, length) > 4:
         height, length = min(height, 4), min(length, 4)

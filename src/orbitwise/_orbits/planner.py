@@ -125,4 +125,4 @@ def _order(data: Dataset, orbit: Orbit, sketcher: Sketcher, device: torch.device
     points = torch.cat(
         [sketcher(make_panel(data, still, run, device)).coarse[:, 0] for run in runs]
     )
-    return neighbourly_order(points.cpu(), max(4, group_size(orbit.size))).numpy()
+    return neighbourly_order(points.cpu().numpy(), max(4, group_size(orbit.size)))

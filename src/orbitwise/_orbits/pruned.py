@@ -22,11 +22,11 @@ from orbitwise._orbits.sketch import Sketch
 from orbitwise._orbits.tiles import least_squares, to_distances
 
 GROUP_ROWS = 32
-TILE_ROWS, TILE_COLUMNS = 512, 1024
+TILE_ROWS, TILE_COLUMNS = 768, 1024
 """Small enough for the product to be still in cache when it is reduced."""
 
 _DIGITS = 4
-_EXACT_COLUMNS, _COLUMN_STEP = 1024, 32
+_EXACT_COLUMNS, _COLUMN_STEP = 512, 32
 
 
 def group_size(views: int) -> int:
@@ -74,23 +74,25 @@ class PrunedBlock:
         gaps = torch.maximum(self.low[skip:] - high, low - self.high[skip:]).clamp_(min=0)
         return (gaps.square_().sum(1) <= self.reach**2).nonzero()[:, 0] + skip
 
-    def _survivors(self, tile: slice, items: Tensor) -> tuple[Tensor, ...]:
+    def _survivors(self, tile: slice, items: Tensor) -> list[np.ndarray]:
         """For each group of the tile, the views on the right that may lie within reach of it."""
         rows, offsets = self._rows_with_norms(tile)
-        columns = self.columns[items].flatten(0, 1)
-        kernel, count = choose_kernel(rows.device), len(columns)
-        # A few fixed shapes, since the integer product compiles code for each new one.
-        width = min(TILE_COLUMNS, 2 ** math.ceil(math.log2(count)))
-        columns = functional.pad(columns, (0, 0, 0, -count % width))
-        best = rows.new_empty(len(columns) // width, len(offsets), width, dtype=torch.int32)
-        for part, out in zip(columns.split(width), best, strict=True):
-            torch.amax(kernel(rows, part).view(len(offsets), -1, width), 1, out=out)
-        squares = best.transpose(0, 1).flatten(1)[:, :count].mul_(-2).add_(offsets[:, None])
-        squares += self.right_sketch.norms[items].flatten()
-        group, column = (squares <= math.floor(min(self.reach**2, 2**30))).nonzero().T
-        views = self.columns.shape[1]
-        found = items[column // views] * views + column % views
-        return found.split(group.bincount(minlength=len(offsets)).tolist())
+        kernel, views = choose_kernel(rows.device), self.columns.shape[1]
+        # Runs of one length, since the integer product compiles code for each new shape.
+        step = max(1, min(TILE_COLUMNS // views, 2 ** math.ceil(math.log2(len(items)))))
+        padded = torch.cat((items, items[:1].expand(-len(items) % step)))
+        columns = self.columns.index_select(0, padded).view(-1, step * views, rows.shape[1])
+        gram = rows.new_empty(len(rows), step * views, dtype=torch.int32)
+        by_group = gram.view(len(offsets), -1, step * views)
+        best = gram.new_empty(len(columns), len(offsets), step * views)
+        for part, out in zip(columns, best, strict=True):
+            kernel(rows, part, out=gram)
+            torch.amax(by_group, 1, out=out)
+        norms = self.right_sketch.norms.index_select(0, padded).view(len(columns), 1, -1)
+        room = (math.floor(min(self.reach**2, 2**30)) - offsets)[:, None]
+        alive = (torch.add(norms, best, alpha=-2, out=best) <= room).transpose(0, 1).flatten(1)
+        numbers = (items.cpu().numpy()[:, None] * views + np.arange(views)).ravel()
+        return [numbers[group[: len(numbers)]] for group in alive.cpu().numpy()]
 
     def _rows_with_norms(self, tile: slice) -> tuple[Tensor, Tensor]:
         """Codes with extra digits, so that the product itself takes half their norms off.
@@ -108,13 +110,16 @@ class PrunedBlock:
         digits = (excess - 255 * torch.arange(_DIGITS, device=codes.device)).clamp_(0, 255) - 128
         return torch.cat((codes, digits.to(torch.int8)), dim=1), least + 2 * 127 * 128 * _DIGITS
 
-    def _measure(self, rows: Panel, found: Tensor) -> Iterator[Pairs]:
+    def _measure(self, rows: Panel, found: np.ndarray) -> Iterator[Pairs]:
         views, norms = self.right.views.flatten(0, 1), self.right.norms.flatten()
-        for part in found.split(_EXACT_COLUMNS) if len(found) else ():
-            padded = torch.cat((part, part[:1].expand(-len(part) % _COLUMN_STEP)))
-            columns = Panel(0, views.index_select(0, padded)[:, None], norms[padded, None])
-            distances = to_distances(least_squares(rows, columns)[:, : len(part)], rows)
+        for start in range(0, len(found), _EXACT_COLUMNS):
+            part = found[start : start + _EXACT_COLUMNS]
+            padded = torch.from_numpy(np.resize(part, len(part) + -len(part) % _COLUMN_STEP))
+            padded = padded.to(views.device)
+            columns = Panel(
+                0, *(table.index_select(0, padded)[:, None] for table in (views, norms))
+            )
+            distances = to_distances(least_squares(rows, columns), rows)[:, : len(part)]
             row, column = np.nonzero(distances <= self.radius)
-            i = rows.start + row
-            j = self.right.start + part.cpu().numpy()[column] // self.right.views.shape[1]
+            i, j = rows.start + row, self.right.start + part[column] // self.right.views.shape[1]
             yield i[i < j], j[i < j], distances[row, column][i < j]

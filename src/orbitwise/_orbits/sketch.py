@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -108,15 +109,15 @@ def _principal_axes(rows: Tensor, centre: Tensor, count: int, generator: torch.G
     return (basis.double() @ turns.flip(1)[:, :count]).T.contiguous()
 
 
-def neighbourly_order(points: Tensor, leaf: int) -> Tensor:
+def neighbourly_order(points: np.ndarray, leaf: int) -> np.ndarray:
     """An order in which runs of items are close: halve along the widest axis, again and again."""
-    order = torch.arange(len(points))
+    order = np.arange(len(points))
     runs = [order]
     while runs:
         run = runs.pop()
         if len(run) > leaf:
             own = points[run]
-            run.copy_(run[own[:, int(own.var(0).argmax())].argsort(stable=True)])
+            run[:] = run[own[:, own.var(0).argmax()].argsort(kind="stable")]
             half = leaf * -(-len(run) // (2 * leaf))  # whole leaves, so that groups never straddle
             runs += [run[:half], run[half:]]
     return order

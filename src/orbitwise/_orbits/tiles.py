@@ -70,8 +70,13 @@ def _least_by_integers(rows: Panel, columns: Panel) -> Tensor:
     gram = kernel(rows.views.flatten(0, 1), columns.views.flatten(0, 1))
     # |a|² − 2a·b in place, reduced over a's views before |b|² joins it in 64 bits.
     torch.add(rows.norms.reshape(-1, 1).to(gram.dtype), gram, alpha=-2, out=gram)
-    partial = gram.view(*rows.norms.shape, -1).amin(1)
-    return (partial.view(len(rows), *columns.norms.shape) + columns.norms).amin(2)
+    partial = _least(gram.view(*rows.norms.shape, -1), 1)
+    return _least(partial.view(len(rows), *columns.norms.shape) + columns.norms, 2)
+
+
+def _least(values: Tensor, axis: int) -> Tensor:
+    """``amin``, which is slow over an axis of one."""
+    return values.squeeze(axis) if values.shape[axis] == 1 else values.amin(axis)
 
 
 def _least_by_floats(rows: Panel, columns: Panel) -> Tensor:

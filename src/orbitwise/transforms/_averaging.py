@@ -111,6 +111,8 @@ class Averaged(nn.Module):
         super().__init__()
         self.model, self.over, self.layer, self._plans = model, over, layer, plans
         self.training = False
+        parts = model.modules() if isinstance(model, nn.Module) else ()
+        self._channels_last = any(isinstance(part, nn.Conv2d) for part in parts)
 
     @property
     def exact(self) -> bool:
@@ -172,13 +174,23 @@ class Averaged(nn.Module):
         outputs = []
         for start in range(0, len(views), at_once):
             chosen = views[start : start + at_once]
-            output = output_tensor(self.model(torch.cat([view(x) for view in chosen])))
+            output = output_tensor(self._call(torch.cat([view(x) for view in chosen])))
             outputs.append(output.unflatten(0, (len(chosen), x.shape[0])))
         return torch.cat(outputs)
 
+    def _call(self, batch: Tensor) -> Any:
+        """Convolutions on the CPU are much quicker channels-last, which not every model accepts."""
+        is_plain = not (self.training or torch.compiler.is_compiling() or batch.is_cuda)
+        if self._channels_last and is_plain and batch.ndim == 4:
+            try:
+                return self.model(batch.contiguous(memory_format=torch.channels_last))
+            except RuntimeError:  # such as .view() on the features; a real fault comes again below
+                self._channels_last = False
+        return self.model(batch.contiguous())
+
     def _mean(self, outputs: Tensor) -> Tensor:
         if self.over == "outputs" or self.layer is not None:
-            return outputs.mean(0)
+            return outputs.mean(0).contiguous()
         scores = outputs[..., None] if outputs.ndim == 2 else outputs.movedim(2, -1)
         given, logs = are_probabilities(scores), log_probabilities(scores)
         if self.over == "logits":
