@@ -98,3 +98,23 @@ def test_bad_data_gets_one_error(cli, tmp_path, command):
 
 def test_no_arguments_show_the_way_in(cli):
     assert "orbitwise rank digits" in cli().out
+
+
+def test_a_shared_flag_that_does_not_apply_is_accepted_with_a_warning(cli, data):
+    run = cli("inspect", data, "--device", "cpu", "--json")
+    assert (run.json["data"]["items"], run.err) == (120, "Warning: --device has no effect on inspect.\n")
+
+
+def test_cover_prints_bounds_when_given_both_constants(cli, data):
+    flags = ["cover", data, "-t", "hflip", "--epsilon", 0, "--lipschitz", 1]
+    bounds = cli(*flags, "--output-bound", 1, "--json").json["candidates"][1]["covers"][0]["bounds"]
+    assert (bounds["direct"]["value"], bounds["direct"]["vacuous"]) == (pytest.approx(1), True)
+    assert "vacuous" in cli(*flags, "--output-bound", 1).out
+    assert cli(*flags).is_one_error("--output-bound")
+
+
+def test_outputs_are_checked_before_the_work(cli, data, tmp_path):
+    assert cli("rank", data, "--report", tmp_path / "no" / "r.html").is_one_error("no folder")
+    assert cli("rank", data, "--policy", tmp_path / "p.txt").is_one_error(".json")
+    twice = tmp_path / "p.json"
+    assert cli("rank", data, "--policy", twice, "--save", twice).is_one_error("both named")

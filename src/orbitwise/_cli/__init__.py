@@ -12,6 +12,7 @@ from typing import NoReturn
 import click
 
 from orbitwise import __version__
+from orbitwise._cli.options import accept_shared
 from orbitwise._core.errors import Error
 from orbitwise._core.text import printable
 
@@ -21,7 +22,8 @@ BAD_INPUT, INTERRUPTED = 2, 130
 def _commands() -> list[click.Command]:
     """The ``command`` of each module here that has one."""
     names = [f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__)]
-    return [m.command for m in map(importlib.import_module, names) if hasattr(m, "command")]
+    modules = map(importlib.import_module, names)
+    return [accept_shared(module.command) for module in modules if hasattr(module, "command")]
 
 
 @click.group(

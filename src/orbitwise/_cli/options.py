@@ -53,3 +53,25 @@ output = all_of(
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
     click.option("--save", metavar="FILE", help="Also save the result, for the library to load."),
 )
+
+
+_SHARED = (
+    *("-t", "--samples", "--seed", "--size", "--views"),
+    *("--labels", "--test", "--device"),
+)
+
+
+def accept_shared(command: click.Command) -> click.Command:
+    """Let a script pass the same flags to every command. One that does not apply says so."""
+
+    def say_so(context: click.Context, parameter: click.Parameter, values: Any) -> None:
+        if values:
+            click.echo(f"Warning: {parameter.opts[0]} has no effect on {command.name}.", err=True)
+
+    own = {flag for parameter in command.params for flag in parameter.opts}
+    command.params += [
+        click.Option([flag], multiple=True, hidden=True, expose_value=False, callback=say_so)
+        for flag in _SHARED
+        if flag not in own
+    ]
+    return command
