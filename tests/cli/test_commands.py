@@ -102,7 +102,10 @@ def test_no_arguments_show_the_way_in(cli):
 
 def test_a_shared_flag_that_does_not_apply_is_accepted_with_a_warning(cli, data):
     run = cli("inspect", data, "--device", "cpu", "--json")
-    assert (run.json["data"]["items"], run.err) == (120, "Warning: --device has no effect on inspect.\n")
+    assert (run.json["data"]["items"], run.err) == (
+        120,
+        "Warning: --device has no effect on inspect.\n",
+    )
 
 
 def test_cover_prints_bounds_when_given_both_constants(cli, data):

@@ -29,7 +29,8 @@ def reason(fault: BaseException) -> str:
 
 
 def install_hint(extra: str) -> str:
-    return f"pip install 'orbitwise[{extra}]'"
+    package = {"parquet": "pyarrow", "tiff": "tifffile", "xlsx": "openpyxl"}[extra]
+    return f"pip install {package} (the extra orbitwise[{extra}])"
 
 
 def require(module: str, extra: str, where: object) -> Any:

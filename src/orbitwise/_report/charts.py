@@ -110,7 +110,7 @@ def strength_curve(sweep: Sweep) -> Chart:
 
 def covering_curves(candidates: Sequence[Covered], *, normalised: bool = False) -> Chart:
     """The baseline and the first few are named; the rest stay grey."""
-    with canvas(4.6, 3.4) as (chart, axes):
+    with canvas(4.6, 3.8) as (chart, axes):
         for number, candidate in enumerate(candidates):
             sizes = {c.epsilon: c.normalised if normalised else c.size for c in candidate.covers}
             points = sorted((radius, size) for radius, size in sizes.items() if size is not None)
@@ -127,7 +127,7 @@ def covering_curves(candidates: Sequence[Covered], *, normalised: bool = False) 
             xlabel="radius ε", ylabel=("normalised " if normalised else "") + "covering number"
         )
         if axes.get_legend_handles_labels()[0]:
-            axes.legend(fontsize=8, loc="lower left")
+            chart.legend(fontsize=8, loc="outside lower center", ncols=4)
     return chart
 
 

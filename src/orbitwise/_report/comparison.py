@@ -9,6 +9,8 @@ from orbitwise._report.parts import (
     layout,
     note,
     percent,
+    points,
+    span,
     table,
     text,
 )
@@ -35,13 +37,12 @@ def _(result: Comparison) -> Blocks:
 
 
 def _row(entry: Trained) -> tuple[object, ...]:
-    low, high = entry.interval
     return (
         entry.transform,
         percent(entry.test_accuracy),
-        f"{100 * entry.gain:+.1f}",
-        f"{100 * low:+.1f} to {100 * high:+5.1f}" if low < high else "–",
+        points(entry.gain),
+        span(entry.interval),
         entry.predicted_verdict or "–",
-        "–" if entry.predicted_score is None else f"{100 * entry.predicted_score:+.1f}",
+        "–" if entry.predicted_score is None else points(entry.predicted_score),
         text(entry.outcome or "–", _OUTCOME_STYLES.get(entry.outcome or "", "")),
     )

@@ -16,8 +16,9 @@ from orbitwise._export import export
 from orbitwise._report import charts
 from orbitwise._report.canvas import inline_svg
 from orbitwise._report.covering import size_cell
-from orbitwise._report.parts import describe_sample, percent
+from orbitwise._report.parts import describe_sample, percent, points, span
 from orbitwise._report.pictures import data_url
+from orbitwise._report.ranking import ceiling_note
 
 _TARGETS = ("torchvision", "kornia", "albumentations", "albumentationsx")
 
@@ -38,12 +39,19 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters.update(
         percent=percent,
-        points=lambda share: f"{100 * share:+.1f}",
+        points=points,
+        span=span,
         picture=data_url,
         svg=lambda chart: Markup(inline_svg(chart)),
         sample=describe_sample,
     )
-    environment.globals.update(charts=charts, size_cell=size_cell, axis=_Axis, code_for=_code_for)
+    environment.globals.update(
+        charts=charts,
+        ceiling_note=ceiling_note,
+        size_cell=size_cell,
+        axis=_Axis,
+        code_for=_code_for,
+    )
     return environment
 
 

@@ -50,6 +50,16 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def points(share: float) -> str:
+    """Signed, in hundredths; never a negative zero."""
+    return f"{round(100 * share, 1) or 0:+.1f}"
+
+
+def span(interval: tuple[float, float]) -> str:
+    low, high = interval
+    return f"{points(low)} to {points(high)}" if low < high else "–"
+
+
 def percent(share: float | None) -> str:
     if share is None:
         return "–"

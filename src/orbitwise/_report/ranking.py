@@ -5,9 +5,20 @@ from __future__ import annotations
 from rich.text import Text
 
 from orbitwise._report.covering import range_note, size_cell
-from orbitwise._report.parts import Blocks, data_heading, layout, note, table, text
+from orbitwise._report.parts import (
+    Blocks,
+    data_heading,
+    layout,
+    note,
+    percent,
+    points,
+    span,
+    table,
+    text,
+)
 from orbitwise._workflows.ranking import Candidate, Ranking
 
+_NEAR_PERFECT = 0.98
 _VERDICT_STYLES = {"helps": "bold green", "harms": "bold red", "unknown": "yellow"}
 
 
@@ -23,11 +34,10 @@ def _(result: Ranking) -> Blocks:
     for step in result.decisions:
         if step.included:
             yield text(f"  {step.transform}: {step.reason}")
-    if limits := [
-        f"{s.best} (safe up to {s.safe_limit})" for s in result.sweeps if s.best and s.safe_limit
-    ]:
-        yield text(f"Best strengths: {', '.join(limits)}.")
-    for remark in result.notes:
+    if helpful := [s for s in result.sweeps if any(rung.verdict == "helps" for rung in s.rungs)]:
+        rows = [(sweep.family, sweep.best, sweep.safe_limit or "–") for sweep in helpful]
+        yield table(("family", "best strength", "safe up to"), rows)
+    for remark in (*result.notes, *ceiling_note(result)):
         yield text(remark, "yellow")
     for candidate in result.candidates:
         if candidate.remark:
@@ -50,16 +60,25 @@ def _(result: Ranking) -> Blocks:
     yield from range_note(shown)
 
 
+def ceiling_note(result: Ranking) -> list[str]:
+    if (result.stand_in_accuracy or 0) < _NEAR_PERFECT or result.data.items < 200:
+        return []
+    return [
+        f"The stand-in model already gets {percent(result.stand_in_accuracy)} right, so there is "
+        f"little to gain. To see what matters with less data, try --samples {result.data.items // 5}."
+    ]
+
+
 def _row(candidate: Candidate, judged: bool) -> tuple[object, ...]:
     verdict = text(candidate.verdict, _VERDICT_STYLES.get(candidate.verdict, ""))
     if not candidate.covers:
         return candidate.transform, verdict, "–", "–", "–", "–"
-    cover, (low, high) = candidate.covers[-1], candidate.interval
+    cover = candidate.covers[-1]
     return (
         candidate.transform,
         verdict,
-        f"{100 * candidate.score:+.1f}" if judged else "–",
-        f"{100 * low:+.1f} to {100 * high:+5.1f}" if judged and low < high else "–",
+        points(candidate.score) if judged else "–",
+        span(candidate.interval),
         size_cell(cover.size, cover.lower_bound),
         size_cell(cover.normalised, cover.normalised_lower_bound),
     )

@@ -14,7 +14,6 @@ from orbitwise._core.dataset import Dataset, in_content_order, subset
 from orbitwise._io import DataLike, read
 from orbitwise._probe.effects import estimate
 from orbitwise._workflows.judging import Judge
-from orbitwise.transforms import parse
 
 _PIXEL_BUDGET = 1000 * 32 * 32
 _SIDES = (48, 64)
@@ -59,10 +58,7 @@ def detail_warning(
     if not np.array_equal(larger.rows, np.sort(judge.data.rows)):
         return []
     larger = subset(larger, np.searchsorted(larger.rows, judge.data.rows))
-    small, large = (
-        np.asarray(j.outcome(parse("none")).beliefs.argmax(1) == judge.labels, np.float64)
-        for j in (judge, Judge(larger, judge.seed, device))
-    )
+    small, large = judge.plain_hits(), Judge(larger, judge.seed, device).plain_hits()
     if estimate(large - small, judge.groups).low <= 0:
         return []
     side, better = judge.data.form.shape[1], larger.form.shape[1]

@@ -20,7 +20,7 @@ from orbitwise._probe.effects import Estimate, Outcome
 from orbitwise._probe.kernel import Features
 from orbitwise._probe.probe import Outcomes, Probe
 from orbitwise._probe.stand_in import EXACT_ITEMS
-from orbitwise.transforms._grammar import spec_of
+from orbitwise.transforms._grammar import parse, spec_of
 
 # The work grows with the square of items times views, so small samples can afford more views.
 _VIEW_BUDGET, _FEWEST_VIEWS, _MOST_VIEWS = 8000, 8, 48
@@ -101,6 +101,10 @@ class Judge:
         """With an interval that holds together with those of ``among`` candidates in all."""
         gains = self.outcome(transformation).gains
         return effects.estimate(gains, self.groups, effects.for_each_of(among))
+
+    def plain_hits(self) -> np.ndarray:
+        """Which held-out items the stand-in model gets right without any transformation."""
+        return np.asarray(self.outcome(parse("none")).beliefs.argmax(1) == self.labels, np.float64)
 
     def learns_anything(self) -> bool:
         """Whether any model so far beat chance. If none did, differences mean nothing."""

@@ -82,6 +82,8 @@ class Ranking(Reported):
     sweeps: tuple[Sweep, ...]
     judged: bool
     """False where the labels allow no scores; ``notes`` says why."""
+    stand_in_accuracy: float | None
+    """Held out, and without any transformation."""
     features: str | None
     """The backbone that scored, if not the built-in features."""
     cover_rows: np.ndarray
@@ -175,6 +177,7 @@ def rank(
         decisions=tuple(search.decisions),
         sweeps=tuple(sweeps),
         judged=judge is not None,
+        stand_in_accuracy=None if judge is None else float(judge.plain_hits().mean()),
         features=None if features is None else _name_of(features),
         cover_rows=np.sort(covered.rows),
         notes=tuple(notes),

@@ -11,7 +11,7 @@ from orbitwise._core.executor import Executor
 from orbitwise._core.form import to_float
 from orbitwise._core.result import Record
 from orbitwise._core.transformation import Transformation
-from orbitwise._probe.effects import NEGLIGIBLE, Estimate
+from orbitwise._probe.effects import NEGLIGIBLE
 from orbitwise._workflows.constraints import strength_of
 from orbitwise._workflows.judging import Judge
 from orbitwise.transforms._grammar import family_of, parse
@@ -39,6 +39,8 @@ class Rung(Record):
     score: float
     interval: tuple[float, float]
     verdict: str
+    safe: bool
+    """Neither stand-in model loses more than a negligible amount."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +51,7 @@ class Sweep(Record):
     best: str | None
     """The highest score; None if no strength scores above 0."""
     safe_limit: str | None
-    """The strongest tried before the score turns negative, beyond a negligible amount."""
+    """The strongest strength tried that is safe, with all below it."""
 
 
 def sweep_all(
@@ -70,7 +72,7 @@ def sweep_all(
         climbing = {family: ladder.pop(0) for family, ladder in waiting.items()}
         judge.score_all([step for _, step in climbing.values()], executor)
         for family, (strength, step) in climbing.items():
-            rungs[family].append(_rung(step, strength, judge.effect(step, among)))
+            rungs[family].append(_rung(judge, step, strength, among))
             if not waiting[family] or rungs[family][-1].score < -NEGLIGIBLE:
                 del waiting[family]
     return [_summarise(family, found) for family, found in rungs.items()]
@@ -90,19 +92,21 @@ def _ladder(candidate: Transformation, data: Dataset) -> dict[float, Transformat
     return {strength_of(step, shape): step for step in steps if step.obstacle(data.form) is None}
 
 
-def _rung(step: Transformation, strength: float, effect: Estimate) -> Rung:
+def _rung(judge: Judge, step: Transformation, strength: float, among: int) -> Rung:
+    effect, invariant = judge.effect(step, among), judge.outcomes(step).invariant
     return Rung(
         transform=step.spec,
         strength=float(strength),
         score=effect.mean,
         interval=(effect.low, effect.high),
         verdict=effect.verdict,
+        safe=min(effect.mean, float(invariant.gains.mean())) > -NEGLIGIBLE,
     )
 
 
 def _summarise(family: str, rungs: Sequence[Rung]) -> Sweep:
     best = max(rungs, key=lambda rung: rung.score)
-    safe = list(itertools.takewhile(lambda rung: rung.score > -NEGLIGIBLE, rungs))
+    safe = list(itertools.takewhile(lambda rung: rung.safe, rungs))
     return Sweep(
         family=family,
         rungs=tuple(rungs),
