@@ -23,9 +23,15 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=2, help="samples of each dataset")
     parser.add_argument("--sets", nargs="+", choices=["main", "wider"], default=["main", "wider"])
+    parser.add_argument("--designs", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args(arguments)
     if "main" in options.sets:
-        check(MAIN, read_gains(dataset("trained_accuracy.csv")), options.draws, with_designs=True)
+        check(
+            MAIN,
+            read_gains(dataset("trained_accuracy.csv")),
+            options.draws,
+            with_designs=options.designs,
+        )
     if "wider" in options.sets:
         check(tuple(WIDER), read_gains(WIDER_TRUTH), options.draws, with_designs=False)
 
@@ -40,9 +46,7 @@ def check(
         gains, whole = truth[name], CASES[name].load()
         for seed in range(FIRST_SEED, FIRST_SEED + draws):
             data = ow.load(whole, samples=CASES[name].samples, seed=seed)
-            ranking = ow.rank(
-                data, transforms=list(gains), seed=seed, size=None if with_designs else 32
-            )
+            ranking = ow.rank(data, transforms=list(gains), seed=seed)
             verdicts += [
                 (name, c.transform, c.verdict, gains[c.transform]) for c in ranking.candidates
             ]

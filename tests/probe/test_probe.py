@@ -89,7 +89,7 @@ def test_the_evidence_is_a_gaussian_density_at_its_best_scale_and_noise():
 def test_the_linear_time_form_tracks_the_exact_one(monkeypatch):
     def scores():
         judge = Judge(ow.load(bars(300)), 0, CPU)
-        return [judge.effect(ow.transforms.parse(spec), 1).mean for spec in ("hflip", "rot90")]
+        return [judge.effect(ow.transforms.parse(spec)).mean for spec in ("hflip", "rot90")]
 
     exact = scores()
     monkeypatch.setattr(stand_in, "EXACT_ITEMS", 100)
@@ -101,7 +101,7 @@ def test_the_linear_time_form_tracks_the_exact_one(monkeypatch):
 def test_a_transformation_that_changes_nothing_scores_nothing():
     x, y = bars(80)
     judge = Judge(ow.load(np.repeat(x[:, None], 3, axis=1), y), 0, CPU)
-    effect = judge.effect(ow.transforms.parse("channels"), 1)
+    effect = judge.effect(ow.transforms.parse("channels"))
     assert (effect.mean, effect.verdict) == (pytest.approx(0, abs=1e-4), "neutral")
 
 
@@ -117,3 +117,16 @@ def test_intervals_of_many_candidates_on_grouped_items_hold_together():
     assert np.mean([any_misses(groups, together) for _ in range(400)]) < 0.075
     assert np.mean([any_misses(np.arange(200), together) for _ in range(50)]) > 0.5
     assert np.mean([any_misses(groups, 0.95) for _ in range(50)]) > 0.2
+
+
+@pytest.mark.parametrize("real_effects", [0, 6])
+def test_few_of_the_verdicts_in_a_table_are_false(real_effects):
+    rng, groups, false_shares = np.random.default_rng(0), np.arange(60), []
+    for _ in range(300):
+        table = rng.normal(size=(12, 60)) + (np.arange(12) < real_effects)[:, None]
+        confidence = effects.allowing_for_many(table, groups)
+        verdicts = [effects.estimate(row, groups, confidence).verdict for row in table]
+        clear = np.isin(verdicts, ("helps", "harms"))
+        assert clear[:real_effects].all()
+        false_shares.append(clear[real_effects:].sum() / max(1, clear.sum()))
+    assert np.mean(false_shares) < 0.07

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -65,6 +66,21 @@ def estimate(differences: np.ndarray, groups: np.ndarray, confidence: float = 0.
 def for_each_of(count: int, confidence: float = 0.95) -> float:
     """The confidence of each interval, so that all hold together (Bonferroni)."""
     return 1 - (1 - confidence) / max(1, count)
+
+
+def allowing_for_many(all_differences: Sequence[np.ndarray], groups: np.ndarray) -> float:
+    """The confidence for each interval of a table, by Benjamini and Yekutieli (2005).
+
+    Of the intervals that then exclude 0, about 5% at most are expected to miss the truth. Where
+    nothing has an effect this is Bonferroni's level, and each clear effect relaxes it.
+    """
+    count = len(all_differences)
+    for clear in range(count, 1, -1):
+        confidence = 1 - 0.05 * clear / count
+        found = (estimate(differences, groups, confidence) for differences in all_differences)
+        if sum(e.verdict in ("helps", "harms") for e in found) >= clear:
+            return confidence
+    return for_each_of(count)
 
 
 def beats_chance(beliefs: np.ndarray, labels: np.ndarray, groups: np.ndarray, tries: int) -> bool:

@@ -61,12 +61,10 @@ def _(result: Ranking) -> Blocks:
 
 
 def ceiling_note(result: Ranking) -> list[str]:
-    if (result.stand_in_accuracy or 0) < _NEAR_PERFECT or result.data.items < 200:
+    if (result.stand_in_accuracy or 0) < _NEAR_PERFECT:
         return []
-    return [
-        f"The stand-in model already gets {percent(result.stand_in_accuracy)} right, so there is "
-        f"little to gain. To see what matters with less data, try --samples {result.data.items // 5}."
-    ]
+    share = percent(result.stand_in_accuracy)
+    return [f"The stand-in model already gets {share} right, so there is little left to gain."]
 
 
 def _row(candidate: Candidate, judged: bool) -> tuple[object, ...]:

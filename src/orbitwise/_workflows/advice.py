@@ -29,7 +29,8 @@ def forecast(
         return [Forecast(0.0, "unknown")] * len(candidates)
     judge = Judge(data, seed, device)
     judge.score_all(candidates)
-    found = [judge.effect(candidate, len(candidates) - 1) for candidate in candidates]
+    confidence = judge.confidence_among(candidates)
+    found = [judge.effect(candidate, confidence) for candidate in candidates]
     learns = judge.learns_anything()
     return [Forecast(effect.mean, effect.verdict if learns else "unknown") for effect in found]
 

@@ -97,10 +97,12 @@ class Judge:
     def _key(self, step: Transformation, views: int | None) -> tuple[object, int]:
         return spec_of(step) or step, self.orbit(step, views).size
 
-    def effect(self, transformation: Transformation, among: int) -> Estimate:
-        """With an interval that holds together with those of ``among`` candidates in all."""
-        gains = self.outcome(transformation).gains
-        return effects.estimate(gains, self.groups, effects.for_each_of(among))
+    def effect(self, transformation: Transformation, confidence: float = 0.95) -> Estimate:
+        return effects.estimate(self.outcome(transformation).gains, self.groups, confidence)
+
+    def confidence_among(self, steps: Sequence[Transformation]) -> float:
+        """For each interval in a table of these steps, of which the first is the baseline."""
+        return effects.allowing_for_many([self.outcome(s).gains for s in steps[1:]], self.groups)
 
     def plain_hits(self) -> np.ndarray:
         """Which held-out items the stand-in model gets right without any transformation."""

@@ -55,7 +55,7 @@ class Candidate(Covered):
     score: float = 0.0
     """Higher is better, and ``none`` is 0. Only the sign and the order are promised."""
     interval: tuple[float, float] = (0.0, 0.0)
-    """95%, for all candidates together."""
+    """95%, widened to allow for the number of candidates."""
     score_views: int = 0
     class_scores: tuple[float, ...] = ()
     """The score within each of ``data.classes``."""
@@ -153,8 +153,9 @@ def rank(
     informed = None
     if judge is not None:
         judge.score_all(usable, executor)
+        confidence = judge.confidence_among(usable)
         candidates = [
-            _scored(c, t, judge, len(usable) - 1) for c, t in zip(candidates, usable, strict=True)
+            _scored(c, t, judge, confidence) for c, t in zip(candidates, usable, strict=True)
         ]
         if judge.learns_anything():
             informed = judge
@@ -227,8 +228,10 @@ def _with_covers(
     return candidates
 
 
-def _scored(candidate: Candidate, step: Transformation, judge: Judge, among: int) -> Candidate:
-    effect, outcome, orbit = judge.effect(step, among), judge.outcome(step), judge.orbit(step)
+def _scored(
+    candidate: Candidate, step: Transformation, judge: Judge, confidence: float
+) -> Candidate:
+    effect, outcome, orbit = judge.effect(step, confidence), judge.outcome(step), judge.orbit(step)
     found, names = effects.confusions(outcome, judge.labels, judge.groups), judge.data.classes
     by_class = explaining.class_gains(outcome, judge.labels)
     return replace(

@@ -65,14 +65,14 @@ def sweep_all(
         if family in (*_LADDERS, "crop") and strength_of(candidate, shape) < float("inf"):
             ladder = ladders.setdefault(family, _ladder(candidate, judge.data))
             ladder[strength_of(candidate, shape)] = candidate
-    among = len(candidates) + sum(map(len, ladders.values()))
+    confidence = judge.confidence_among(candidates)  # so that a rung agrees with the ranking
     waiting = {family: sorted(ladder.items()) for family, ladder in ladders.items()}
     rungs: dict[str, list[Rung]] = {family: [] for family in ladders}
     while waiting:  # all families climb together, and each stops once its score is negative
         climbing = {family: ladder.pop(0) for family, ladder in waiting.items()}
         judge.score_all([step for _, step in climbing.values()], executor)
         for family, (strength, step) in climbing.items():
-            rungs[family].append(_rung(judge, step, strength, among))
+            rungs[family].append(_rung(judge, step, strength, confidence))
             if not waiting[family] or rungs[family][-1].score < -NEGLIGIBLE:
                 del waiting[family]
     return [_summarise(family, found) for family, found in rungs.items()]
@@ -92,8 +92,8 @@ def _ladder(candidate: Transformation, data: Dataset) -> dict[float, Transformat
     return {strength_of(step, shape): step for step in steps if step.obstacle(data.form) is None}
 
 
-def _rung(judge: Judge, step: Transformation, strength: float, among: int) -> Rung:
-    effect, invariant = judge.effect(step, among), judge.outcomes(step).invariant
+def _rung(judge: Judge, step: Transformation, strength: float, confidence: float) -> Rung:
+    effect, invariant = judge.effect(step, confidence), judge.outcomes(step).invariant
     return Rung(
         transform=step.spec,
         strength=float(strength),
