@@ -29,7 +29,7 @@ def dataset(name: str) -> Path:
     for place in places:
         if place.exists():
             return place
-    print(f"Skipped: {name} is not under ORBITWISE_DATA. See docs/benchmarks.md.")
+    print(f"Skipped: {name} is not under ORBITWISE_DATA. See docs/development.md.")
     sys.exit(0)
 
 
