@@ -7,6 +7,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -15,7 +16,7 @@ from matplotlib.figure import Figure
 INK, GREY, BLUE = "#1f2933", "#8a94a0", "#2563a8"
 VERDICT_COLOURS = {"helps": "#17784a", "harms": "#b8352c", "unknown": "#9a6b00"}
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a class may be named "$5 or $10"
     "text.usetex": False,
     "font.size": 9.5,

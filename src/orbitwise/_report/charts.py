@@ -99,7 +99,8 @@ def strength_curve(sweep: Sweep) -> Chart:
         axes.plot(strengths, [100 * rung.score for rung in sweep.rungs], color=GREY)
         for rung in sweep.rungs:
             colour = VERDICT_COLOURS.get(rung.verdict, GREY)
-            axes.vlines(rung.strength, *(100 * end for end in rung.interval), color=colour)
+            low, high = rung.interval
+            axes.vlines(rung.strength, 100 * low, 100 * high, color=colour)
             axes.plot(rung.strength, 100 * rung.score, "o", color=colour)
         axes.set_xscale("log")
         axes.set_xticks(strengths, [f"{strength:g}" for strength in strengths])

@@ -65,7 +65,7 @@ def _code_for(policy: str, shape: Sequence[int]) -> list[tuple[str, list[str]]]:
     found = []
     for target in _TARGETS:
         try:
-            module = export(policy, to=target, size=min(shape[1:]))  # type: ignore[arg-type]
+            module = export(policy, to=target, size=min(shape[1:]))
         except Error:
             continue
         found.append((target, module.code.splitlines()))
