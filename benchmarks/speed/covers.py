@@ -24,7 +24,9 @@ CPU = torch.device("cpu")
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="time all of the rivals' equal steps")
-    share = 1 if parser.parse_args(arguments).full else 0.04
+    parser.add_argument("--unpruned", action="store_true", help="also time the dense plan")
+    options = parser.parse_args(arguments)
+    share = 1 if options.full else 0.04
     data = ow.load(dataset("cifar10"), samples=1000)
     orbit = Orbit.plan(ow.transforms.parse(SPEC), data.form, most=VIEWS, drawn=VIEWS, seed=0)
     panel = make_panel(data, orbit, range(len(data)), CPU)
@@ -34,16 +36,18 @@ def main(arguments: list[str]) -> None:
         ow.cover, data.x.numpy(), data.y, transforms=SPEC, epsilon=RADII, views=VIEWS
     )
     runs = [timed(ask) for _ in range(5)]
-    with mock.patch.object(planner, "LEAST_PRUNED_WORK", float("inf")):
-        dense, dense_seconds = timed(ask)
-    found = runs[0][0][SPEC]
-    assert [c.size for c in found.covers] == [c.lower_bound for c in dense[SPEC].covers]
+    found, unpruned = runs[0][0][SPEC], {}
+    assert all(cover.status == "optimal" for cover in found.covers)
+    if options.unpruned:
+        with mock.patch.object(planner, "LEAST_PRUNED_WORK", float("inf")):
+            dense, unpruned["the same, without pruning"] = timed(ask)
+        assert [c.size for c in found.covers] == [c.size for c in dense[SPEC].covers]
     seconds = {
         f"orbitwise, array to proven covers ({found.plan}; median of 5)": statistics.median(
             s for _, s in runs
         ),
         "the same, first call in the process": runs[0][1],
-        "the same, without pruning": dense_seconds,
+        **unpruned,
         "faiss exact range search, distances only": faiss_seconds(views, share),
         "the authors' loop, distances only": (theirs := authors_seconds(views, share)),
     }
