@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,6 +25,7 @@ from orbitwise.transforms._grammar import parse, spec_of
 
 # The work grows with the square of items times views, so small samples can afford more views.
 _VIEW_BUDGET, _FEWEST_VIEWS, _MOST_VIEWS = 8000, 8, 48
+_USUAL_PIXELS = 32 * 32
 _SIDE_BY_SIDE = 8
 
 
@@ -57,7 +59,8 @@ class Judge:
     ) -> None:
         assert data.y is not None
         self.data, self.labels, self.seed, self.most = data, data.y.numpy(), seed, most
-        affordable = _FEWEST_VIEWS if features else _VIEW_BUDGET // len(data)
+        weight = max(1, math.prod(data.form.shape[1:]) / _USUAL_PIXELS)
+        affordable = _FEWEST_VIEWS if features else int(_VIEW_BUDGET / (len(data) * weight))
         self.views = most or min(max(affordable, _FEWEST_VIEWS), _MOST_VIEWS)
         self.has_backbone = features is not None
         self.groups = independent_groups(data)
