@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -122,3 +123,10 @@ def test_a_report_fits_the_window_in_chromium(report, width, tmp_path):
     command = [browser, *flags, "--dump-dom", (tmp_path / "frame.html").as_uri()]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
     assert "overflow 0 broken 0" in shown
+
+
+def test_finding_no_gain_comes_with_its_reason(results):
+    ranking = replace(results["rank"], policy="none", notes=(), stand_in_accuracy=0.6)
+    guess = replace(ranking["crop:1"], verdict="unknown", score=0.02)
+    assert "best guess is crop:1" in " ".join(repr(replace(ranking, candidates=(guess,))).split())
+    assert "already gets 99.0%" in repr(replace(ranking, stand_in_accuracy=0.99))

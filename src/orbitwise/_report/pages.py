@@ -18,7 +18,7 @@ from orbitwise._report.canvas import inline_svg
 from orbitwise._report.covering import size_cell
 from orbitwise._report.parts import describe_sample, percent, points, span
 from orbitwise._report.pictures import data_url
-from orbitwise._report.ranking import ceiling_note
+from orbitwise._report.ranking import cautions
 
 _TARGETS = ("torchvision", "kornia", "albumentations", "albumentationsx")
 
@@ -47,7 +47,7 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals.update(
         charts=charts,
-        ceiling_note=ceiling_note,
+        cautions=cautions,
         size_cell=size_cell,
         axis=_Axis,
         code_for=_code_for,

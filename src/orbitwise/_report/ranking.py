@@ -37,7 +37,7 @@ def _(result: Ranking) -> Blocks:
     if helpful := [s for s in result.sweeps if any(rung.verdict == "helps" for rung in s.rungs)]:
         rows = [(sweep.family, sweep.best, sweep.safe_limit or "–") for sweep in helpful]
         yield table(("family", "best strength", "safe up to"), rows)
-    for remark in (*result.notes, *ceiling_note(result)):
+    for remark in (*result.notes, *cautions(result)):
         yield text(remark, "yellow")
     for candidate in result.candidates:
         if candidate.remark:
@@ -60,11 +60,23 @@ def _(result: Ranking) -> Blocks:
     yield from range_note(shown)
 
 
-def ceiling_note(result: Ranking) -> list[str]:
-    if (result.stand_in_accuracy or 0) < _NEAR_PERFECT:
-        return []
-    share = percent(result.stand_in_accuracy)
-    return [f"The stand-in model already gets {share} right, so there is little left to gain."]
+def cautions(result: Ranking) -> list[str]:
+    """Why finding no gain may not mean that there is none."""
+    if (result.stand_in_accuracy or 0) >= _NEAR_PERFECT:
+        share = percent(result.stand_in_accuracy)
+        return [f"The stand-in model already gets {share} right, so there is little left to gain."]
+    best = result.candidates[0]
+    if (
+        result.policy == "none"
+        and best.verdict == "unknown"
+        and best.score > 0
+        and not result.notes
+    ):
+        return [
+            "This sample is too small to show a gain, which does not rule one out. The best "
+            f"guess is {best.transform}; more items, or compare, could settle it."
+        ]
+    return []
 
 
 def _row(candidate: Candidate, judged: bool) -> tuple[object, ...]:
