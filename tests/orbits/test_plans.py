@@ -120,6 +120,7 @@ def client():
     }
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
+        mock.patch.dict(os.environ),  # later tests must not inherit Dask's thread counts
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **local
         ) as cluster,
