@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 import orbitwise as ow
 from orbitwise import bounds
 from orbitwise._report.cover_bounds import bounds_blocks
-from orbitwise._workflows.cover_bounds import cover_bounds, wants_bounds
+from orbitwise._workflows.cover_bounds import check_bound_settings, cover_bounds
 
 from support import bars
 
@@ -144,7 +144,7 @@ def test_the_layout_marks_what_is_vacuous_and_states_the_assumptions():
         (lambda: bounds.direct_bound([2], [0], lipschitz=1, output_bound=1), "distances"),
         (lambda: bounds.least_direct_bound([], lipschitz=1, output_bound=1), "covers"),
         (lambda: bounds.combinations(["rotate:30"]), "no group"),
-        (lambda: wants_bounds(1, None, 0.05), "--output-bound"),
+        (lambda: check_bound_settings(1, None, 0.05), "--output-bound"),
     ],
 )
 def test_bad_arguments_are_named(call, word):

@@ -156,6 +156,14 @@ def test_another_person_can_check_the_figure(cli, tmp_path):
         dataclasses.replace(certificate, prior="data-free").check(data)
 
 
+def test_a_certificate_outlives_its_policy_file(tmp_path):
+    data, policy = bars(80, side=8), tmp_path / "policy.json"
+    ow.rank(data, transforms="none", require="hflip").save_policy(policy)
+    certificate = ow.certify(data, transforms=policy, epochs=1, draws=99)
+    policy.unlink()
+    assert (certificate.transform, certificate.check(data).bound) == ("hflip", certificate.bound)
+
+
 def test_a_stored_certificate_still_names_the_same_predictor():
     stored = ow.Certificate.load(Path(__file__).parents[1] / "stored/Certificate-1.safetensors")
     again = stored.check("digits")

@@ -14,7 +14,7 @@ from orbitwise._learn.runs import Run
 from orbitwise._learn.splits import hold_out
 from orbitwise._learn.trainer import Trainer
 
-from support import bars, random_images
+from support import Offsets, bars, random_images
 
 SMALL = {"model": "cnn:4", "epochs": 6}
 
@@ -179,6 +179,13 @@ def test_a_stored_checkpoint_of_format_1_resumes(tmp_path):
     x = (np.arange(20 * 64).reshape(20, 8, 8) ** 2 % 251).astype(np.uint8)
     result = ow.train(x, np.arange(20) % 2, model="cnn:2", epochs=3, out=tmp_path / "run")
     assert len(result.history) == 3
+
+
+def test_other_code_under_the_same_name_is_another_run(tmp_path):
+    for _ in range(2):
+        ow.train(bars(40), transforms=Offsets(0.1), out=tmp_path, **SMALL)
+    with pytest.raises(ow.Error, match="other data or settings"):
+        ow.train(bars(40), transforms=Offsets(0.2), out=tmp_path, **SMALL)
 
 
 def test_another_run_is_replaced_only_on_request(tmp_path):

@@ -43,7 +43,7 @@ def _number_if_one(context: click.Context, parameter: click.Parameter, value: st
     help="auto is exact where that is quick.",
 )
 @click.option("--eigenvalues", default=20, help="How many lanczos computes.")
-@click.option("--memory", default=2.0, metavar="GB", help="Refuse work that would need more.")
+@click.option("--memory", default="2GiB", metavar="SIZE", help="Refuse work that would need more.")
 @data_options(samples="all")
 @options.views
 @options.device

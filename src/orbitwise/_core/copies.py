@@ -36,6 +36,13 @@ def copy_keys(data: Dataset) -> Keys:
 
 def independent_groups(data: Dataset) -> Rows:
     """Numbers from 0 that join the user's groups and all copies: what is held out together."""
+    if "_independent_groups" not in vars(data):  # several steps of one command ask
+        vars(data)["_independent_groups"] = _join_copies_and_groups(data)
+    groups: Rows = vars(data)["_independent_groups"]
+    return groups
+
+
+def _join_copies_and_groups(data: Dataset) -> Rows:
     links = []
     for tie in (copy_keys(data), *([] if data.groups is None else [data.groups])):
         _, first, which = np.unique(tie, return_index=True, return_inverse=True)

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from orbitwise._core.errors import Error
 from orbitwise._core.form import Form, in_unit_range, to_float
 from orbitwise._core.randomness import Keys, content_keys
 
@@ -44,6 +45,8 @@ class Stored:
     """The stored value that became 1."""
     turned: int = 0
     """Images set upright by their EXIF orientation."""
+    side: int | None = None
+    """The shorter side of the median image, or a signal's length."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -98,6 +101,18 @@ class Dataset:
 
 def keys_of(data: Dataset) -> Keys:
     return data._keys
+
+
+def first_views(data: Dataset) -> Tensor:
+    """The items, without their other pre-rendered views."""
+    return data.x[:, 0] if data.has_views else data.x
+
+
+def require_classes(data: Dataset) -> None:
+    if data.y is None:
+        raise Error(f"{data.source} has no labels. Give them with --labels.")
+    if len(data.y.unique()) < 2:
+        raise Error(f"{data.source} has items of only one class. Give two classes or more.")
 
 
 def subset(data: Dataset, index: Rows) -> Dataset:

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import difflib
 import math
+import re
 from collections.abc import Collection
 from numbers import Integral, Real
+
+_SIZE = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e-?\d+)?)\s*(?:([mgt])i?b?)?\s*", re.I | re.ASCII)
+_POWERS = {"m": 20, "g": 30, "t": 40}
 
 
 class Error(ValueError):
@@ -35,3 +39,17 @@ def non_negative(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < math.inf:
         raise Error(f"{name} must be a finite number of at least 0, not {value!r}.")
     return float(value)
+
+
+def check_views(views: int | None) -> int | None:
+    return None if views is None else whole_number("--views", views, least=1)
+
+
+def parse_memory(size: float | str | None) -> float:
+    """Bytes, from ``"800MiB"``, ``"2G"`` or a number of GiB."""
+    if size is None:
+        return math.inf
+    found = _SIZE.fullmatch(str(size))
+    if found is None or not float(found[1]):
+        raise Error(f"--memory takes a size such as 2GiB or 800MiB, not {size!r}.")
+    return float(found[1]) * 2.0 ** _POWERS[(found[2] or "g").lower()]

@@ -104,6 +104,7 @@ def _list_part(
             low=span[0],
             high=span[1],
             divisor=float(scale.full),
+            side=min(x.shape[2 + has_views :]),
         )
         return replace(items, stored=stored, notes=(scale.note, *items.notes))
 

@@ -197,6 +197,7 @@ def _stored(pictures: Sequence[Picture], scale: Scale) -> Stored:
         high=max(picture.span[1] for picture in pictures),
         divisor=float(scale.full),
         turned=sum(picture.turned for picture in pictures),
+        side=int(np.median([min(picture.size) for picture in pictures])),
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from orbitwise._core.dataset import Dataset
+from orbitwise._core.dataset import Dataset, first_views
 from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
 from orbitwise._core.modules import output_tensor
@@ -174,13 +174,13 @@ def _fresh_network(recipe: Recipe, data: Dataset) -> nn.Module:
     with seeded(recipe.seed):
         network = build_model(recipe.model, data.form, len(data.classes))
     assert isinstance(network.standardise, Standardise)
-    network.standardise.fit(data.x[:, 0] if data.has_views else data.x)
+    network.standardise.fit(first_views(data))
     return network
 
 
 def _checked_copy(model: nn.Module, data: Dataset) -> nn.Module:
     network = copy.deepcopy(model).cpu().eval()
-    sample = to_float(data.x[:2, 0] if data.has_views else data.x[:2]).float()
+    sample = to_float(first_views(data)[:2]).float()
     try:
         with torch.no_grad():
             shape = tuple(output_tensor(network(sample)).shape)

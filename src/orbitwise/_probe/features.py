@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from orbitwise._core.dataset import Dataset, keys_of
+from orbitwise._core.dataset import Dataset, first_views, keys_of
 from orbitwise._core.form import to_float
 from orbitwise._core.randomness import uniforms
 
@@ -25,8 +25,8 @@ class PatchFeatures:
 
     def __init__(self, data: Dataset, seed: int, device: torch.device) -> None:
         luck = uniforms(keys_of(data), seed, _PATCH_STREAM, 1)[:, 0]
-        chosen = data.x[np.argsort(luck, kind="stable")[:_SOURCE_ITEMS]]
-        x = to_float(_as_images(chosen[:, 0] if data.has_views else chosen)).float()
+        chosen = first_views(data)[np.argsort(luck, kind="stable")[:_SOURCE_ITEMS]]
+        x = to_float(_as_images(chosen)).float()
         sides = x.shape[-2:]
         per_axis = round(_CELLS ** (1 / max(1, sum(side > 1 for side in sides))))
         self.patch = [_PATCH if side > 1 else 1 for side in sides]

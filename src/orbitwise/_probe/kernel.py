@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from orbitwise._core.dataset import Dataset, keys_of
+from orbitwise._core.dataset import Dataset, first_views, keys_of
 from orbitwise._core.integer_product import choose_kernel
 from orbitwise._core.orbit import Orbit
 
@@ -42,7 +42,7 @@ class FeatureKernel:
     def __init__(self, features: Features, data: Dataset) -> None:
         self.features, self.data = features, data
         self.batch = max(8, _VALUES_AT_ONCE // math.prod(data.form.shape))
-        x = data.x[:_FITTING_ITEMS, 0] if data.has_views else data.x[:_FITTING_ITEMS]
+        x = first_views(data)[:_FITTING_ITEMS]
         clean = torch.cat([features(part) for part in x.split(self.batch)])
         variance, self.centre = torch.var_mean(clean, dim=0, correction=0)
         self.scale = _STEPS_PER_DEVIATION / max(float(variance.mean().sqrt()), 1e-6)

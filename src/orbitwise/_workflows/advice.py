@@ -22,28 +22,29 @@ class Forecast:
     verdict: str
 
 
-def forecast(
-    data: Dataset, candidates: Sequence[Transformation], seed: int, device: torch.device
-) -> list[Forecast]:
-    if reason_not_to_judge(data):
-        return [Forecast(0.0, "unknown")] * len(candidates)
-    judge = Judge(data, seed, device)
-    judge.score_all(candidates)
-    confidence = judge.confidence_among(candidates)
-    found = [judge.effect(candidate, confidence) for candidate in candidates]
-    learns = judge.learns_anything()
-    return [Forecast(effect.mean, effect.verdict if learns else "unknown") for effect in found]
+class Advice:
+    def __init__(self, data: Dataset, seed: int, device: torch.device) -> None:
+        self.data = data
+        self.judge = None if reason_not_to_judge(data) else Judge(data, seed, device)
 
+    def forecast(self, candidates: Sequence[Transformation]) -> list[Forecast]:
+        judge = self.judge
+        if judge is None:
+            return [Forecast(0.0, "unknown")] * len(candidates)
+        judge.score_all(candidates)
+        confidence = judge.confidence_among(candidates)
+        found = [judge.effect(candidate, confidence) for candidate in candidates]
+        learns = judge.learns_anything()
+        return [Forecast(effect.mean, effect.verdict if learns else "unknown") for effect in found]
 
-def shortlist(data: Dataset, seed: int, device: torch.device) -> list[Transformation]:
-    """The baseline, the policy, the best three candidates and the worst."""
-    candidates = default_candidates(data)
-    if reason_not_to_judge(data):
-        return candidates[:4]
-    judge = Judge(data, seed, device)
-    judge.score_all(candidates)
-    ranked = sorted(candidates[1:], key=lambda step: -judge.outcome(step).gains.mean())
-    search = PolicySearch(judge, Constraints((), ()), data.form.shape)
-    search.run([*candidates, *swept_steps(sweep_all(judge, candidates))])
-    specs = [search.whole.spec, *(step.spec for step in (*ranked[:3], *ranked[-1:]))]
-    return parse_candidates(specs) or []
+    def shortlist(self) -> list[Transformation]:
+        """The baseline, the policy, the best three candidates and the worst."""
+        judge, candidates = self.judge, default_candidates(self.data)
+        if judge is None:
+            return candidates[:4]
+        judge.score_all(candidates)
+        ranked = sorted(candidates[1:], key=lambda step: -judge.outcome(step).gains.mean())
+        search = PolicySearch(judge, Constraints((), ()), self.data.form.shape)
+        search.run([*candidates, *swept_steps(sweep_all(judge, candidates))])
+        specs = [search.whole.spec, *(step.spec for step in (*ranked[:3], *ranked[-1:]))]
+        return parse_candidates(specs) or []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -42,10 +41,7 @@ def _native_side(data: DataLike, sample: Dataset) -> int:
     """The shorter side of the typical image, as stored."""
     if isinstance(data, Dataset):
         return min(data.form.shape[1:])
-    sizes = () if sample.stored is None else sample.stored.sizes
-    sides = [(re.findall(r"\d+", size.name), size.count) for size in sizes]
-    known = [min(map(int, side)) for side, count in sides if len(side) == 2 for _ in range(count)]
-    return int(np.median(known)) if known else min(sample.form.shape[1:])
+    return (sample.stored and sample.stored.side) or min(sample.form.shape[1:])
 
 
 def detail_warning(

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor, nn
 from typing_extensions import Unpack
 
-from orbitwise._core.dataset import Dataset
+from orbitwise._core.dataset import Dataset, first_views
 from orbitwise._core.device import resolve_device
-from orbitwise._core.errors import Error, one_of
+from orbitwise._core.errors import Error, check_views, one_of
 from orbitwise._core.form import Form
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import NOT_IN_JSON, Record, Reported
@@ -26,7 +26,6 @@ from orbitwise._learn.metrics import Classifier, OrbitScores, score_orbits
 from orbitwise._learn.model_files import open_model
 from orbitwise._workflows import model_inputs
 from orbitwise._workflows.candidates import Specs, default_candidates, parse_candidates
-from orbitwise._workflows.covering import check_views
 from orbitwise._workflows.summary import DataSummary, summarise
 from orbitwise.transforms._averaging import Averaged
 
@@ -191,7 +190,7 @@ def _report(data: Dataset, orbit: Orbit, scores: OrbitScores, names: Sequence[st
     def describe(i: int) -> WorstItem:
         predicted, counts = np.unique(scores.predictions[i], return_counts=True)
         return WorstItem(
-            picture=(data.x[i, 0] if data.has_views else data.x[i]).numpy().copy(),
+            picture=first_views(data)[i].numpy().copy(),
             row=int(data.rows[i]),
             file=None if data.files is None else data.files[i],
             label=None if labels is None else names[labels[i]],

@@ -9,7 +9,7 @@ from orbitwise._core.dataset import Dataset
 from orbitwise._core.form import to_float
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import Identity
-from orbitwise.transforms._grammar import Spec, parse
+from orbitwise.transforms._grammar import Spec, parse, product
 
 Specs: TypeAlias = Spec | Iterable[Spec]
 
@@ -17,6 +17,11 @@ Specs: TypeAlias = Spec | Iterable[Spec]
 def listed(specs: Any) -> list[Spec]:
     is_single = isinstance(specs, str) or callable(specs) or not isinstance(specs, Iterable)
     return [specs] if is_single else list(specs)
+
+
+def parse_product(specs: Specs | None) -> Transformation:
+    """For the commands that apply repeated ``-t`` in turn."""
+    return product(*listed("none" if specs is None else specs))
 
 
 def parse_candidates(specs: Specs | None) -> list[Transformation] | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
@@ -12,7 +11,7 @@ import torch
 from torch import nn
 from typing_extensions import Unpack
 
-from orbitwise._core.dataset import Dataset, subset
+from orbitwise._core.dataset import Dataset, require_classes, subset
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.orbit import Orbit
@@ -24,14 +23,13 @@ from orbitwise._learn.certification_split import fingerprint, split_for_bound
 from orbitwise._learn.certification_training import PRIOR_SCALES, Trainer
 from orbitwise._learn.stochastic import Gaussians, Predictor
 from orbitwise._learn.stochastic_networks import NETWORKS, Standardise, small_network
-from orbitwise._workflows.candidates import Specs
+from orbitwise._workflows.candidates import Specs, parse_product
 from orbitwise._workflows.evidence import plan_views
-from orbitwise._workflows.selection import require_classes
 from orbitwise._workflows.summary import DataSummary, summarise
 from orbitwise.bounds import binomial_bound, kl_bound, monte_carlo_bound
 from orbitwise.bounds._checks import failure_chance
 from orbitwise.bounds._pac_bayes import LEAST_EXAMPLES, price_of_a_nat
-from orbitwise.transforms import parse, product
+from orbitwise.transforms._grammar import parse, spec_of
 
 METHODS = ("none", "augment", "average")
 PRIORS = ("learned", "data-free")
@@ -65,6 +63,7 @@ class Setting(Record):
 
     data: DataSummary
     transform: str
+    """A policy file's steps are spelled out, so that checking needs no other file."""
     method: str
     views: int
     """Averaged for each prediction."""
@@ -130,7 +129,7 @@ class Certificate(Setting, Result):
                 f"{sample.source} does not hold the items that were certified. "
                 f"Pass the data of {self.data.source}, with the same --size and --layout."
             )
-        family = _product(transforms or self.transform) if self.views > 1 else parse("none")
+        family = parse_product(transforms or self.transform) if self.views > 1 else parse("none")
         own = replace(self, data=summarise(sample, own_seed), n=len(examples))
         count = self.draws if draws is None else whole_number("--draws", draws, least=1)
         return _prove(own, family, examples, self.runs, count, seed, place)
@@ -172,7 +171,7 @@ def certify(
 
     The other arguments are those of :func:`load`.
     """
-    family = _product(transforms)
+    family = parse_product(transforms)
     how = one_of("--method", method or ("none" if transforms is None else "average"), METHODS)
     is_learned = one_of("--prior", prior, PRIORS) == "learned"
     share, delta = failure_chance("--prior-share", prior_share), failure_chance("--delta", delta)
@@ -202,7 +201,7 @@ def certify(
     weights, scale = trainer.train(for_prior, examples, epochs, price)
     setting = Setting(
         data=summarise(sample, seed),
-        transform="none" if how == "none" else family.spec,
+        transform="none" if how == "none" else spec_of(family) or family.spec,
         method=how,
         views=averaged.size,
         prior=prior,
@@ -312,16 +311,6 @@ def _read(
     if test is not None and sample.test is not None and sample.test.y is None:
         raise Error(f"--test {sample.test.source} has no labels. Give a labelled test set.")
     return sample
-
-
-def _product(specs: Specs | None) -> Transformation:
-    if specs is None:
-        return parse("none")
-    return (
-        product(*specs)
-        if isinstance(specs, Iterable) and not isinstance(specs, str)
-        else parse(specs)
-    )
 
 
 def _generator(seed: int, stream: int) -> torch.Generator:

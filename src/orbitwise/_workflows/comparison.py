@@ -24,7 +24,7 @@ from orbitwise._learn.runs import Run
 from orbitwise._learn.trainer import Recipe, Trainer
 from orbitwise._learn.trivial_augment import TrivialAugment
 from orbitwise._probe.effects import Estimate, estimate
-from orbitwise._workflows.advice import Forecast, forecast, shortlist
+from orbitwise._workflows.advice import Advice, Forecast
 from orbitwise._workflows.candidates import Specs, parse_candidates
 from orbitwise._workflows.recipes import Settings, split_off_test
 from orbitwise._workflows.summary import DataSummary, summarise
@@ -136,11 +136,9 @@ def compare(
         require_applicable(candidate, sample.form)
 
     small = in_content_order(read(sample, None, samples=_FORECAST_ITEMS, seed=seed, size=None))
-    candidates = candidates or shortlist(small, seed, place)
-    forecasts: list[Forecast | None] = [
-        *forecast(small, candidates, seed, place),
-        *[None] * len(recipes),
-    ]
+    advice = Advice(small, seed, place)
+    candidates = candidates or advice.shortlist()
+    forecasts: list[Forecast | None] = [*advice.forecast(candidates), *[None] * len(recipes)]
     plans = [settings.recipe(candidate, sample, seed) for candidate in candidates]
     plans += [replace(plans[0], transformation=recipe, method="augment") for recipe in recipes]
     hits, fits = _train_all(_Study(plans, splits, place), executor)

@@ -37,15 +37,13 @@ class CoverBounds(Record):
     """Risk minus empirical risk, from the direct bound, for a 1-Lipschitz loss in [0, 1]."""
 
 
-def wants_bounds(lipschitz: float | None, output_bound: float | None, delta: float) -> bool:
-    """Check the three arguments, before any long work."""
+def check_bound_settings(lipschitz: float | None, output_bound: float | None, delta: float) -> None:
     failure_chance("--delta", delta)
     if (lipschitz is None) != (output_bound is None):
         raise Error("Bounds need both --lipschitz and --output-bound. Give the other one too.")
     if lipschitz is not None:
         non_negative("--lipschitz", lipschitz)
         positive("--output-bound", output_bound)
-    return lipschitz is not None
 
 
 def cover_bounds(

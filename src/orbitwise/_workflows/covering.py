@@ -12,7 +12,7 @@ from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset, in_content_order
 from orbitwise._core.device import resolve_device
-from orbitwise._core.errors import non_negative, one_of, whole_number
+from orbitwise._core.errors import check_views, non_negative, one_of, parse_memory
 from orbitwise._core.executor import Executor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Plotted, Record
@@ -21,9 +21,9 @@ from orbitwise._cover.solution import assign
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._orbits.checkpoint import Checkpoint
 from orbitwise._orbits.graph import kernel_name, nearest_neighbour_distances
-from orbitwise._orbits.resources import Resources, parse_memory
+from orbitwise._orbits.resources import Resources
 from orbitwise._workflows.candidates import Specs, default_candidates, parse_candidates
-from orbitwise._workflows.cover_bounds import CoverBounds, cover_bounds, wants_bounds
+from orbitwise._workflows.cover_bounds import CoverBounds, check_bound_settings, cover_bounds
 from orbitwise._workflows.solving import METHODS, Measured, Solver
 from orbitwise._workflows.summary import DataSummary, summarise
 from orbitwise.transforms import parse
@@ -130,7 +130,7 @@ def cover(
     [10, 4, 2, 1]
     """
     candidates, radii, most = parse_candidates(transforms), check_radii(epsilon), check_views(views)
-    wants_bounds(lipschitz, output_bound, delta)
+    check_bound_settings(lipschitz, output_bound, delta)
     blocks = None if checkpoint is None else Checkpoint(checkpoint)
     resources = Resources(resolve_device(device), parse_memory(memory), executor, blocks)
     seconds = non_negative("--time-limit", time_limit)
@@ -162,10 +162,6 @@ def check_radii(epsilon: float | Iterable[float] | None) -> list[float]:
         return []
     listed = np.atleast_1d(epsilon if np.ndim(epsilon) or np.isscalar(epsilon) else list(epsilon))  # type: ignore[arg-type]
     return [non_negative("--epsilon", radius) for radius in listed.tolist()]
-
-
-def check_views(views: int | None) -> int | None:
-    return None if views is None else whole_number("--views", views, least=1)
 
 
 def cover_each(

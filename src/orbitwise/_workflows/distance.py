@@ -10,11 +10,12 @@ import torch
 from typing_extensions import Unpack
 
 from orbitwise._core.device import resolve_device
+from orbitwise._core.errors import check_views
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Plotted
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._orbits.graph import distance_matrices
-from orbitwise._workflows.covering import DRAWN_VIEWS, check_views
+from orbitwise._workflows.covering import DRAWN_VIEWS
 from orbitwise._workflows.summary import DataSummary, summarise
 from orbitwise.transforms._grammar import Spec, parse
 

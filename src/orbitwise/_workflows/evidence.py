@@ -15,7 +15,7 @@ from typing_extensions import Unpack
 from orbitwise._core.copies import independent_groups
 from orbitwise._core.dataset import Dataset, in_content_order, keys_of
 from orbitwise._core.device import resolve_device
-from orbitwise._core.errors import Error, one_of, whole_number
+from orbitwise._core.errors import Error, check_views, one_of, parse_memory, whole_number
 from orbitwise._core.form import to_float
 from orbitwise._core.modules import are_probabilities
 from orbitwise._core.orbit import Orbit
@@ -81,7 +81,7 @@ def evidence(
     matrix: Literal["gauss-newton", "hessian"] = "gauss-newton",
     eigenvalues: int = 20,
     epochs: int = 0,
-    memory: float = 2.0,
+    memory: float | str = "2GiB",
     views: int | None = None,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
@@ -100,7 +100,7 @@ def evidence(
         curvature: ``auto`` is ``exact`` where that is quick, and otherwise ``kronecker``.
         eigenvalues: How many ``lanczos`` computes; it estimates the rest.
         epochs: First train the copy towards a mode. With 0, the weights are taken to be at one.
-        memory: Gigabytes allowed for the views, and again for the curvature.
+        memory: The most for the views, and again for the curvature. A number counts GiB.
 
     The other arguments are those of :func:`load`.
     """
@@ -123,7 +123,7 @@ def evidence(
 
 
 def check_laplace(
-    curvature: str, variance: Variance, eigenvalues: int, epochs: int, memory: float
+    curvature: str, variance: Variance, eigenvalues: int, epochs: int, memory: float | str
 ) -> Laplace:
     is_free = variance in ("optimise", "optimize")
     return Laplace(
@@ -131,12 +131,12 @@ def check_laplace(
         variance=None if is_free else positive("--prior-variance (or 'optimise')", variance),
         leading=whole_number("--eigenvalues", eigenvalues, least=1),
         epochs=whole_number("--epochs", epochs, least=0),
-        memory=positive("--memory", memory),
+        memory=parse_memory(memory) / GIGABYTE,
     )
 
 
 def plan_views(family: Transformation, data: Dataset, views: int | None, seed: int) -> Orbit:
-    most = None if views is None else whole_number("--views", views, least=1)
+    most = check_views(views)
     return Orbit.plan_small(family, data.form, most=most, listed=16, drawn=8, seed=seed)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orbitwise._core.dataset import Dataset, keys_of, subset
+from orbitwise._core.dataset import Dataset, first_views, keys_of, subset
 from orbitwise._core.form import to_float
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import NOT_IN_JSON, Record
@@ -75,7 +75,7 @@ def _collide(judge: Judge, orbit: Orbit, confusion: Confusion) -> list[Collision
     rows = [np.flatnonzero(judge.labels == c)[:_ITEMS_PER_CLASS] for c in classes]
     first, second = (subset(judge.data, part) for part in rows)
     views = list(orbit.views(first.x, keys_of(first), torch.float32))
-    others = second.x[:, 0] if second.has_views else second.x
+    others = first_views(second)
     targets = kernel.encode(others)
     likeness, view = torch.stack([kernel(kernel.encode(v), targets) for v in views]).cpu().max(0)
     likeness[view == 0] = 0

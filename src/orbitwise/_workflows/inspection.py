@@ -11,7 +11,7 @@ import torch
 from typing_extensions import Unpack
 
 from orbitwise._core.copies import copy_keys
-from orbitwise._core.dataset import Dataset, Rows, Stored, keys_of
+from orbitwise._core.dataset import Dataset, Rows, Stored, first_views, keys_of
 from orbitwise._core.form import to_float
 from orbitwise._core.result import Record, Result
 from orbitwise._io import DataLike, Reading, survey
@@ -108,7 +108,7 @@ def _joined(train: Dataset, test: Dataset) -> Dataset:
     parts = [train.x, test.x]
     has_views = train.has_views and train.form.views == test.form.views
     if not has_views:
-        parts = [part.x[:, 0] if part.has_views else part.x for part in (train, test)]
+        parts = [first_views(train), first_views(test)]
     if parts[0].dtype != parts[1].dtype:
         parts = [to_float(part).float() for part in parts]
     return replace(train, x=torch.cat(parts), has_views=has_views)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 
@@ -81,23 +80,20 @@ class Judge:
             self.known[key] = self.probe.outcomes(self.orbit(transformation, views))
         return self.known[key]
 
-    def score_all(
-        self, steps: Sequence[Transformation], executor: Executor = None, views: int | None = None
-    ) -> None:
+    def score_all(self, steps: Sequence[Transformation], executor: Executor = None) -> None:
         """Work out these outcomes side by side: on the executor, or else on the local cores."""
-        work = functools.partial(Judge.outcomes, views=views)
         if executor is None:
             # Large samples and backbones keep all cores busy by themselves, and need the memory.
             most = 1 if self.has_backbone or len(self.data) > EXACT_ITEMS else _SIDE_BY_SIDE
-            found = on_all_cores(lambda step: (step, work(self, step)), steps, most)
+            found = on_all_cores(lambda step: (step, self.outcomes(step)), steps, most)
         else:
-            found = run_tasks(executor, work, self, steps)
+            found = run_tasks(executor, Judge.outcomes, self, steps)
         with progress("Scoring", len(steps)) as advance:
             for step, outcome in found:
-                self.known[self._key(step, views)] = outcome
+                self.known[self._key(step)] = outcome
                 advance(1)
 
-    def _key(self, step: Transformation, views: int | None) -> tuple[object, int]:
+    def _key(self, step: Transformation, views: int | None = None) -> tuple[object, int]:
         return spec_of(step) or step, self.orbit(step, views).size
 
     def effect(self, transformation: Transformation, confidence: float = 0.95) -> Estimate:

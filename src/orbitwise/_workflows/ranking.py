@@ -13,6 +13,7 @@ from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset, keys_of, subset
 from orbitwise._core.device import resolve_device
+from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
@@ -28,7 +29,7 @@ from orbitwise._workflows import explaining
 from orbitwise._workflows.analysis_size import detail_warning, read_for_analysis
 from orbitwise._workflows.candidates import Specs, default_candidates, parse_candidates
 from orbitwise._workflows.constraints import Constraints
-from orbitwise._workflows.covering import Covered, check_radii, check_views, cover_each
+from orbitwise._workflows.covering import Covered, check_radii, cover_each
 from orbitwise._workflows.judging import Judge, reason_not_to_judge
 from orbitwise._workflows.policy import Decision, PolicySearch
 from orbitwise._workflows.solving import Solver

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 from torch import nn
 
-from orbitwise._core.dataset import Dataset, in_content_order
-from orbitwise._core.errors import Error, non_negative, one_of, whole_number
+from orbitwise._core.dataset import Dataset, in_content_order, require_classes
+from orbitwise._core.errors import Error, check_views, non_negative, one_of, whole_number
 from orbitwise._core.transformation import Transformation
 from orbitwise._learn.models import default_model, parse_model
 from orbitwise._learn.schedules import SCHEDULES
@@ -42,9 +41,9 @@ class Settings:
             one_of("schedule", self.schedule, SCHEDULES)
         if self.learning_rate is not None:
             non_negative("--learning-rate", self.learning_rate)
-        for flag, count in (("--epochs", self.epochs), ("--views", self.views)):
-            if count is not None:
-                whole_number(flag, count, least=1)
+        if self.epochs is not None:
+            whole_number("--epochs", self.epochs, least=1)
+        check_views(self.views)
 
     def schedule_name(self, data: Dataset) -> str:
         model = default_model(data.form) if self.model is None else self.model
@@ -69,10 +68,7 @@ class Settings:
 
 def split_off_test(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     """The training items in content order, and the test set: the data's own, or a held-out part."""
-    if data.y is None:
-        raise Error(f"{data.source} has no labels to train on. Add --labels.")
-    if len(np.unique(data.y)) < 2:
-        raise Error(f"{data.source} has one class, so there is nothing to learn. Add a class.")
+    require_classes(data)
     if data.test is not None:
         if data.test.y is None:
             raise Error(f"{data.test.source} has no labels to test on. Label it, or change --test.")

@@ -13,7 +13,7 @@ from torch import nn
 from typing_extensions import Unpack
 
 from orbitwise._core.copies import independent_groups
-from orbitwise._core.dataset import Dataset, in_content_order
+from orbitwise._core.dataset import Dataset, in_content_order, require_classes
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.orbit import Orbit
@@ -102,7 +102,7 @@ def select(
     prior_variance: Variance = LYLES_VARIANCE,
     curvature: Curvature = "auto",
     eigenvalues: int = 20,
-    memory: float = 2.0,
+    memory: float | str = "2GiB",
     views: int | None = None,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
@@ -161,13 +161,6 @@ def select(
         failed=tuple(c.transform for c in weighed if not math.isfinite(c.log_evidence)),
         notes=copy_notes(sample),
     )
-
-
-def require_classes(data: Dataset) -> None:
-    if data.y is None:
-        raise Error(f"{data.source} has no labels. Give them with --labels.")
-    if len(data.y.unique()) < 2:
-        raise Error(f"{data.source} has items of only one class. Give two classes or more.")
 
 
 Trials = Callable[[Sequence[Orbit], int], Iterator[Trial]]

@@ -27,16 +27,16 @@ from orbitwise._learn.runs import Epoch, Run
 from orbitwise._learn.splits import hold_out
 from orbitwise._learn.trainer import Trainer
 from orbitwise._workflows.auditing import plan_audit
-from orbitwise._workflows.candidates import Specs, listed
+from orbitwise._workflows.candidates import Specs, parse_product
 from orbitwise._workflows.recipes import Settings, split_off_test
 from orbitwise._workflows.summary import DataSummary, summarise
-from orbitwise.transforms import product
 from orbitwise.transforms._averaging import Averaged
 from orbitwise.transforms._grammar import spec_of
 
 RESULT_FILE, CHECKPOINT_FILE = "training.safetensors", "checkpoint.safetensors"
 
 _FORWARD_PASSES = 100_000  # spent on measuring invariance; audit has no such limit
+_SIGNED_ITEMS, _SIGNED_VIEWS = 16, 8
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -113,10 +113,7 @@ def train(
 
     The other arguments are those of :func:`load`.
     """
-    transformation, place = (
-        product(*listed("none" if transforms is None else transforms)),
-        resolve_device(device),
-    )
+    transformation, place = parse_product(transforms), resolve_device(device)
     settings = Settings(
         model=model,
         method=method,
@@ -185,7 +182,7 @@ def _fingerprint(run: Run, schedule: str, test: Dataset) -> str:
     Stored checkpoints hold it, so what goes into it must stay as it is.
     """
     trainer, recipe = run.trainer, run.trainer.recipe
-    spec = spec_of(recipe.transformation) or recipe.transformation.spec
+    spec = spec_of(recipe.transformation) or _sign_of_own_code(trainer)
     choices = [recipe.architecture, spec, recipe.method, schedule, recipe.schedule.rate]
     choices += [
         recipe.epochs,
@@ -201,6 +198,14 @@ def _fingerprint(run: Run, schedule: str, test: Dataset) -> str:
         for value in trainer.network.state_dict().values():
             digest.update(value.double().numpy(force=True).tobytes())
     return digest.hexdigest()
+
+
+def _sign_of_own_code(trainer: Trainer) -> str:
+    """A name says nothing of what a user's code does, so some real views stand in for it."""
+    data, few = trainer.data, slice(_SIGNED_ITEMS)
+    orbit = Orbit.plan(trainer.family, data.form, most=_SIGNED_VIEWS, drawn=_SIGNED_VIEWS, seed=0)
+    views = orbit.views(data.x[few], keys_of(data)[few], torch.float32)
+    return hashlib.sha256(b"".join(view.numpy().tobytes() for view in views)).hexdigest()
 
 
 @dataclass(frozen=True)
