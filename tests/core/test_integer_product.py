@@ -18,6 +18,8 @@ def test_products_are_exact_at_the_extremes(rows, columns, depth):
     a, b = (products._awkward_bytes(count, depth, generator) for count in (rows, columns))
     for kernel in {products.choose_kernel(CPU), products.FLOAT32}:
         assert torch.equal(kernel(a, b).double(), a.double() @ b.double().T)
+    a, b = (side.clamp(-products.NARROW, products.NARROW) for side in (a, b))
+    assert torch.equal(products.choose_narrow_kernel(CPU)(a, b).double(), a.double() @ b.double().T)
 
 
 def test_an_operand_with_stride_zero():
@@ -43,6 +45,13 @@ def test_a_saturating_or_missing_kernel_is_never_chosen(monkeypatch):
     assert products.choose_kernel.__wrapped__(CPU) is products.FLOAT32
     monkeypatch.delattr(torch, "_int_mm")
     assert products.choose_kernel.__wrapped__(CPU) is products.FLOAT32
+
+
+def test_a_wrong_narrow_kernel_is_never_chosen(monkeypatch):
+    monkeypatch.setattr(products, "choose_kernel", lambda device: products.FLOAT32)
+    wrong = products.Kernel("wrong", lambda a, b, out: out.zero_())
+    monkeypatch.setattr(products, "NARROW_INT8", wrong)
+    assert products.choose_narrow_kernel.__wrapped__(CPU) is products.FLOAT32
 
 
 def test_autocast_does_not_round_the_fallback():

@@ -129,6 +129,19 @@ def test_noise_has_our_deviation_is_independent_and_is_clipped(library):
     assert (loud.min(), loud.max()) == (0, 1)
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        *("crop:5", "rotate:40", "rotate:40:step=1", "scale", "shear:30", "cutout"),
+        *("jitter", "hue", "gamma", "blur:9", "noise"),
+    ],
+)
+def test_an_occasional_step_changes_its_share_of_the_images(library, spec):
+    x = picture(WIDE)
+    changed = (draws(library, f"{spec}:p=0.3", x, 300) - x).flatten(1).abs().amax(1) > TOLERANCE
+    assert changed.float().mean() == pytest.approx(0.3, abs=0.08)
+
+
 def test_size_rescales_the_shifts_that_are_drawn(library):
     x, rows = picture((1, 16, 16)), parse("crop:2").grid((1, 16, 16))
     best, error = nearest(draws(library, "crop:4", x, 250, size=16), "crop:2", x, rows)

@@ -42,6 +42,8 @@ def test_a_spec_is_echoed_as_typed():
         ("crop:4:fill=black", "edge, zero"),
         ("crop:4:fill=zero:fill=edge", "twice"),
         ("rotate:30:step=0", "Bad step"),
+        *((f"crop:4:p={bad}", "a probability") for bad in ("0", "1.5", "half", "")),
+        ("hflip:p=0.5", "no options"),
         ("views+views", "only once"),
     ],
 )
@@ -51,6 +53,7 @@ def test_errors_name_the_way_out(spec, message):
 
 
 PIECES = [*FAMILIES, *":::++=. -", "step=", "fill=zero", "0", "1", "3", "0.5", "1e9", "1e-30", "٣"]
+PIECES += [":p=0.5"]
 
 
 @settings(max_examples=400)

@@ -15,7 +15,7 @@ SPECS = [
     *(name for name in FAMILIES if name != "views"),
     *("rotate:30:step=10:interp=nearest:fill=zero", "crop:0.3:fill=zero", "shift:2"),
     *("hflip+vflip", "hflip+rot90+invert+channels", "reverse+shift+negate", "hflip+crop:1"),
-    "vflip+rotate:20+jitter:0.5",
+    *("vflip+rotate:20+jitter:0.5", "crop:2:p=0.5", "shift:p=0.5", "hue:p=0.3+noise:0.1:p=0.6"),
 ]
 CUSTOM = [
     permutation_group([np.roll(np.arange(12), 4), np.arange(12)[::-1]]),
@@ -97,6 +97,19 @@ def test_each_item_gets_its_own_draw():
     copies = torch.rand(1, 3, 8, 8).expand(64, -1, -1, -1)
     torch.manual_seed(0)
     assert len(parse("d4")(copies).unique(dim=0)) == 8
+
+
+def test_an_occasional_step_leaves_the_other_items_as_they_are():
+    x = torch.rand(2000, 1, 4, 4, generator=torch.Generator().manual_seed(0))
+    changed = (parse("noise:0.1:p=0.2")(x, seed=0) != x).flatten(1).any(1)
+    assert changed.float().mean() == pytest.approx(0.2, abs=0.03)
+    assert torch.equal(parse("noise:0.1:p=1")(x, seed=0), parse("noise:0.1")(x, seed=0))
+
+
+def test_one_row_for_all_is_that_row_for_each(case):
+    t, x, params = case
+    for row in params:
+        torch.testing.assert_close(t._apply_row(x, row.tolist()), t.apply(x, row.expand(9, -1)))
 
 
 def test_photometric_steps_refuse_to_clip_standardised_data():

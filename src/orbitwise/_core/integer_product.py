@@ -1,6 +1,6 @@
-"""Exact products of byte matrices. The only file that touches ``torch._int_mm``.
+"""Exact products of byte matrices. The only file that touches torch's integer kernels.
 
-That function is private, and on some CPUs it saturates silently or is very slow. So a kernel is
+Those are private, and on some CPUs they saturate silently or are very slow. So a kernel is
 used only after it has passed a test with extreme values, and won a short race, in this process.
 """
 
@@ -19,8 +19,12 @@ from torch.nn import functional
 INT32_DEPTH = 32_768
 """Up to this inner size, both a·b and |a|² − 2a·b fit int32."""
 
+NARROW = 63
+"""Bytes up to this size cannot overflow the 16-bit partial sums of a CPU without VNNI."""
+
 _RACE_ROWS, _RACE_DEPTH = 384, 1024
 _FLOAT32_DEPTH = 1024  # 128² · 1024 = 2²⁴, below which float32 counts exactly
+_NARROW_DEPTH = 4 * _FLOAT32_DEPTH
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,19 @@ def _by_padded_int8(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
     return out.copy_(torch._int_mm(left, right.T)[: len(a), : len(b)])
 
 
+def _by_narrow_int8(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
+    """oneDNN's quantised layer, with unit scales. It takes unsigned inputs, and returns floats."""
+    out.zero_()
+    zero, unscaled = NARROW + 1, (torch.ones(1), torch.zeros(1, dtype=torch.int64))
+    plain_output: tuple[object, ...] = (None, 1.0, 0, torch.float32, "none", [], "")
+    for left, right in zip(a.split(_NARROW_DEPTH, 1), b.split(_NARROW_DEPTH, 1), strict=True):
+        inputs = (left + zero).contiguous().view(torch.uint8)
+        weights = right.T.clone(memory_format=torch.contiguous_format).to_mkldnn()
+        layer = torch.ops.onednn.qlinear_pointwise
+        out += layer(inputs, 1.0, zero, weights, *unscaled, *plain_output).int()
+    return out
+
+
 def _by_float32(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
     out.zero_()
     with torch.autocast(a.device.type, enabled=False):
@@ -71,6 +88,7 @@ def _by_float64(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
 
 
 INT8 = Kernel("int8", _by_int8)
+NARROW_INT8 = Kernel("narrow int8", _by_narrow_int8)
 FLOAT32 = Kernel("float32", _by_float32)
 FLOAT64 = Kernel("float64", _by_float64)
 
@@ -83,16 +101,26 @@ def choose_kernel(device: torch.device) -> Kernel:
 
 
 @functools.cache
+def choose_narrow_kernel(device: torch.device) -> Kernel:
+    """The same for values within ±:data:`NARROW`, which spare a plain AVX2 CPU the floats."""
+    general = choose_kernel(device)
+    if general is INT8 or device.type != "cpu" or not is_exact(NARROW_INT8, device, NARROW):
+        return general
+    return min((general, NARROW_INT8), key=lambda kernel: _seconds(kernel, device))
+
+
+@functools.cache
 def operations_per_second(device: torch.device, *, exact_bytes: bool) -> float:
     """A rough rate for products of bytes, or else of float64."""
     kernel = choose_kernel(device) if exact_bytes else FLOAT64
     return 2 * _RACE_ROWS**2 * _RACE_DEPTH / _seconds(kernel, device)
 
 
-def is_exact(kernel: Kernel, device: torch.device) -> bool:
+def is_exact(kernel: Kernel, device: torch.device, most: int = 128) -> bool:
     generator = torch.Generator().manual_seed(0)
-    for rows, columns, depth in ((72, 40, 1100), (19, 5, 27), (1, 3, 64), (6, 6, 1)):
+    for rows, columns, depth in ((72, 40, 4200), (19, 5, 27), (1, 3, 64), (6, 6, 1)):
         a, b = (_awkward_bytes(count, depth, generator) for count in (rows, columns))
+        a, b = (side.clamp(-most, min(most, 127)) for side in (a, b))
         try:
             product = kernel(a.to(device), b.to(device))
         except (AttributeError, RuntimeError):

@@ -27,6 +27,10 @@ class Call:
         self.function = function
         self.arguments = [("", value) for value in positional]
         self.arguments += [(f"{key}=", value) for key, value in keywords.items()]
+        self.positional, self.keywords = positional, keywords
+
+    def but(self, **changes: object) -> Call:
+        return Call(self.function, *self.positional, **(self.keywords | changes))
 
 
 def lay_out(value: object, lead: str = "", depth: int = 0) -> str:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orbitwise._core.errors import Error
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import Channels, Dihedral, Identity, Invert, whole_pixels
 from orbitwise.transforms._geometric import Crop, Rotate, Scale, Shear, Warp
+from orbitwise.transforms._occasional import Occasional
 from orbitwise.transforms._photometric import Blur, Cutout, Gamma, Hue, Jitter, Noise
 from orbitwise.transforms._products import leaves
 
@@ -32,6 +33,8 @@ class Step:
     """The gap between a rotation's angles, if they are listed."""
     radius: int = 0
     """How far a blur's kernel reaches, in pixels."""
+    chance: float = 1
+    """That an image gets the step."""
 
     @property
     def span(self) -> tuple[float, float]:
@@ -94,6 +97,8 @@ def _group(run: Iterable[Transformation]) -> list[Step]:
 
 def _drawn(leaf: Transformation, analysis_size: int, size: int) -> Step:
     spec = str(leaf._step)
+    if isinstance(leaf, Occasional):
+        return replace(_drawn(leaf.step, analysis_size, size), chance=leaf.chance)
     if isinstance(leaf, Crop):
         reach = _crop_reach(leaf, analysis_size, size)
         return Step("crop", spec, -reach, reach, fill=leaf.fill)

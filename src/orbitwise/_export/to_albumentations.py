@@ -74,6 +74,9 @@ class Albumentations(Writer):
     def pipeline(self, calls: list[Call]) -> Call:
         return Call("A.Compose", calls, p=1.0, **self.compose_options)
 
+    def occasionally(self, calls: list[Call], chance: float) -> Call:
+        return calls[0].but(p=chance) if len(calls) == 1 else Call("A.Sequential", calls, p=chance)
+
     def calls(self, step: Step) -> list[Call]:
         match step.family:
             case "hflip":

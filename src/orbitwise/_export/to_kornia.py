@@ -66,6 +66,19 @@ class SteppedRotation(K.RandomAffine):
         return params
 '''
 
+_OCCASIONAL = '''
+class Occasional(torch.nn.Sequential):
+    """Each image gets these steps with probability p."""
+
+    def __init__(self, *steps, p):
+        super().__init__(*steps)
+        self.p = p
+
+    def forward(self, images):
+        chosen = torch.rand(len(images), 1, 1, 1, device=images.device) < self.p
+        return torch.where(chosen, super().forward(images), images)
+'''
+
 
 def _per_item(name: str, p: float = 1.0, **arguments: object) -> Call:
     return Call(f"K.{name}", **arguments, same_on_batch=False, p=p)
@@ -81,6 +94,11 @@ class Kornia(Writer):
 
     def pipeline(self, calls: list[Call]) -> Call:
         return Call("torch.nn.Sequential", *calls)
+
+    def occasionally(self, calls: list[Call], chance: float) -> Call:
+        if len(calls) == 1 and "p" in calls[0].keywords:
+            return calls[0].but(p=chance)
+        return self.helper(_OCCASIONAL, *calls, p=chance)
 
     def calls(self, step: Step) -> list[Call]:
         coin = partial(_per_item, p=0.5)

@@ -120,6 +120,9 @@ class Torchvision(Writer):
         steps = [Call("v2.ToImage"), to_float, *calls, Call("v2.ToPureTensor")]
         return self.helper(_PER_IMAGE, steps)
 
+    def occasionally(self, calls: list[Call], chance: float) -> Call:
+        return Call("v2.RandomApply", calls, p=chance)
+
     def calls(self, step: Step) -> list[Call]:
         flips = [Call("v2.RandomHorizontalFlip", p=1.0), Call("v2.RandomVerticalFlip", p=1.0)]
         half_turn = Call("v2.RandomApply", flips, p=0.5)

@@ -30,16 +30,24 @@ class Writer(ABC):
         """The library's transforms that together make the step."""
 
     @abstractmethod
+    def occasionally(self, calls: list[Call], chance: float) -> Call:
+        """All of the calls or none, decided for each image."""
+
+    @abstractmethod
     def pipeline(self, calls: list[Call]) -> Call:
         """The value of ``transform``."""
 
     def module(self, steps: Sequence[Step], notes: Sequence[str]) -> str:
-        pipeline = self.pipeline([call for step in steps for call in self.calls(step)])
+        pipeline = self.pipeline([call for step in steps for call in self._with_chance(step)])
         body = "\n\n\n".join([*self._helpers, lay_out(pipeline, "transform = ")])
         imports = "\n".join(line for prefix, line in self.imports.items() if prefix in body)
         comments = "\n".join(f"# {note}" for note in notes)
         # The notes stay below line 2, where a file name could declare the source's encoding.
         return f'"""{self.usage}\n"""\n\n{comments}\n\n{imports}\n\n\n{body}\n'
+
+    def _with_chance(self, step: Step) -> list[Call]:
+        calls = self.calls(step)
+        return calls if step.chance == 1 else [self.occasionally(calls, step.chance)]
 
     def helper(self, source: str, *positional: object, **keywords: object) -> Call:
         """A call of the class in ``source``, which the module then defines, once."""

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from orbitwise._core.dataset import Dataset, first_views, keys_of
-from orbitwise._core.integer_product import choose_kernel
+from orbitwise._core.integer_product import NARROW, choose_narrow_kernel
 from orbitwise._core.orbit import Orbit
 
 Features = Callable[[Tensor], Tensor]
 
 _SHARPNESS = 2.0  # the kernel is exp(−this · distance² / the features' total variance)
-_STEPS_PER_DEVIATION = 16
+_STEPS_PER_DEVIATION = 8
 _VALUES_AT_ONCE = 2**18
 _FITTING_ITEMS = 2000
 
@@ -49,7 +49,7 @@ class FeatureKernel:
         self.rate = _SHARPNESS / (len(variance) * _STEPS_PER_DEVIATION**2)
 
     def encode(self, x: Tensor) -> Codes:
-        steps = (self.features(x) - self.centre).mul_(self.scale).round_().clamp_(-127, 127)
+        steps = (self.features(x) - self.centre).mul_(self.scale).round_().clamp_(-NARROW, NARROW)
         return Codes(steps.to(torch.int8), steps.square_().sum(1))
 
     def encode_views(self, orbit: Orbit, rows: range, first: int = 0) -> list[Codes]:
@@ -58,7 +58,7 @@ class FeatureKernel:
         return [Codes.join(list(view)) for view in zip(*parts, strict=True)]
 
     def __call__(self, a: Codes, b: Codes) -> Tensor:
-        gram = choose_kernel(a.values.device)(a.values, b.values).float()
+        gram = choose_narrow_kernel(a.values.device)(a.values, b.values).float()
         rate = self.rate / math.log(2)  # exp2 is several times quicker than exp
         exponent = torch.add(-rate * a.norms[:, None], gram, alpha=2 * rate, out=gram)
         return (

@@ -12,6 +12,7 @@ from orbitwise._workflows.candidates import Specs, listed
 from orbitwise.transforms._discrete import Dihedral, Identity, whole_pixels
 from orbitwise.transforms._geometric import Crop, Rotate
 from orbitwise.transforms._grammar import family_of, parse
+from orbitwise.transforms._occasional import always
 from orbitwise.transforms._photometric import Blur
 from orbitwise.transforms._products import leaves
 
@@ -58,7 +59,7 @@ def poses(steps: Sequence[Transformation], *, counting_rotation: bool = False) -
     found = {(False, 0)}
     while more := {_then(pose, move) for pose in found for move in moves} - found:
         found |= more
-    angle = sum(step.strength for step in steps if isinstance(step, Rotate))
+    angle = sum(step.strength for step in map(always, steps) if isinstance(step, Rotate))
     reach = int(angle // 90) if counting_rotation else 0
     return {(mirror, (turns + k) % 4) for mirror, turns in found for k in range(-reach, reach + 1)}
 
@@ -78,6 +79,7 @@ def _falls_under(step: Transformation, banned: Transformation, shape: Shape) -> 
 
 def strength_of(step: Transformation, shape: Shape) -> float:
     """In one unit for the whole family; infinite for a step that has no strength."""
+    step = always(step)
     if isinstance(step, Blur):
         return step.widest(shape)
     if isinstance(step, Crop):

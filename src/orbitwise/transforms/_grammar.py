@@ -15,6 +15,7 @@ from orbitwise._core.errors import Error, suggest
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms import _discrete, _geometric, _photometric
 from orbitwise.transforms._custom import wrap
+from orbitwise.transforms._occasional import Occasional
 from orbitwise.transforms._policy_file import names_a_policy, read_policy
 from orbitwise.transforms._products import compose, leaves
 
@@ -173,17 +174,19 @@ def _parse_step(step: str, spec: str) -> Transformation:
         raise Error(f"Bad strength {typed!r} in {spec!r}: {name} takes none. Write just {name!r}.")
 
     options: dict[str, Any] = {}
+    known = family.options if family.strength is None else (*family.options, "p")
     for field in fields:
         key, _, value = (part.strip().lower() for part in field.partition("="))
-        if key not in family.options:
-            way_out = suggest(key, family.options) if family.options else f"{name} has no options."
+        if key not in known:
+            way_out = suggest(key, known) if known else f"{name} has no options."
             raise Error(f"Unknown option {field!r} in {spec!r}. {way_out}")
         if key in options:
             raise Error(f"The option {key} is set twice in {spec!r}. Keep one.")
         options[key] = _option(key, value, arguments[0] or 0, spec)
+    chance = options.pop("p", 1)
     built = family.build(*arguments, **options)
     built._spec = built._step = step.strip()
-    return built
+    return built if chance == 1 else Occasional(built, chance)
 
 
 def _option(key: str, value: str, strength: float, spec: str) -> str | float:
@@ -192,6 +195,10 @@ def _option(key: str, value: str, strength: float, spec: str) -> str | float:
             raise Error(
                 f"Bad step {value!r} in {spec!r}: give degrees above 0, up to {strength:g}."
             )
+        return _number(value)
+    if key == "p":
+        if not 0 < _number(value) <= 1:
+            raise Error(f"Bad p {value!r} in {spec!r}: give a probability above 0, up to 1.")
         return _number(value)
     if value not in _CHOICES[key]:
         raise Error(f"Bad {key} {value!r} in {spec!r}. {suggest(value, _CHOICES[key])}")
