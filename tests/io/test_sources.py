@@ -118,3 +118,9 @@ def test_the_users_array_is_not_shared():
     x = X.copy()
     ow.load(x).x.zero_()
     assert np.array_equal(x, X)
+
+
+def test_a_pair_of_flat_arrays_is_items_and_labels():
+    pair = np.linspace(0, 1, 6), np.arange(6) % 2
+    data = ow.load(pair, test=pair)
+    assert (len(data), data.test.y.tolist()) == (6, [0, 1] * 3)

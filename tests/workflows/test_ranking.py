@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,30 @@ def test_sweeps_give_the_best_strength_and_the_safe_limit(planted):
         top = max(sweep.rungs, key=lambda rung: rung.score)
         assert sweep.best == (top.transform if top.score > 0 else None)
         assert all(r.verdict != "harms" for r in sweep.rungs if r.transform == sweep.safe_limit)
+
+
+def test_safe_steps_join_for_half_of_the_items_unless_banned_or_blanking():
+    tried = ["cutout:1", "jitter", "gamma:0.3:p=0.9", "rotate:30", "noise"]
+    easy = glyphs(80, pose="none", signal=0.9)
+    result = ow.rank(*easy, transforms=tried, sweep=True, forbid="jitter", views=8)
+    rotate, gamma, cutout = (step.spec for step in steps(result.policy))
+    assert rotate == "rotate:10:p=0.5"
+    assert re.fullmatch(r"gamma:0\.\d+:p=0\.5", gamma)
+    assert cutout in ("cutout:0.05:p=0.5", "cutout:0.2:p=0.5")
+    assert ow.rank(*easy, transforms=tried, views=8).policy == "none"
+
+
+def test_steps_that_are_safe_alone_stay_out_if_they_lower_the_whole(planted):
+    (step,) = (d for d in planted.decisions if d.transform == "rotate:10:p=0.5")
+    assert not step.included
+    assert step.reason.startswith("safe alone, but the whole goes")
+
+
+def test_variety_spares_what_defines_the_classes():
+    y = np.arange(150) % 3
+    x = random_images(150, side=10, channels=1, top=100) + (60 + 12 * y[:, None, None, None])
+    result = ow.rank(x.astype(np.uint8), y, transforms="jitter:0.25", sweep=True, views=8)
+    assert (result["jitter:0.25"].verdict, result.policy) == ("harms", "none")
 
 
 def test_a_symmetry_that_swaps_classes_harms_and_names_them():
@@ -172,6 +197,9 @@ def test_forbid_and_require_are_final():
         ("crop", "crop:1", True),
         ("crop:4", "crop:2", False),
         ("crop:4", "crop:0.25", True),
+        ("crop:4", "crop:4:p=0.1", True),
+        ("crop:4", "crop:2:p=0.1", False),
+        ("rot90", "rotate:90:p=0.5", True),
         ("hue", "jitter", False),
     ],
 )
@@ -196,6 +224,13 @@ def test_a_policy_file_serves_every_command_at_any_size(cli, tmp_path):
         == stored["policy"]
     )
     assert cli("cover", data, "-t", policy).is_one_error("not a policy")
+
+
+def test_a_policy_keeps_each_steps_chance():
+    policy = ow.rank(
+        random_images(4, side=16), require="crop:2:p=0.5+blur:1:p=0.25", views=2
+    ).policy
+    assert policy == "crop:0.125:p=0.5+blur:0.0625:unit=side:p=0.25"
 
 
 def test_a_stored_policy_of_format_1_opens():

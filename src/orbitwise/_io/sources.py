@@ -165,7 +165,8 @@ def _is_items_and_labels(first: Any, second: Any) -> bool:
     is_one_hot = (
         axes == labels.ndim == 2 and len(first) == len(labels) and first.shape != labels.shape
     )
-    return axes > labels.ndim > 0 or is_one_hot
+    is_one_number_each = axes == labels.ndim == 1 and labels.dtype.kind != "f"
+    return axes > labels.ndim > 0 or is_one_hot or is_one_number_each
 
 
 def _existing(name: str | os.PathLike[str]) -> Path:

@@ -18,7 +18,7 @@ from orbitwise._report.canvas import inline_svg
 from orbitwise._report.covering import size_cell
 from orbitwise._report.parts import describe_sample, percent, points, span
 from orbitwise._report.pictures import data_url
-from orbitwise._report.ranking import cautions
+from orbitwise._report.ranking import cautions, policy_notes
 
 _TARGETS = ("torchvision", "kornia", "albumentations", "albumentationsx")
 
@@ -48,6 +48,7 @@ def _templates() -> jinja2.Environment:
     environment.globals.update(
         charts=charts,
         cautions=cautions,
+        policy_notes=policy_notes,
         size_cell=size_cell,
         axis=_Axis,
         code_for=_code_for,

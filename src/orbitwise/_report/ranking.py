@@ -17,6 +17,7 @@ from orbitwise._report.parts import (
     text,
 )
 from orbitwise._workflows.ranking import Candidate, Ranking
+from orbitwise._workflows.variety import FOR_VARIETY
 
 _NEAR_PERFECT = 0.98
 _VERDICT_STYLES = {"helps": "bold green", "harms": "bold red", "unknown": "yellow"}
@@ -34,6 +35,7 @@ def _(result: Ranking) -> Blocks:
     for step in result.decisions:
         if step.included:
             yield text(f"  {step.transform}: {step.reason}")
+    yield from map(note, policy_notes(result))
     if helpful := [s for s in result.sweeps if any(rung.verdict == "helps" for rung in s.rungs)]:
         rows = [(sweep.family, sweep.best, sweep.safe_limit or "–") for sweep in helpful]
         yield table(("family", "best strength", "safe up to"), rows)
@@ -58,6 +60,14 @@ def _(result: Ranking) -> Blocks:
         "as the classes drew together."
     )
     yield from range_note(shown)
+
+
+def policy_notes(result: Ranking) -> list[str]:
+    remark = (
+        "p=0.5: half of the items get that step. That such variety helps is a heuristic; the "
+        "score only checks that it does little harm."
+    )
+    return [remark] if any(step.reason == FOR_VARIETY for step in result.decisions) else []
 
 
 def cautions(result: Ranking) -> list[str]:

@@ -13,7 +13,7 @@ from orbitwise._workflows.candidates import default_candidates, parse_candidates
 from orbitwise._workflows.constraints import Constraints
 from orbitwise._workflows.judging import Judge, reason_not_to_judge
 from orbitwise._workflows.policy import PolicySearch
-from orbitwise._workflows.sweeping import sweep_all, swept_steps
+from orbitwise._workflows.sweeping import sweep_all
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Advice:
         judge.score_all(candidates)
         ranked = sorted(candidates[1:], key=lambda step: -judge.outcome(step).gains.mean())
         search = PolicySearch(judge, Constraints((), ()), self.data.form.shape)
-        search.run([*candidates, *swept_steps(sweep_all(judge, candidates))])
+        if judge.learns_anything():
+            search.run(candidates, sweep_all(judge, candidates))
         specs = [search.whole.spec, *(step.spec for step in (*ranked[:3], *ranked[-1:]))]
         return parse_candidates(specs) or []

@@ -9,17 +9,18 @@ from orbitwise._core.form import Shape
 from orbitwise._core.progress import progress
 from orbitwise._core.result import Record
 from orbitwise._core.transformation import Transformation
-from orbitwise._probe.effects import NEGLIGIBLE, estimate
+from orbitwise._probe.effects import NEGLIGIBLE, SMALL, estimate
 from orbitwise._workflows.constraints import Constraints, poses, strength_of
 from orbitwise._workflows.judging import Judge
+from orbitwise._workflows.policy_steps import MOVES, in_order, portable
+from orbitwise._workflows.sweeping import Sweep, swept_steps
+from orbitwise._workflows.variety import FOR_VARIETY, occasional_steps
 from orbitwise.transforms._discrete import Dihedral, Identity
-from orbitwise.transforms._grammar import family_of, parse, product, spec_of
+from orbitwise.transforms._grammar import family_of, spec_of
 from orbitwise.transforms._products import leaves
 
 _MOST_TRIALS = 4
 _CONFIDENCE, _ONE_ERROR = 0.99, 0.68
-_ORDER = ("views", "groups", "shift", "rotate", "scale", "shear", "crop")
-_LAST = ("blur", "noise", "cutout")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,10 @@ class Decision(Record):
 
 @dataclass
 class PolicySearch:
-    """Greedy: the best candidate first, then each next one that raises the whole's score."""
+    """Greedy: one clear gain first, then each next one that raises the whole's score.
+
+    Then some of the swept families that are left join in for half of the items.
+    """
 
     judge: Judge | None
     constraints: Constraints
@@ -40,18 +44,22 @@ class PolicySearch:
     decisions: list[Decision] = field(default_factory=list)
     tried: dict[str, str] = field(default_factory=dict)
     """The one strength that each family is tried at."""
+    swept: set[str] = field(default_factory=set)
     trials: int = 0
 
-    def run(self, candidates: Sequence[Transformation]) -> None:
+    def run(self, given: Sequence[Transformation], sweeps: Sequence[Sweep]) -> None:
         for step in self.constraints.required:
             self._include(step, "required")
         judge = self.judge
         if judge is None:
             return
+        self.swept = {sweep.family for sweep in sweeps}
+        candidates = [*given, *swept_steps(sweeps)]
         settled = {step.spec for step in self.steps}
         fresh = {spec_of(step) or step: step for step in reversed(candidates)}.values()
         open_steps = [s for s in fresh if not isinstance(s, Identity) and s.spec not in settled]
-        ranked = sorted(open_steps, key=lambda step: -judge.outcome(step).gains.mean())
+        # Groups come first: they blur no pixel, which a network gains from and the score misses.
+        ranked = sorted(open_steps, key=lambda s: (not s.is_group, -judge.outcome(s).gains.mean()))
         with progress("Combining", len(ranked)) as advance:
             for step in ranked:
                 if reason := self._objection(judge, step, ranked):
@@ -59,39 +67,65 @@ class PolicySearch:
                 else:
                     self._try(judge, step)
                 advance(1)
+        self._add_variety(judge, sweeps)
 
     @property
     def whole(self) -> Transformation:
-        return _in_order(self.steps)
+        return in_order(self.steps)
 
     @property
     def spec(self) -> str:
-        """With pixel strengths as shares of the side, so that it serves at any size."""
-        return "+".join(_portable(step, self.shape) for step in leaves(self.whole))
+        return "+".join(portable(step, self.shape) for step in leaves(self.whole))
 
     def _try(self, judge: Judge, step: Transformation) -> None:
         if family := _family_with_strength(step, self.shape):
             self.tried[family] = step.spec
         if not self.steps:
             alone = judge.outcome(step).gains.mean()
-            self._include(step, f"the best single step ({100 * alone:+.1f})")
+            kind = "exact symmetry" if step.is_group else "single step"
+            self._include(step, f"the best {kind} ({100 * alone:+.1f})")
             return
         self.trials += 1
         before, after = (_merit(judge, steps) for steps in (self.steps, [*self.steps, step]))
-        change = f"{100 * before:+.1f} to {100 * after:+.1f}"
+        change = _change(before, after)
         if after > before + NEGLIGIBLE / 2:
-            self._include(step, f"raises the whole from {change}")
+            self._include(step, f"raises the whole {change}")
         else:
-            self._exclude(step, f"helps alone, but adds nothing: the whole goes from {change}")
+            self._exclude(step, f"helps alone, but adds nothing: the whole goes {change}")
 
-    def _objection(
-        self, judge: Judge, step: Transformation, ranked: Sequence[Transformation]
-    ) -> str | None:
+    def _add_variety(self, judge: Judge, sweeps: Sequence[Sweep]) -> None:
+        taken = {family_of(leaf) for step in self.steps for leaf in leaves(step)}
+        taken |= self.tried.keys() & MOVES  # the score judges moves well, so its no stands
+        extra: list[Transformation] = []
+        for step in occasional_steps(sweeps, judge.data):
+            is_banned = self.constraints.broken_by([*self.steps, step], self.shape)
+            extra += [] if is_banned or family_of(step) in taken else [step]
+        while extra:
+            before, after = (_merit(judge, s) for s in (self.steps, [*self.steps, *extra]))
+            if after > before - SMALL:
+                break
+            dropped = [step for step in extra if family_of(step) in MOVES] or extra
+            for step in dropped:
+                self._exclude(step, f"safe alone, but the whole goes {_change(before, after)}")
+            extra = [step for step in extra if step not in dropped]
+        for step in extra:
+            self._include(step, FOR_VARIETY)
+
+    def _lone_objection(self, judge: Judge, step: Transformation) -> str | None:
         if banned := self.constraints.broken_by([step], self.shape):
             return "forbidden" if banned == step.spec else f"falls under the forbidden {banned}"
         alone = estimate(judge.outcome(step).gains, judge.groups, _CONFIDENCE)
         if alone.verdict != "helps":
             return "harms" if alone.verdict == "harms" else "no clear gain"
+        if alone.mean < SMALL and _family_with_strength(step, self.shape) in self.swept:
+            return "too small a gain to change every item for"
+        return None
+
+    def _objection(
+        self, judge: Judge, step: Transformation, ranked: Sequence[Transformation]
+    ) -> str | None:
+        if reason := self._lone_objection(judge, step):
+            return reason
         if banned := self.constraints.broken_by([*self.steps, step], self.shape):
             return f"with the other steps it would make the forbidden {banned}"
         mine, held = leaves(step), [leaf for s in self.steps for leaf in leaves(s)]
@@ -105,7 +139,7 @@ class PolicySearch:
         if milder := next((s for s in ranked if self._is_milder_match(judge, s, step)), None):
             return f"{milder.spec} is milder and does about as well"
         if self.trials >= _MOST_TRIALS:
-            return "not tried in combination: stronger steps came first"
+            return "not tried in combination: other steps came first"
         return None
 
     def _is_milder_match(self, judge: Judge, other: Transformation, step: Transformation) -> bool:
@@ -117,7 +151,7 @@ class PolicySearch:
         return (
             strength_of(other, self.shape) < strength_of(step, self.shape)
             and others.mean() <= gains.mean()  # so it is still to come
-            and estimate(others, judge.groups, _CONFIDENCE).verdict == "helps"
+            and self._lone_objection(judge, other) is None
             and estimate(gains - others, judge.groups, _ONE_ERROR).low <= 0
         )
 
@@ -135,38 +169,13 @@ def _merit(judge: Judge, steps: Sequence[Transformation]) -> float:
     With few views of a product, the augmented model underrates each further step, and the
     invariant one overrates it.
     """
-    found = judge.outcomes(_in_order(steps), judge.most or 2 * judge.views)
+    found = judge.outcomes(in_order(steps), judge.most or 2 * judge.views)
     return float(found.decisive.gains.mean() + found.invariant.gains.mean()) / 2
+
+
+def _change(before: float, after: float) -> str:
+    return f"from {100 * before:+.1f} to {100 * after:+.1f}"
 
 
 def _family_with_strength(step: Transformation, shape: Shape) -> str | None:
     return family_of(step) if strength_of(step, shape) < float("inf") else None
-
-
-def _in_order(steps: Sequence[Transformation]) -> Transformation:
-    """Exact moves first, then those that fill borders, then colour, and erasing last."""
-
-    def place(step: Transformation) -> float:
-        family = "groups" if step.is_group else family_of(step)
-        if family in _ORDER:
-            return _ORDER.index(family)
-        return len(_ORDER) + (1 + _LAST.index(family) if family in _LAST else 0)
-
-    flat = [leaf for step in steps for leaf in leaves(step)]
-    square = [leaf for leaf in flat if isinstance(leaf, Dihedral)]
-    if len(square) > 1 and len(poses(square)) == 8:
-        flat = [parse("d4"), *(leaf for leaf in flat if leaf not in square)]
-    return product(*sorted(flat, key=place))
-
-
-def _portable(step: Transformation, shape: Shape) -> str:
-    family = family_of(step)
-    if family not in ("crop", "blur"):
-        return step.spec
-    options = [f for f in step.spec.split(":") if "=" in f and "unit" not in f.lower()]
-    share = f"{strength_of(step, shape) / min(shape[1:]):.4g}"
-    if family == "crop":
-        return (
-            step.spec if getattr(step, "strength", 0) < 1 else ":".join([family, share, *options])
-        )
-    return f"blur:{share}:unit=side"

@@ -34,7 +34,7 @@ from orbitwise._workflows.judging import Judge, reason_not_to_judge
 from orbitwise._workflows.policy import Decision, PolicySearch
 from orbitwise._workflows.solving import Solver
 from orbitwise._workflows.summary import DataSummary, summarise
-from orbitwise._workflows.sweeping import Sweep, sweep_all, swept_steps
+from orbitwise._workflows.sweeping import Sweep, sweep_all
 from orbitwise.transforms._policy_file import write_policy
 
 _MOST_COVERED_ITEMS = 2000
@@ -168,7 +168,7 @@ def rank(
     if informed and (given is None and features is None if sweep is None else sweep):
         sweeps = sweep_all(informed, usable, executor)
     search = PolicySearch(informed, constraints, sample.form.shape)
-    search.run([*usable, *swept_steps(sweeps)])
+    search.run(usable, sweeps)
 
     candidates.sort(key=lambda candidate: -candidate.score)
     candidates += [_not_applicable(t, sample) for t in tried if t not in usable]

@@ -21,9 +21,9 @@ _LADDERS = {
     "scale": (0.1, 0.2, 0.4),
     "shear": (10, 25),
     "cutout": (0.05, 0.2),
-    "jitter": (0.1, 0.25, 0.5),
+    "jitter": (0.1, 0.25, 0.5, 0.8),
     "hue": (0.03, 0.1, 0.3),
-    "gamma": (0.15, 0.3, 0.6),
+    "gamma": (0.15, 0.3, 0.6, 0.8),
     "blur": (0.5, 1, 2),
     "noise": (0.02, 0.05, 0.15),
     "shift": (0.02, 0.05, 0.15),
@@ -76,6 +76,11 @@ def sweep_all(
             if not waiting[family] or rungs[family][-1].score < -NEGLIGIBLE:
                 del waiting[family]
     return [_summarise(family, found) for family, found in rungs.items()]
+
+
+def strongest_usual(family: str, data: Dataset) -> float:
+    """The top of the family's own ladder, in the unit of a rung's strength."""
+    return max(_ladder(parse(family), data), default=0)
 
 
 def _ladder(candidate: Transformation, data: Dataset) -> dict[float, Transformation]:
