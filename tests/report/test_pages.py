@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import orbitwise as ow
+from orbitwise.transforms._grammar import spec_of
 
 from support import bars
 
@@ -101,6 +102,18 @@ def test_every_result_plots_and_shows_in_a_notebook(results):
         assert result.plot().axes[0].has_data()
         assert "img" not in Page(result.plot()._repr_svg_()).tags
         assert Page(result._repr_html_()).tags <= {"pre", "span"}
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_long_policy_breaks_between_its_steps(results):
+    spec = "+".join(f"{name}:0.25:p=0.5" for name in ("scale", "crop", "jitter", "gamma") * 2)
+    compared = results["compare"]
+    compared = replace(compared, candidates=(replace(compared.candidates[0], transform=spec),))
+    assert "+gamma:0.25:p=0.5" in compared.plot()._repr_svg_()
+    assert repr(compared).count(":0.25:p=0.5") == 8
+    shown = repr(replace(results["rank"], policy=spec, decisions=()))
+    pasted = re.search(r"Train with: (.*?)\n(?! +\+)", shown, re.DOTALL)[1]
+    assert spec_of(ow.transforms.parse(pasted)) == spec
 
 
 MEASURE = """<iframe src="{page}" style="width:{width}px;height:800px;border:0" onload="

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from matplotlib.ticker import NullLocator
 
 from orbitwise._core.result import Result
-from orbitwise._core.text import printable
 from orbitwise._report.canvas import BLUE, GREY, INK, VERDICT_COLOURS, Chart, canvas
+from orbitwise._report.parts import spec_in_lines
 from orbitwise._workflows.auditing import Audit
 from orbitwise._workflows.comparison import Comparison
 from orbitwise._workflows.covering import Covered, Covering
@@ -19,7 +19,7 @@ from orbitwise._workflows.selection import Selection
 from orbitwise._workflows.sweeping import Sweep
 from orbitwise._workflows.training import Training
 
-_NAMED_CURVES = 7
+_NAMED_CURVES, _SHORT_LABEL = 7, 14
 
 Row = tuple[str, float, tuple[float, float], str]
 """A label, a value, its interval and a colour."""
@@ -54,10 +54,11 @@ def _(result: Selection) -> Chart:
 
 @main_chart.register
 def _(result: Audit) -> Chart:
-    with canvas(6, 1 + 0.3 * len(result.candidates)) as (chart, axes):
-        places = range(len(result.candidates))
+    labels = [spec_in_lines(candidate.transform) for candidate in result.candidates]
+    with canvas(6, _height_for(labels)) as (chart, axes):
+        places = range(len(labels))
         axes.barh(places, [100 * c.consistency for c in result.candidates], color=BLUE)
-        axes.set_yticks(places, [printable(c.transform) for c in result.candidates])
+        axes.set_yticks(places, labels)
         axes.set(xlim=(0, 100), xlabel="consistency, %")
         axes.invert_yaxis()
     return chart
@@ -72,7 +73,7 @@ def _(result: Covering) -> Chart:
 def _(result: Distances) -> Chart:
     with canvas(5, 4) as (chart, axes):
         chart.colorbar(axes.imshow(result.matrix), label="distance")
-        axes.set(title=printable(result.transform), xlabel="item", ylabel="item")
+        axes.set(title=spec_in_lines(result.transform), xlabel="item", ylabel="item")
     return chart
 
 
@@ -121,24 +122,31 @@ def covering_curves(candidates: Sequence[Covered], *, normalised: bool = False) 
             if candidate.views == 1:
                 axes.plot(x, y, "o--", color=INK, markersize=3, label=candidate.transform, zorder=3)
             elif number < _NAMED_CURVES:
-                axes.plot(x, y, "o-", markersize=3, label=printable(candidate.transform))
+                axes.plot(x, y, "o-", markersize=3, label=spec_in_lines(candidate.transform))
             else:
                 axes.plot(x, y, color=GREY, linewidth=0.5, alpha=0.6, zorder=1)
         axes.set(
             xlabel="radius ε", ylabel=("normalised " if normalised else "") + "covering number"
         )
-        if axes.get_legend_handles_labels()[0]:
-            chart.legend(fontsize=8, loc="outside lower center", ncols=4)
+        if labels := axes.get_legend_handles_labels()[1]:
+            columns = 4 if max(map(len, labels)) <= _SHORT_LABEL else 2
+            chart.legend(fontsize=8, loc="outside lower center", ncols=columns)
     return chart
 
 
 def _intervals(rows: Sequence[Row], label: str, scale: float = 1) -> Chart:
-    with canvas(6, 1 + 0.26 * len(rows)) as (chart, axes):
+    labels = [spec_in_lines(row[0]) for row in rows]
+    with canvas(6, _height_for(labels)) as (chart, axes):
         axes.axvline(0, color=GREY, linewidth=0.8)
         for place, (_, value, (low, high), colour) in enumerate(rows):
             axes.hlines(place, scale * low, scale * high, color=colour)
             axes.plot(scale * value, place, "o", color=colour)
-        axes.set_yticks(range(len(rows)), [printable(row[0]) for row in rows])
+        axes.set_yticks(range(len(rows)), labels)
         axes.set_xlabel(label)
         axes.invert_yaxis()
     return chart
+
+
+def _height_for(labels: Sequence[str]) -> float:
+    """In inches, for evenly spaced rows."""
+    return 1 + len(labels) * (0.27 + 0.1 * max(label.count("\n") for label in labels))

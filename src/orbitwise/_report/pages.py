@@ -38,6 +38,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        steps=_breakable,
         percent=percent,
         points=points,
         span=span,
@@ -59,6 +60,11 @@ def _templates() -> jinja2.Environment:
 def _disarm(value: Any) -> Any:
     """Escaping handles markup. This handles characters that would reorder or hide text."""
     return printable(value) if type(value) is str else value
+
+
+def _breakable(spec: str) -> Markup:
+    """A long product may wrap between its steps."""
+    return Markup("<wbr>+").join(printable(spec).split("+"))
 
 
 def _code_for(policy: str, shape: Sequence[int]) -> list[tuple[str, list[str]]]:

@@ -42,8 +42,22 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
             no_wrap=heading.startswith(">"),
         )
     for row in rows:
-        grid.add_row(*map(text, row))
+        cells = list(map(text, row))
+        if headings[0] == "transformation":
+            cells[0] = Text(spec_in_lines(cells[0].plain), cells[0].style)
+        grid.add_row(*cells)
     return grid
+
+
+def spec_in_lines(spec: str, width: int = 36) -> str:
+    """A long product, broken between its steps, where the grammar allows spaces."""
+    first, *others = printable(spec).split("+")
+    lines = [first]
+    for step in others:
+        if len(lines[-1]) + len(step) >= width:
+            lines.append("")
+        lines[-1] += f"+{step}"
+    return "\n".join(lines)
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

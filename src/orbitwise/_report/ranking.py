@@ -13,6 +13,7 @@ from orbitwise._report.parts import (
     percent,
     points,
     span,
+    spec_in_lines,
     table,
     text,
 )
@@ -31,7 +32,9 @@ def _(result: Ranking) -> Blocks:
         [_row(candidate, result.judged) for candidate in result.candidates],
     )
     if result.judged:
-        yield Text.assemble(text("Train with: "), text(result.policy, "bold green"))
+        lead = "Train with: "
+        policy = spec_in_lines(result.policy, 80 - len(lead)).replace("\n", "\n" + " " * len(lead))
+        yield Text.assemble(lead, (policy, "bold green"))
     for step in result.decisions:
         if step.included:
             yield text(f"  {step.transform}: {step.reason}")
