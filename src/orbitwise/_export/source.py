@@ -24,10 +24,13 @@ class Each:
 
 class Call:
     def __init__(self, function: str, *positional: object, **keywords: object) -> None:
-        self.function = function
-        self.arguments = [("", value) for value in positional]
-        self.arguments += [(f"{key}=", value) for key, value in keywords.items()]
-        self.positional, self.keywords = positional, keywords
+        self.function, self.positional, self.keywords = function, positional, keywords
+
+    @property
+    def arguments(self) -> list[tuple[str, object]]:
+        """Each value, after the text that leads it."""
+        named = [(f"{key}=", value) for key, value in self.keywords.items()]
+        return [*(("", value) for value in self.positional), *named]
 
     def but(self, **changes: object) -> Call:
         return Call(self.function, *self.positional, **(self.keywords | changes))

@@ -96,10 +96,12 @@ class PolicySearch:
     def _add_variety(self, judge: Judge, sweeps: Sequence[Sweep]) -> None:
         taken = {family_of(leaf) for step in self.steps for leaf in leaves(step)}
         taken |= self.tried.keys() & MOVES  # the score judges moves well, so its no stands
-        extra: list[Transformation] = []
-        for step in occasional_steps(sweeps, judge.data):
-            is_banned = self.constraints.broken_by([*self.steps, step], self.shape)
-            extra += [] if is_banned or family_of(step) in taken else [step]
+        extra = [
+            step
+            for step in occasional_steps(sweeps, judge.data)
+            if family_of(step) not in taken
+            and not self.constraints.broken_by([*self.steps, step], self.shape)
+        ]
         while extra:
             before, after = (_merit(judge, s) for s in (self.steps, [*self.steps, *extra]))
             if after > before - SMALL:

@@ -8,7 +8,7 @@ from orbitwise._core.form import Shape
 from orbitwise._core.transformation import Transformation
 from orbitwise._workflows.constraints import poses, strength_of
 from orbitwise.transforms._discrete import Dihedral
-from orbitwise.transforms._grammar import family_of, parse, product
+from orbitwise.transforms._grammar import family_of, parse, product, split_step
 from orbitwise.transforms._occasional import always
 from orbitwise.transforms._products import leaves
 
@@ -38,6 +38,6 @@ def portable(step: Transformation, shape: Shape) -> str:
     is_share = family == "crop" and getattr(always(step), "strength", 0) < 1
     if is_share or family not in ("crop", "blur"):
         return step.spec
-    options = [f for f in step.spec.split(":") if "=" in f and "unit" not in f.lower()]
+    _, options = split_step(step.spec, without=["unit"])
     share = f"{strength_of(step, shape) / min(shape[1:]):.4g}"
     return ":".join([family, share, *["unit=side"] * (family == "blur"), *options])

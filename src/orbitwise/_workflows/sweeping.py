@@ -14,7 +14,7 @@ from orbitwise._core.transformation import Transformation
 from orbitwise._probe.effects import NEGLIGIBLE
 from orbitwise._workflows.constraints import strength_of
 from orbitwise._workflows.judging import Judge
-from orbitwise.transforms._grammar import family_of, parse
+from orbitwise.transforms._grammar import family_of, parse, split_step
 
 _LADDERS = {
     "rotate": (10, 30, 60, 180),
@@ -90,8 +90,7 @@ def _ladder(candidate: Transformation, data: Dataset) -> dict[float, Transformat
         strengths = [max(1, round(share * min(shape[1:]))) for share in _CROP_SHARES]
     elif family == "noise" and data.form.kind == "signal":
         strengths = [2 * s * float(to_float(data.x).std(correction=0)) for s in strengths]
-    options = [field for field in candidate.spec.split(":") if "=" in field]
-    options = [field for field in options if field.strip()[:4].lower() not in ("step", "unit")]
+    _, options = split_step(candidate.spec, without=["step", "unit"])
     numbers = (f"{s:.3g}" if s >= 100 else f"{s:.2g}" for s in strengths if s > 0)
     steps = (parse(":".join([family, n.replace("e+", "e"), *options])) for n in numbers)
     return {strength_of(step, shape): step for step in steps if step.obstacle(data.form) is None}
@@ -109,9 +108,13 @@ def _rung(judge: Judge, step: Transformation, strength: float, confidence: float
     )
 
 
+def up_to_safe_limit(rungs: Sequence[Rung]) -> list[Rung]:
+    return list(itertools.takewhile(lambda rung: rung.safe, rungs))
+
+
 def _summarise(family: str, rungs: Sequence[Rung]) -> Sweep:
     best = max(rungs, key=lambda rung: rung.score)
-    safe = list(itertools.takewhile(lambda rung: rung.safe, rungs))
+    safe = up_to_safe_limit(rungs)
     return Sweep(
         family=family,
         rungs=tuple(rungs),

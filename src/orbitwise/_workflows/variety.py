@@ -5,14 +5,13 @@ The score cannot see that gain, so it serves here only to pick a strength and to
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.transformation import Transformation
 from orbitwise._workflows.policy_steps import MOVES
-from orbitwise._workflows.sweeping import Sweep, strongest_usual
-from orbitwise.transforms._grammar import parse
+from orbitwise._workflows.sweeping import Sweep, strongest_usual, up_to_safe_limit
+from orbitwise.transforms._grammar import parse, split_step
 
 FOR_VARIETY = "safe, and adds variety"
 
@@ -26,12 +25,12 @@ def occasional_steps(sweeps: Sequence[Sweep], data: Dataset) -> Iterator[Transfo
     for sweep in (sweep for sweep in sweeps if sweep.family in _FAMILIES):
         # Beyond the usual strengths a step can erase the item, and still cost the stand-in nothing.
         most = strongest_usual(sweep.family, data)
-        safe = [r for r in itertools.takewhile(lambda r: r.safe, sweep.rungs) if r.strength <= most]
+        safe = [rung for rung in up_to_safe_limit(sweep.rungs) if rung.strength <= most]
         if safe:
             rung = safe[0] if sweep.family in MOVES else max(safe, key=lambda r: r.score)
             yield _occasional(rung.transform)
 
 
 def _occasional(spec: str) -> Transformation:
-    fields = [field for field in spec.split(":") if field.partition("=")[0].strip().lower() != "p"]
-    return parse(":".join([*fields, f"p={_CHANCE}"]))
+    step, options = split_step(spec, without=["p"])
+    return parse(":".join([step, *options, f"p={_CHANCE}"]))

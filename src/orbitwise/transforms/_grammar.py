@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -142,6 +142,13 @@ def spec_of(transformation: Transformation) -> str | None:
 def family_of(step: Transformation) -> str | None:
     """The name in a single step of the grammar; None for a product or the user's own."""
     return step._step and step._step.partition(":")[0].strip().lower()
+
+
+def split_step(spec: str, *, without: Collection[str] = ()) -> tuple[str, list[str]]:
+    """One step's name with its strength, and its options but for those with these keys."""
+    fields = spec.split(":")
+    options = [f for f in fields if "=" in f and f.partition("=")[0].strip().lower() not in without]
+    return ":".join(f for f in fields if "=" not in f), options
 
 
 def _named(transformation: Transformation, spec: str) -> Transformation:
