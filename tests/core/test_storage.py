@@ -39,7 +39,7 @@ def test_results_are_immutable_and_survive_a_round_trip(question, tmp_path):
 def test_every_stored_format_opens_whole(path):
     result = getattr(ow, path.stem.partition("-")[0]).load(path)
     assert holds(result.to_dict(), json.loads(path.with_suffix(".json").read_text()))
-    assert repr(result)
+    assert (result.spec if isinstance(result, ow.Export) else result.data.source) in repr(result)
 
 
 def test_foreign_files_are_refused(tmp_path):

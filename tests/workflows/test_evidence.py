@@ -121,6 +121,7 @@ def test_a_round_trip(tmp_path):
         (linear(64), {"prior_variance": 0}, "--prior-variance"),
         (linear(64), {"matrix": "hessian", "curvature": "kronecker"}, "no form"),
         (linear(64), {"memory": 1e-9}, "The views"),
+        (linear(64), {"memory": None}, "--memory takes"),
         (nn.Sequential(linear(64, 2), nn.Threshold(1e9, math.nan)), {}, "NaN"),
     ],
 )

@@ -90,6 +90,7 @@ def test_nan_is_never_ranked(options):
         (("--model", "cnm"), "Did you mean 'cnn'"),
         (("--prior-variance", "big"), "--prior-variance"),
         (("--curvature", "exact", "--width", 64), "--curvature kronecker"),
+        (("--method", "kernel", "--memory", 0.01), "--samples"),
         (("--method", "kernel", "--memory", "10MiB"), "--samples"),
         (("--samples", 1), "one class"),
     ],

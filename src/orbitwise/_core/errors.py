@@ -45,10 +45,8 @@ def check_views(views: int | None) -> int | None:
     return None if views is None else whole_number("--views", views, least=1)
 
 
-def parse_memory(size: float | str | None) -> float:
+def parse_memory(size: float | str) -> float:
     """Bytes, from ``"800MiB"``, ``"2G"`` or a number of GiB."""
-    if size is None:
-        return math.inf
     found = _SIZE.fullmatch(str(size))
     if found is None or not float(found[1]):
         raise Error(f"--memory takes a size such as 2GiB or 800MiB, not {size!r}.")
