@@ -12,7 +12,7 @@ from torch import nn
 
 import orbitwise as ow
 from orbitwise import bounds
-from orbitwise._curvature.spectrum import Spectrum
+from orbitwise._evidence.curvature.spectrum import Spectrum
 
 ROOT = Path(__file__).parents[1]
 

@@ -7,7 +7,7 @@ import torch
 
 import orbitwise as ow
 from orbitwise._core.dataset import in_content_order
-from orbitwise._workflows.judging import Judge
+from orbitwise._rank.scorer import Judge
 
 SHIPPED = "score"
 

@@ -10,7 +10,7 @@ import numpy as np
 import orbitwise as ow
 from benchmarks.advice.cases import MAIN
 from benchmarks.common import dataset, print_table
-from orbitwise._probe.effects import estimate
+from orbitwise._rank.effects import estimate
 
 RECIPES = ("none", "hflip+crop:4", "trivialaugment")
 

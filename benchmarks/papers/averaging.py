@@ -10,11 +10,11 @@ import torch
 
 import orbitwise as ow
 from benchmarks.common import chart, dataset, print_table, spread
-from orbitwise._learn.gradients import gradient_variance
-from orbitwise._learn.losses import fit_loss
-from orbitwise._learn.runs import Run
-from orbitwise._learn.schedules import SCHEDULES
-from orbitwise._learn.trainer import Recipe, Trainer
+from orbitwise._train.gradients import gradient_variance
+from orbitwise._train.losses import fit_loss
+from orbitwise._train.runs import Run
+from orbitwise._train.schedules import SCHEDULES
+from orbitwise._train.trainer import Recipe, Trainer
 
 TURNS = ow.transforms.parse("rot90")
 CPU = torch.device("cpu")

@@ -10,7 +10,7 @@ import torch
 
 import orbitwise as ow
 from benchmarks.common import dataset, print_table, save_json
-from orbitwise._learn.stochastic_networks import Standardise, small_network
+from orbitwise._models.small import Standardise, small_network
 
 POSES = ("upright", "turned at random", "all four turns")
 FIGURES = ("log_evidence", "fit", "complexity", "log_determinant")

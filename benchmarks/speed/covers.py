@@ -14,8 +14,8 @@ from benchmarks.common import dataset, print_table, timed
 from benchmarks.speed.processes import run_command
 from orbitwise._core.integer_product import choose_kernel
 from orbitwise._core.orbit import Orbit
-from orbitwise._orbits import planner, tiles
-from orbitwise._orbits.panels import make_panel
+from orbitwise._cover.orbits import planner, tiles
+from orbitwise._cover.orbits.panels import make_panel
 
 SPEC, VIEWS, RADII = "crop:4:fill=zero", 50, (4.9, 6.2, 7.6)
 CPU = torch.device("cpu")

@@ -10,9 +10,9 @@ from torch.nn import functional
 
 import orbitwise as ow
 from benchmarks.common import dataset, print_table, timed
-from orbitwise._learn.models import build_model
-from orbitwise._learn.schedules import SCHEDULES
-from orbitwise._learn.trainer import Recipe, Trainer
+from orbitwise._models.architectures import build_model
+from orbitwise._train.schedules import SCHEDULES
+from orbitwise._train.trainer import Recipe, Trainer
 
 ROUNDS = 9
 

@@ -8,8 +8,8 @@ from scipy.optimize import linprog
 
 import orbitwise as ow
 from orbitwise import bounds
-from orbitwise._report.cover_bounds import bounds_blocks
-from orbitwise._workflows.cover_bounds import check_bound_settings, cover_bounds
+from orbitwise._cover.proofs import check_bound_settings, cover_bounds
+from orbitwise._report.terminal.cover_bounds import bounds_blocks
 
 from support import bars
 

@@ -60,7 +60,7 @@ def test_autocast_does_not_round_the_fallback():
 
 
 def test_covers_stay_exact_when_the_real_kernel_is_forced_wrong():
-    tests = Path(__file__).parents[1] / "workflows" / "test_cover_oracle.py"
+    tests = Path(__file__).parents[1] / "cover" / "test_oracle.py"
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", tests],
         env={**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"},

@@ -12,7 +12,7 @@ from rich.console import Console
 
 import orbitwise as ow
 from orbitwise._export import Export
-from orbitwise._export.exporting import WRITERS
+from orbitwise._export.api import WRITERS
 from orbitwise._export.steps import plan
 from orbitwise.transforms import parse
 from orbitwise.transforms._policy_file import write_policy

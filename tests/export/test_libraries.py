@@ -9,7 +9,7 @@ from scipy import stats
 
 import orbitwise as ow
 from orbitwise._core.form import Form
-from orbitwise._export.exporting import WRITERS
+from orbitwise._export.api import WRITERS
 from orbitwise._export.steps import plan
 from orbitwise.transforms import parse
 from orbitwise.transforms._grammar import FAMILIES

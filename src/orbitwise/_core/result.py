@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from orbitwise._core import views
 from orbitwise._core.errors import Error
 from orbitwise._core.storage import PathLike, read_document, write_atomically, write_document
 
@@ -61,19 +62,13 @@ class Result(Record):
         return result
 
     def __rich__(self) -> Any:
-        from orbitwise._report import renderable
-
-        return renderable(self)
+        return views.load().renderable(self)
 
     def __repr__(self) -> str:
-        from orbitwise._report import as_text
-
-        return as_text(self)
+        return views.load().as_text(self)
 
     def _repr_html_(self) -> str:
-        from orbitwise._report import as_html
-
-        return as_html(self)
+        return views.load().as_html(self)
 
 
 class Plotted(Result):
@@ -81,9 +76,7 @@ class Plotted(Result):
 
     def plot(self) -> Figure:
         """The result's main chart, as a matplotlib figure."""
-        from orbitwise._report import figure
-
-        return figure(self)
+        return views.load().figure(self)
 
 
 class Reported(Plotted):
@@ -91,9 +84,7 @@ class Reported(Plotted):
 
     def save_report(self, path: PathLike) -> None:
         """Write one HTML file that needs no network, atomically."""
-        from orbitwise._report import page
-
-        write_atomically(path, page(self).encode(errors="replace"))
+        write_atomically(path, views.load().page(self).encode(errors="replace"))
 
 
 def _encode(value: Any, arrays: dict[str, np.ndarray] | None) -> Any:

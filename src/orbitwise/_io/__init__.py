@@ -1,6 +1,7 @@
 """Reading data as users keep it. Each source is listed first, and only a sample is decoded."""
 
-from orbitwise._io.loading import DataLike, load, read, survey
+from orbitwise._io.inspection import Copies, Inspection, inspect
+from orbitwise._io.loading import DataLike, load, read
 from orbitwise._io.options import Reading
 
-__all__ = ["DataLike", "Reading", "load", "read", "survey"]
+__all__ = ["Copies", "DataLike", "Inspection", "Reading", "inspect", "load", "read"]

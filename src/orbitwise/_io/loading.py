@@ -11,7 +11,6 @@ from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import whole_number
-from orbitwise._core.sampling import balanced_sample
 from orbitwise._io.columns import find_column, no_such_column
 from orbitwise._io.groups import GroupNumbers
 from orbitwise._io.held_out import conform, decoding_like
@@ -20,6 +19,7 @@ from orbitwise._io.listing import Decoding, Listing
 from orbitwise._io.options import Reading, Settings
 from orbitwise._io.resizing import Sizing
 from orbitwise._io.sources import list_source
+from orbitwise._samples.sampling import balanced_sample
 
 _MOST_SURVEYED_PIXELS = 2**27
 

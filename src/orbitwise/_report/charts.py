@@ -7,17 +7,14 @@ from collections.abc import Sequence
 
 from matplotlib.ticker import NullLocator
 
+from orbitwise._audit import Audit
 from orbitwise._core.result import Result
+from orbitwise._cover import Covered, Covering, Distances
+from orbitwise._evidence import Selection
+from orbitwise._rank import Ranking, Sweep
 from orbitwise._report.canvas import BLUE, GREY, INK, VERDICT_COLOURS, Chart, canvas
 from orbitwise._report.parts import spec_in_lines
-from orbitwise._workflows.auditing import Audit
-from orbitwise._workflows.comparison import Comparison
-from orbitwise._workflows.covering import Covered, Covering
-from orbitwise._workflows.distance import Distances
-from orbitwise._workflows.ranking import Ranking
-from orbitwise._workflows.selection import Selection
-from orbitwise._workflows.sweeping import Sweep
-from orbitwise._workflows.training import Training
+from orbitwise._train import Comparison, Training
 
 _NAMED_CURVES, _SHORT_LABEL = 7, 14
 

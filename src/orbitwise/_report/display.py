@@ -15,8 +15,7 @@ _HTML = '<pre style="font-family:ui-monospace,monospace;line-height:1.3">{code}<
 
 
 def renderable(result: Result) -> Group:
-    # A result's layout lies in the module named as the workflow that made it.
-    importlib.import_module(type(result).__module__.replace("._workflows.", "._report."))
+    importlib.import_module(f"orbitwise._report.terminal.{type(result).__name__.lower()}")
     return Group(*layout(result))
 
 

@@ -15,10 +15,10 @@ from orbitwise._core.text import printable
 from orbitwise._export import export
 from orbitwise._report import charts
 from orbitwise._report.canvas import inline_svg
-from orbitwise._report.covering import size_cell
 from orbitwise._report.parts import describe_sample, percent, points, span
 from orbitwise._report.pictures import data_url
-from orbitwise._report.ranking import cautions, policy_notes
+from orbitwise._report.terminal.covering import size_cell
+from orbitwise._report.terminal.ranking import cautions, policy_notes
 
 _TARGETS = ("torchvision", "kornia", "albumentations", "albumentationsx")
 

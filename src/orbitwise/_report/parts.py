@@ -12,7 +12,7 @@ from rich.text import Text
 
 from orbitwise._core.result import Result
 from orbitwise._core.text import printable
-from orbitwise._workflows.summary import DataSummary
+from orbitwise._samples.summary import DataSummary
 
 Blocks = Iterator[RenderableType]
 

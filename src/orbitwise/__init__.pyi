@@ -1,0 +1,33 @@
+from . import bounds as bounds
+from . import transforms as transforms
+from ._audit import Audit as Audit
+from ._audit import audit as audit
+from ._certify import Certificate as Certificate
+from ._certify import certify as certify
+from ._core.dataset import Dataset as Dataset
+from ._core.errors import Error as Error
+from ._core.transformation import Transformation as Transformation
+from ._cover import Covering as Covering
+from ._cover import Distances as Distances
+from ._cover import cover as cover
+from ._cover import distances as distances
+from ._evidence import Evidence as Evidence
+from ._evidence import Selection as Selection
+from ._evidence import evidence as evidence
+from ._evidence import select as select
+from ._export import Export as Export
+from ._export import export as export
+from ._io import Inspection as Inspection
+from ._io import inspect as inspect
+from ._io import load as load
+from ._models.files.opening import load_model as load_model
+from ._rank import Ranking as Ranking
+from ._rank import rank as rank
+from ._train import Comparison as Comparison
+from ._train import Training as Training
+from ._train import compare as compare
+from ._train import invariance_loss as invariance_loss
+from ._train import train as train
+from .transforms._averaging import average as average
+
+__version__: str

@@ -1,0 +1,136 @@
+"""What did you read?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from typing_extensions import Unpack
+
+from orbitwise._core.dataset import Dataset, Rows, Stored, first_views, keys_of
+from orbitwise._core.form import to_float
+from orbitwise._core.result import Record, Result
+from orbitwise._io.loading import DataLike, survey
+from orbitwise._io.options import Reading
+from orbitwise._samples.copies import copy_keys
+from orbitwise._samples.summary import DataSummary, summarise
+
+_IMBALANCE = 10
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Copies(Record):
+    """Items that show the same thing."""
+
+    items: tuple[str, ...]
+    """File names, or ``row 12``."""
+    test_items: tuple[str, ...]
+    exact: bool
+    """False if some are flipped, turned or rounded differently."""
+    classes: tuple[str, ...]
+    """More than one means that the labels disagree."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Inspection(Result):
+    """What :func:`orbitwise.inspect` returns."""
+
+    data: DataSummary
+    test: DataSummary | None
+    stored: Stored | None
+    """Sizes, depths and range, as they are on disk."""
+    test_stored: Stored | None
+    duplicates: tuple[Copies, ...]
+    """Copies within one split."""
+    leaks: tuple[Copies, ...]
+    """Copies on both sides of the split."""
+    shared_groups: int
+    """Groups with items on both sides of the split."""
+    warnings: tuple[str, ...]
+
+
+def inspect(
+    data: DataLike,
+    labels: Any = None,
+    *,
+    samples: int | Literal["all"] = "all",
+    seed: int = 0,
+    size: int | Literal["native"] | None = None,
+    test: DataLike = None,
+    **reading: Unpack[Reading],
+) -> Inspection:
+    """Read every item, and say what was found: classes, sizes, bad files, copies and leaks.
+
+    The arguments are those of :func:`load`.
+    """
+    found = survey(data, labels, samples=samples, seed=seed, size=size, test=test, **reading)
+    held_out = found.test
+    copies = list(_copies(found, held_out))
+    shared = 0
+    if held_out is not None and held_out.groups is not None and found.groups is not None:
+        shared = len(np.intersect1d(found.groups, held_out.groups))
+    summary = summarise(found, seed)
+    return Inspection(
+        data=summary,
+        test=None if held_out is None else summarise(held_out, seed),
+        stored=found.stored,
+        test_stored=None if held_out is None else held_out.stored,
+        duplicates=tuple(c for c in copies if not (c.items and c.test_items)),
+        leaks=tuple(c for c in copies if c.items and c.test_items),
+        shared_groups=shared,
+        warnings=tuple(_warnings(summary)),
+    )
+
+
+def _copies(train: Dataset, test: Dataset | None) -> Iterator[Copies]:
+    both = train if test is None else _joined(train, test)
+    keys = copy_keys(both)
+    order = np.argsort(keys, kind="stable")
+    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    families = [
+        order[s : s + n] for s, n in zip(starts[counts > 1], counts[counts > 1], strict=True)
+    ]
+    for family in sorted(families, key=lambda members: members[0]):
+        ours, theirs = family[family < len(train)], family[family >= len(train)] - len(train)
+        classes = _classes(train, ours) | (set() if test is None else _classes(test, theirs))
+        yield Copies(
+            items=_names(train, ours),
+            test_items=() if test is None else _names(test, theirs),
+            exact=len(set(keys_of(both)[family])) == 1,
+            classes=tuple(sorted(classes)),
+        )
+
+
+def _joined(train: Dataset, test: Dataset) -> Dataset:
+    """Only the items are joined. Where the sets differ in their views, the first stands for all."""
+    parts = [train.x, test.x]
+    has_views = train.has_views and train.form.views == test.form.views
+    if not has_views:
+        parts = [first_views(train), first_views(test)]
+    if parts[0].dtype != parts[1].dtype:
+        parts = [to_float(part).float() for part in parts]
+    return replace(train, x=torch.cat(parts), has_views=has_views)
+
+
+def _names(data: Dataset, places: Rows) -> tuple[str, ...]:
+    return tuple(data.files[p] if data.files else f"row {data.rows[p]}" for p in places)
+
+
+def _classes(data: Dataset, places: Rows) -> set[str]:
+    return set() if data.y is None else {data.classes[int(data.y[p])] for p in places}
+
+
+def _warnings(data: DataSummary) -> Iterator[str]:
+    counts = dict(zip(data.classes, data.counts, strict=True))
+    if len(counts) < 2:
+        yield f"There {'is one class' if counts else 'are no labels'}; rank needs two to judge."
+        return
+    if rare := [name for name, count in counts.items() if count < 2]:
+        more = f" and {len(rare) - 1:,} more" if rare[1:] else ""
+        yield f"Fewer than two items in the class {rare[0]!r}{more}."
+    fewest, most = min(filter(None, data.counts)), max(data.counts)
+    if most >= _IMBALANCE * fewest:
+        yield f"Classes have from {fewest:,} to {most:,} items; --samples draws them evenly."

@@ -1,1 +1,0 @@
-"""Networks: building, training, storing and measuring them."""

@@ -1,0 +1,1 @@
+"""Networks that several questions use: building them, and their files."""

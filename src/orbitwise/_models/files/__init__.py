@@ -1,0 +1,1 @@
+"""Models on disk, a file for each format."""

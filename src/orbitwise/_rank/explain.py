@@ -1,0 +1,99 @@
+"""Why a candidate scored as it did: by class, by pairs of classes, and in the user's own items."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from orbitwise._core.dataset import Dataset, first_views, keys_of, subset
+from orbitwise._core.form import to_float
+from orbitwise._core.orbit import Orbit
+from orbitwise._core.result import NOT_IN_JSON, Record
+from orbitwise._rank.effects import Confusion, Outcome
+from orbitwise._rank.scorer import Judge
+
+_EXAMPLES, _PAIRS, _COLLIDING_CONFUSIONS, _ITEMS_PER_CLASS = 6, 3, 3, 150
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Collision(Record):
+    """Two items of different classes that look alike once the first is transformed."""
+
+    classes: tuple[str, str]
+    rows: tuple[int, int]
+    files: tuple[str, str] | None
+    pictures: np.ndarray = field(metadata=NOT_IN_JSON)
+    """The first item, its colliding view, and the second item."""
+
+
+def class_gains(outcome: Outcome, labels: np.ndarray) -> tuple[float, ...]:
+    """The mean gain in each class; 0 for a class with no item in the sample."""
+    classes = outcome.beliefs.shape[1]
+    sizes = np.bincount(labels, minlength=classes)
+    return tuple((np.bincount(labels, outcome.gains, classes) / np.maximum(sizes, 1)).tolist())
+
+
+def mixed_effect(
+    gains: Sequence[float], found: Sequence[Confusion], names: Sequence[str]
+) -> str | None:
+    """A remark for a transformation that helps most classes and merges some."""
+    mergers = [c for c in found if c.is_merger]
+    helped = sum(gain > 0 for gain in gains)
+    if not mergers or 2 * helped <= np.count_nonzero(gains):
+        return None
+    pairs = ", and ".join(f"{names[c.first]} with {names[c.second]}" for c in mergers)
+    return f"helps {helped} of {np.count_nonzero(gains)} classes, but merges {pairs}"
+
+
+def example_items(data: Dataset) -> Dataset:
+    """A few items, of as many classes as possible."""
+    labels = np.zeros(len(data), np.int64) if data.y is None else data.y.numpy()
+    firsts = np.unique(labels, return_index=True)[1]
+    others = np.setdiff1d(np.arange(min(len(data), 2 * _EXAMPLES)), firsts)
+    return subset(data, np.concatenate([firsts, others])[:_EXAMPLES])
+
+
+def example_views(items: Dataset, orbit: Orbit) -> np.ndarray:
+    """One view of each item, walking through the orbit."""
+    views = list(orbit.views(items.x, keys_of(items), torch.float32))
+    moved = views[1:] or views
+    return _pictures([moved[i % len(moved)][i] for i in range(len(items))])
+
+
+def collisions(judge: Judge, orbit: Orbit, found: Sequence[Confusion]) -> tuple[Collision, ...]:
+    pairs = (_collide(judge, orbit, confusion) for confusion in found[:_COLLIDING_CONFUSIONS])
+    return tuple(collision for pair in pairs for collision in pair)
+
+
+def _collide(judge: Judge, orbit: Orbit, confusion: Confusion) -> list[Collision]:
+    """The most alike pairs among those that the transformation brought nearer."""
+    kernel, classes = judge.probe.kernel, (confusion.first, confusion.second)
+    rows = [np.flatnonzero(judge.labels == c)[:_ITEMS_PER_CLASS] for c in classes]
+    first, second = (subset(judge.data, part) for part in rows)
+    views = list(orbit.views(first.x, keys_of(first), torch.float32))
+    others = first_views(second)
+    targets = kernel.encode(others)
+    likeness, view = torch.stack([kernel(kernel.encode(v), targets) for v in views]).cpu().max(0)
+    likeness[view == 0] = 0
+    chosen: list[Collision] = []
+    while len(chosen) < _PAIRS and likeness.max() > 0:
+        i, j = divmod(int(likeness.argmax()), len(second))
+        likeness[i], likeness[:, j] = 0, 0
+        chosen.append(
+            Collision(
+                classes=(first.classes[classes[0]], first.classes[classes[1]]),
+                rows=(int(first.rows[i]), int(second.rows[j])),
+                files=(first.files[i], second.files[j]) if first.files and second.files else None,
+                pictures=_pictures([views[0][i], views[int(view[i, j])][i], others[j]]),
+            )
+        )
+    return chosen
+
+
+def _pictures(items: Sequence[Tensor]) -> np.ndarray:
+    are_bytes = all(item.dtype == torch.uint8 for item in items)
+    return torch.stack([item if are_bytes else to_float(item).float() for item in items]).numpy()

@@ -1,0 +1,1 @@
+"""From scores to one pipeline: sweeps of strength, constraints and the search."""

@@ -1,0 +1,64 @@
+"""The size at which ``rank`` looks at large images, and whether that hides anything."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from orbitwise._core.dataset import Dataset, in_content_order, subset
+from orbitwise._io import DataLike, read
+from orbitwise._rank.effects import estimate
+from orbitwise._rank.scorer import Judge
+
+_PIXEL_BUDGET = 1000 * 32 * 32
+_SIDES = (48, 64)
+_MOST_CHECKED_ITEMS, _MOST_CHECKED_SIDE = 2500, 128
+
+
+def read_for_analysis(
+    data: DataLike, labels: Any, *, size: int | str | None, **options: Any
+) -> tuple[Dataset, Callable[[], Dataset] | None]:
+    """The sample in content order, and a way to read it larger if it was shrunk."""
+    sample = read(data, labels, size=size, **options)
+    if sample.form.kind != "image":
+        return in_content_order(sample), None
+    native, side = _native_side(data, sample), min(sample.form.shape[1:])
+    affordable = math.sqrt(_PIXEL_BUDGET / (len(sample) * max(1, sample.form.views)))
+    if size is None and (better := [s for s in _SIDES if side < s <= min(native, affordable)]):
+        side = better[-1]
+        sample = read(data, labels, size=side, **options)
+    larger = min(2 * side, native, _MOST_CHECKED_SIDE)
+    if larger < 1.5 * side or len(sample) > _MOST_CHECKED_ITEMS:
+        return in_content_order(sample), None
+    return in_content_order(sample), lambda: read(data, labels, size=larger, **options)
+
+
+def _native_side(data: DataLike, sample: Dataset) -> int:
+    """The shorter side of the typical image, as stored."""
+    if isinstance(data, Dataset):
+        return min(data.form.shape[1:])
+    return (sample.stored and sample.stored.side) or min(sample.form.shape[1:])
+
+
+def detail_warning(
+    judge: Judge, read_larger: Callable[[], Dataset] | None, device: torch.device
+) -> list[str]:
+    """A warning if the same items are clearly easier to tell apart at a larger size."""
+    if read_larger is None:
+        return []
+    larger = read_larger()
+    if not np.array_equal(larger.rows, np.sort(judge.data.rows)):
+        return []
+    larger = subset(larger, np.searchsorted(larger.rows, judge.data.rows))
+    small, large = judge.plain_hits(), Judge(larger, judge.seed, device).plain_hits()
+    if estimate(large - small, judge.groups).low <= 0:
+        return []
+    side, better = judge.data.form.shape[1], larger.form.shape[1]
+    return [
+        f"Shrinking to {side} pixels hides detail that matters: the stand-in model gets "
+        f"{small.mean():.0%} right there, and {large.mean():.0%} at {better}. Try --size {better}."
+    ]

@@ -1,0 +1,1 @@
+"""A layout for each result, in the file named as its class."""

@@ -1,0 +1,88 @@
+"""The layout of ``inspect``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from orbitwise._core.dataset import Stored, Tally
+from orbitwise._io import Copies, Inspection
+from orbitwise._report.parts import Blocks, counted, data_heading, layout, note, table, text
+from orbitwise._samples.summary import DataSummary
+
+_MOST_ROWS = 40
+_MOST_COPIES = 10
+_MOST_IN_A_CELL = 4
+
+
+@layout.register
+def _(result: Inspection) -> Blocks:
+    data, test = result.data, result.test
+    yield from _split(data, result.stored)
+    if test is not None:
+        yield from _split(test, result.test_stored)
+    if data.classes:
+        splits = [data, test] if test is not None and test.classes else [data]
+        rows = [
+            (i, name, *(f"{split.counts[i]:,}" for split in splits))
+            for i, name in enumerate(data.classes)
+        ]
+        yield table((">index", "class", ">items", ">test")[: 2 + len(splits)], rows[:_MOST_ROWS])
+        yield from _more(len(rows), _MOST_ROWS, "classes")
+    skipped = [(s.file, s.reason) for s in data.skipped]
+    skipped += [(f"test: {s.file}", s.reason) for s in (test.skipped if test else ())]
+    if skipped:
+        yield table(("skipped", "why"), skipped[:_MOST_ROWS])
+        yield from _more(len(skipped), _MOST_ROWS, "files")
+    yield from _copies(result.duplicates, "duplicates")
+    if test is not None:
+        yield from _copies(result.leaks, "leaks between the splits")
+    if result.shared_groups:
+        yield text(f"{counted(result.shared_groups, 'group')} in both splits.", "yellow")
+    for warning in result.warnings:
+        yield text(warning, "yellow")
+
+
+def _split(data: DataSummary, stored: Stored | None) -> Blocks:
+    yield from data_heading(data)
+    if stored is None:
+        return
+    facts = [
+        f"{'size' if data.kind == 'image' else 'length'} {_tallies(stored.sizes)}",
+        _tallies(stored.depths),
+        f"values from {stored.low:.5g} to {stored.high:.5g}",
+    ]
+    facts += [f"{counted(stored.turned, 'image')} set upright by EXIF"] if stored.turned else []
+    facts += [counted(data.groups, "group")] if data.groups else []
+    yield text("Stored as: " + "; ".join(facts))
+
+
+def _tallies(tallies: Sequence[Tally]) -> str:
+    if len(tallies) == 1:
+        return tallies[0].name
+    return _some([f"{tally.name} ({tally.count:,})" for tally in tallies])
+
+
+def _copies(sets: Sequence[Copies], what: str) -> Blocks:
+    if not sets:
+        yield text(f"No {what}.")
+        return
+    rows = [
+        (
+            _some([*c.items, *(f"test: {item}" for item in c.test_items)]),
+            "identical" if c.exact else "flipped, turned or saved again",
+            f"differ: {_some(c.classes)}" if c.classes[1:] else "".join(c.classes),
+        )
+        for c in sets[:_MOST_COPIES]
+    ]
+    yield table((f"{what} ({len(sets):,})", "how", "labels"), rows)
+    yield from _more(len(sets), _MOST_COPIES, "sets")
+
+
+def _some(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_IN_A_CELL
+    return ", ".join(names[:_MOST_IN_A_CELL]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _more(count: int, shown: int, what: str) -> Blocks:
+    if count > shown:
+        yield note(f"… and {count - shown:,} more {what}; --json lists them all.")

@@ -1,0 +1,1 @@
+"""Which items are used: samples, splits, copies, and the account of them."""

@@ -1,0 +1,224 @@
+"""Was the advice right?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import nn
+from typing_extensions import Unpack
+
+from orbitwise._core.dataset import Dataset, in_content_order
+from orbitwise._core.device import resolve_device
+from orbitwise._core.errors import one_of, whole_number
+from orbitwise._core.executor import Executor, run_tasks
+from orbitwise._core.progress import progress
+from orbitwise._core.result import Record, Reported
+from orbitwise._core.transformation import Transformation, require_applicable
+from orbitwise._io import DataLike, Reading, read
+from orbitwise._rank import Advice, Estimate, Forecast, estimate
+from orbitwise._samples.copies import independent_groups
+from orbitwise._samples.summary import DataSummary, summarise
+from orbitwise._train.recipes import Settings, split_off_test
+from orbitwise._train.runs import Run
+from orbitwise._train.trainer import Recipe, Trainer
+from orbitwise._train.trivial_augment import TrivialAugment
+from orbitwise.transforms._candidates import Specs, parse_candidates
+
+_FORECAST_ITEMS = 1000
+_NEGLIGIBLE_GAIN = 0.01
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trained(Record):
+    transform: str
+    test_accuracy: float
+    """The mean over seeds."""
+    gain: float
+    """Over ``none``."""
+    interval: tuple[float, float]
+    """95%, paired: over seeds, or over test items if there is one seed."""
+    accuracies: tuple[float, ...]
+    """Per seed."""
+    train_accuracy: float
+    predicted_score: float | None
+    predicted_verdict: str | None
+    """What ``rank`` said; None for a baseline recipe."""
+    outcome: str | None
+    """``hit``, ``miss``, or ``unclear`` where training or ``rank`` could not tell."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Comparison(Reported):
+    """What :func:`orbitwise.compare` returns. ``result["hflip"]`` finds a candidate."""
+
+    data: DataSummary
+    """The first seed's training sample."""
+    candidates: tuple[Trained, ...]
+    """Best first."""
+    seeds: int
+    method: str
+    architecture: str
+    epochs: int
+    test_items: int
+
+    def __getitem__(self, transform: str) -> Trained:
+        return {candidate.transform: candidate for candidate in self.candidates}[transform]
+
+
+def compare(
+    data: DataLike,
+    labels: Any = None,
+    *,
+    transforms: Specs | None = None,
+    seeds: int = 3,
+    baseline: Literal["trivialaugment"] | None = None,
+    method: Literal["augment", "regularise", "average"] = "augment",
+    model: str | nn.Module | None = None,
+    epochs: int | None = None,
+    schedule: str | None = None,
+    learning_rate: float | None = None,
+    weight: float = 1.0,
+    views: int | None = None,
+    test: DataLike = None,
+    samples: int | Literal["all"] = "all",
+    seed: int = 0,
+    size: int | Literal["native"] | None = None,
+    device: str | torch.device = "auto",
+    executor: Executor = None,
+    **reading: Unpack[Reading],
+) -> Comparison:
+    """Train once per candidate and seed, and set the gains beside what ``rank`` predicted.
+
+    Within a seed, all candidates share the sample, the first weights, the batches and the number
+    of steps, and the last epoch counts.
+
+    Args:
+        transforms: By default, ``rank``'s policy, its best three and its worst.
+        seeds: Runs per candidate, with seeds from ``seed`` upwards.
+        baseline: Also train with this recipe.
+        executor: A ``concurrent.futures`` executor or a Dask client to spread the runs over.
+
+    The other arguments are those of :func:`train`.
+    """
+    candidates, place = parse_candidates(transforms), resolve_device(device)
+    settings = Settings(
+        model=model,
+        method=method,
+        schedule=schedule,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        weight=weight,
+        views=views,
+    )
+    run_seeds = [
+        whole_number("--seed", seed, least=0) + i
+        for i in range(whole_number("--seeds", seeds, least=1))
+    ]
+    recipes = (
+        [TrivialAugment()] if baseline and one_of("baseline", baseline, ["trivialaugment"]) else []
+    )
+    options: dict[str, Any] = {"samples": samples, "size": size, **reading}
+    first = read(data, labels, **options, seed=seed, with_test=True, test=test)
+    splits = [split_off_test(first, seed)]
+    for other in run_seeds[1:]:
+        same = len(first) == first.total
+        drawn = (
+            first if same else replace(read(data, labels, **options, seed=other), test=first.test)
+        )
+        splits.append(split_off_test(drawn, other))
+    sample = splits[0][0]
+    for candidate in (*(candidates or ()), *recipes):
+        require_applicable(candidate, sample.form)
+
+    small = in_content_order(read(sample, None, samples=_FORECAST_ITEMS, seed=seed, size=None))
+    advice = Advice(small, seed, place)
+    candidates = candidates or advice.shortlist()
+    forecasts: list[Forecast | None] = [*advice.forecast(candidates), *[None] * len(recipes)]
+    plans = [settings.recipe(candidate, sample, seed) for candidate in candidates]
+    plans += [replace(plans[0], transformation=recipe, method="augment") for recipe in recipes]
+    hits, fits = _train_all(_Study(plans, splits, place), executor)
+    groups = independent_groups(splits[0][1])
+    trained = [
+        _summarise(plan.transformation, hits[i], hits[0], groups, fits[i], forecasts[i])
+        for i, plan in enumerate(plans)
+    ]
+    return Comparison(
+        data=summarise(sample, seed),
+        candidates=tuple(sorted(trained, key=lambda entry: -entry.gain)),
+        seeds=len(run_seeds),
+        method=method,
+        architecture=plans[0].architecture,
+        epochs=plans[0].epochs,
+        test_items=len(splits[0][1]),
+    )
+
+
+@dataclass(frozen=True)
+class _Study:
+    recipes: Sequence[Recipe]
+    splits: Sequence[tuple[Dataset, Dataset]]
+    device: torch.device
+
+
+def _train_one(study: _Study, task: tuple[int, int]) -> tuple[np.ndarray, float]:
+    recipe, (train, test) = study.recipes[task[0]], study.splits[task[1]]
+    run = Run(Trainer(replace(recipe, seed=recipe.seed + task[1]), train, study.device))
+    run.finish()
+    return run.classifier.hits(test), float(run.classifier.hits(train).mean())
+
+
+def _train_all(study: _Study, executor: Executor) -> tuple[list[list[np.ndarray]], list[float]]:
+    """Per recipe: which test items each seed got right, and the mean training accuracy."""
+    recipes, seeds = range(len(study.recipes)), range(len(study.splits))
+    tasks, done = [(r, s) for r in recipes for s in seeds], {}
+    with progress("Training runs", len(tasks)) as advance:
+        for task, outcome in run_tasks(executor, _train_one, study, tasks):
+            done[task] = outcome
+            advance(1)
+    fits = [float(np.mean([done[r, s][1] for s in seeds])) for r in recipes]
+    return [[done[r, s][0] for s in seeds] for r in recipes], fits
+
+
+def _summarise(
+    transformation: Transformation,
+    hits: Sequence[np.ndarray],
+    baseline: Sequence[np.ndarray],
+    groups: np.ndarray,
+    fit: float,
+    predicted: Forecast | None,
+) -> Trained:
+    accuracies, plain = (np.array([run.mean() for run in runs]) for runs in (hits, baseline))
+    if len(hits) > 1:
+        gain = estimate(accuracies - plain, np.arange(len(hits)))
+    else:
+        gain = estimate(hits[0].astype(np.float64) - baseline[0], groups)
+    return Trained(
+        transform=transformation.spec,
+        test_accuracy=float(accuracies.mean()),
+        gain=gain.mean,
+        interval=(max(gain.low, -1.0), min(gain.high, 1.0)),
+        accuracies=tuple(accuracies.tolist()),
+        train_accuracy=fit,
+        predicted_score=None if predicted is None else predicted.score,
+        predicted_verdict=None if predicted is None else predicted.verdict,
+        outcome=None if predicted is None or hits is baseline else outcome(predicted.verdict, gain),
+    )
+
+
+def outcome(verdict: str, gain: Estimate) -> str:
+    """Whether training bore the verdict out. It is a miss once the interval rules it out."""
+    ruled_out = {
+        "helps": gain.high < 0,
+        "harms": gain.low > 0,
+        "neutral": gain.low > _NEGLIGIBLE_GAIN or gain.high < -_NEGLIGIBLE_GAIN,
+    }
+    borne_out = {
+        "helps": gain.low > 0,
+        "harms": gain.high < 0,
+        "neutral": max(-gain.low, gain.high) <= _NEGLIGIBLE_GAIN,
+    }
+    return "miss" if ruled_out.get(verdict) else "hit" if borne_out.get(verdict) else "unclear"

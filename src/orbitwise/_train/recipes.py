@@ -1,0 +1,80 @@
+"""Turning the arguments of ``train`` and ``compare`` into a recipe and data splits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from torch import nn
+
+from orbitwise._core.dataset import Dataset, in_content_order, require_classes
+from orbitwise._core.errors import Error, check_views, non_negative, one_of, whole_number
+from orbitwise._core.transformation import Transformation
+from orbitwise._models.architectures import default_model, parse_model
+from orbitwise._samples.splits import hold_out
+from orbitwise._train.schedules import SCHEDULES
+from orbitwise._train.trainer import METHODS, Recipe
+
+_TEST_SHARE = 0.2
+_OWN_SCHEDULES = {"mlp": "zhu", "lyle": "lyle", "cnn1d": "adam"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The user's choices, checked before any data is read."""
+
+    model: str | nn.Module | None
+    method: str
+    schedule: str | None
+    epochs: int | None
+    learning_rate: float | None
+    weight: float
+    views: int | None
+
+    def __post_init__(self) -> None:
+        one_of("method", self.method, METHODS)
+        non_negative("--weight", self.weight)
+        if isinstance(self.model, str):
+            parse_model(self.model)
+        elif not isinstance(self.model, nn.Module | None):
+            raise Error(f"model must be a name such as 'cnn', or an nn.Module; not {self.model!r}.")
+        if self.schedule is not None:
+            one_of("schedule", self.schedule, SCHEDULES)
+        if self.learning_rate is not None:
+            non_negative("--learning-rate", self.learning_rate)
+        if self.epochs is not None:
+            whole_number("--epochs", self.epochs, least=1)
+        check_views(self.views)
+
+    def schedule_name(self, data: Dataset) -> str:
+        model = default_model(data.form) if self.model is None else self.model
+        name = parse_model(model)[0] if isinstance(model, str) else ""
+        return self.schedule or _OWN_SCHEDULES.get(name, "quick")
+
+    def recipe(self, transformation: Transformation, data: Dataset, seed: int) -> Recipe:
+        schedule = SCHEDULES[self.schedule_name(data)]
+        if self.learning_rate is not None:
+            schedule = replace(schedule, rate=self.learning_rate)
+        return Recipe(
+            model=default_model(data.form) if self.model is None else self.model,
+            transformation=transformation,
+            method=self.method,
+            schedule=schedule,
+            epochs=self.epochs or schedule.epochs_for(len(data)),
+            weight=self.weight,
+            views=self.views,
+            seed=int(seed),
+        )
+
+
+def split_off_test(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+    """The training items in content order, and the test set: the data's own, or a held-out part."""
+    require_classes(data)
+    if data.test is not None:
+        if data.test.y is None:
+            raise Error(f"{data.test.source} has no labels to test on. Label it, or change --test.")
+        return in_content_order(data), data.test
+    train, test = hold_out(in_content_order(data), _TEST_SHARE, seed + 1)
+    if test is None:
+        raise Error(f"{data.source} is too small to hold out a test set. Add data, or --test.")
+    note = f"no test set was given, so {len(test):,} items were held out as one"
+    return replace(train, notes=(*train.notes, note)), replace(test, notes=(note,))

@@ -1,0 +1,196 @@
+"""The training loop. An epoch depends only on the state before it, so a run can resume."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from orbitwise._core.dataset import Dataset, first_views
+from orbitwise._core.errors import Error
+from orbitwise._core.form import to_float
+from orbitwise._core.modules import output_tensor
+from orbitwise._core.randomness import uniforms
+from orbitwise._core.seeding import seeded
+from orbitwise._core.transformation import Transformation, require_applicable
+from orbitwise._models.architectures import Standardise, build_model, parse_model
+from orbitwise._train.losses import divergence, fit_loss
+from orbitwise._train.precision import has_fast_bfloat16
+from orbitwise._train.schedules import Schedule
+from orbitwise.transforms._averaging import average
+
+METHODS = ("augment", "regularise", "average")
+
+_AUGMENTED_VALUES = 2**20  # several batches at once, since each call has a fixed cost
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """All that decides a run, but for the data and the device."""
+
+    model: str | nn.Module
+    transformation: Transformation
+    method: str = "augment"
+    schedule: Schedule
+    epochs: int
+    weight: float = 1.0
+    """λ, for the regulariser."""
+    views: int | None = None
+    """For averaging."""
+    seed: int = 0
+
+    @property
+    def architecture(self) -> str:
+        return self.model if isinstance(self.model, str) else type(self.model).__name__
+
+    @property
+    def squared(self) -> bool:
+        return isinstance(self.model, str) and parse_model(self.model)[0] == "lyle"
+
+    @property
+    def averaged_space(self) -> str:
+        return "outputs" if self.squared else "probabilities"
+
+
+class Trainer:
+    def __init__(self, recipe: Recipe, data: Dataset, device: torch.device) -> None:
+        assert data.y is not None
+        self.recipe, self.data, self.labels, self.device = recipe, data, data.y, device
+        self.family = require_applicable(recipe.transformation, data.form)
+        self.is_built_in = isinstance(recipe.model, str)
+        self.network = _fresh_network(recipe, data).to(device)
+        # A user's module may hold operations that neither speed-up suits.
+        self.bfloat16 = self.is_built_in and data.form.kind == "image" and has_fast_bfloat16(device)
+        if self.is_built_in:
+            self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
+        self.predictor: nn.Module = self.network
+        if recipe.method == "average":
+            self.predictor = average(
+                self.network,
+                self.family,
+                over=recipe.averaged_space,  # type: ignore[arg-type]
+                views=recipe.views,
+                seed=recipe.seed,
+            )
+        self.parameters = [p for p in self.network.parameters() if p.requires_grad]
+        if not self.parameters:
+            raise Error("The model has no parameters to train. Set requires_grad on some.")
+        self.optimiser = recipe.schedule.optimise(self.parameters)
+        self.epoch = 0
+
+    def run_epoch(self) -> float:
+        """Train for one epoch, and return its mean loss."""
+        recipe = self.recipe
+        steps = recipe.schedule.steps_per_epoch(len(self.data))
+        total = torch.zeros((), device=self.device)
+        # Only a user's module can hold dropout, and seeding for it shuts other threads out.
+        dropout = seeded(recipe.seed * 1_000_003 + self.epoch, self.device)
+        self.predictor.train()
+        with contextlib.nullcontext() if self.is_built_in else dropout, torch.enable_grad():
+            for step, batch in enumerate(self._batches(steps)):
+                done = (self.epoch + step / steps) / recipe.epochs
+                for group in self.optimiser.param_groups:
+                    group["lr"] = recipe.schedule.rate_at(done)
+                with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+                    loss = self.loss(*batch)
+                self.optimiser.zero_grad()
+                loss.backward()
+                self.optimiser.step()
+                total += loss.detach()
+        self.predictor.eval()
+        self.epoch += 1
+        size = float(torch.nn.utils.get_total_norm([p.detach() for p in self.parameters]))
+        if not math.isfinite((mean := float(total) / steps) + size):
+            raise Error(f"Training diverged in epoch {self.epoch}. Lower --learning-rate.")
+        return mean
+
+    def loss(self, clean: Tensor, moved: Tensor, labels: Tensor) -> Tensor:
+        recipe = self.recipe
+        penalty: Tensor | float = 0.0
+        if recipe.method == "regularise":
+            scores, others = self._scores(torch.cat((clean, moved))).chunk(2)
+            penalty = recipe.weight * divergence(scores, others)
+        else:
+            scores = self._scores(moved)
+        smoothing = recipe.schedule.smoothing
+        return fit_loss(scores, labels, squared=recipe.squared, smoothing=smoothing) + penalty
+
+    def state(self) -> dict[str, Tensor]:
+        state = {f"network.{name}": value for name, value in self.network.state_dict().items()}
+        for number, moments in self.optimiser.state_dict()["state"].items():
+            state |= {f"optimiser.{number}.{name}": value for name, value in moments.items()}
+        return state
+
+    def restore(self, state: dict[str, Tensor], epoch: int) -> None:
+        self.network.load_state_dict(under("network.", state))
+        saved = self.optimiser.state_dict()
+        for number, parameter in enumerate(self.parameters):
+            # Fused optimisers pair values up by address, so the strides must match.
+            saved["state"][number] = {
+                name: torch.empty_like(parameter).copy_(value) if name != "step" else value
+                for name, value in under(f"optimiser.{number}.", state).items()
+            }
+        self.optimiser.load_state_dict(saved)
+        self.epoch = epoch
+
+    def _scores(self, x: Tensor) -> Tensor:
+        return output_tensor(self.predictor(x))
+
+    def _batches(self, steps: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Clean items, the items as the method transforms them, and labels."""
+        data, family = self.data, self.family
+        items = np.arange(len(data), dtype=np.uint64)
+        luck = torch.from_numpy(uniforms(items, self.recipe.seed, self.epoch, 1 + family.randoms))
+        batches = luck[:, 0].argsort().tensor_split(steps)
+        at_once = max(1, _AUGMENTED_VALUES // (len(batches[0]) * data.x[0].numel()))
+        for start in range(0, steps, at_once):
+            sizes = [len(batch) for batch in batches[start : start + at_once]]
+            rows = torch.cat(batches[start : start + at_once])
+            stored = data.x[rows].to(self.device)
+            clean = stored[:, 0] if data.has_views else stored
+            moved = stored if family._takes_views else clean
+            if self.recipe.method != "average":
+                moved = moved if family._takes_bytes else to_float(moved)
+                moved = family.apply(moved, family.draw(luck[rows, 1:], data.form.shape))
+            if self.recipe.method == "regularise":
+                clean = to_float(clean).float()
+            parts = (clean, to_float(moved).float(), self.labels[rows].to(self.device))
+            yield from zip(*(part.split(sizes) for part in parts), strict=True)
+
+
+def under(prefix: str, state: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): v for name, v in state.items() if name.startswith(prefix)}
+
+
+def _fresh_network(recipe: Recipe, data: Dataset) -> nn.Module:
+    if not isinstance(recipe.model, str):
+        return _checked_copy(recipe.model, data)
+    with seeded(recipe.seed):
+        network = build_model(recipe.model, data.form, len(data.classes))
+    assert isinstance(network.standardise, Standardise)
+    network.standardise.fit(first_views(data))
+    return network
+
+
+def _checked_copy(model: nn.Module, data: Dataset) -> nn.Module:
+    network = copy.deepcopy(model).cpu().eval()
+    sample = to_float(first_views(data)[:2]).float()
+    try:
+        with torch.no_grad():
+            shape = tuple(output_tensor(network(sample)).shape)
+    except RuntimeError as error:
+        raise Error(
+            f"The model fails on a batch of shape {tuple(sample.shape)}: {error}. Check size=."
+        ) from error
+    if len(shape) != 2 or shape[1] < len(data.classes):
+        raise Error(
+            f"The model returns shape {shape} for {len(sample)} items of {len(data.classes)} "
+            "classes. It must return one logit per class."
+        )
+    return network

@@ -1,0 +1,61 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import orbitwise as ow
+from orbitwise._rank.effects import Estimate
+from orbitwise._train.comparison import outcome
+
+from support import bars
+
+SMALL = {"model": "cnn:8", "epochs": 12, "test": bars(200, seed=1)}
+
+
+def test_gains_are_paired_and_stand_beside_the_prediction():
+    result = ow.compare(bars(400), transforms=["rot90", "hflip"], samples=200, **SMALL)
+    turned, plain = result["rot90"], result["none"]
+    paired = stats.ttest_rel(turned.accuracies, plain.accuracies).confidence_interval()
+    assert turned.gain == pytest.approx(turned.test_accuracy - plain.test_accuracy)
+    assert turned.interval == pytest.approx(tuple(paired))
+    assert (turned.predicted_verdict, turned.outcome) == ("harms", "hit")
+    assert result.candidates[-1] is turned
+    assert (plain.gain, plain.interval, plain.outcome) == (0, (0, 0), None)
+
+    alone = ow.train(bars(400), transforms="rot90", samples=200, seed=2, validation=0, **SMALL)
+    assert alone.test_accuracy == turned.accuracies[2]
+
+
+def test_an_executor_changes_nothing():
+    settings = {"transforms": "crop:1", "seeds": 2, **SMALL, "epochs": 2}
+    with ThreadPoolExecutor(2) as pool:
+        spread = ow.compare(bars(60), executor=pool, **settings)
+    assert spread.to_dict() == ow.compare(bars(60), **settings).to_dict()
+
+
+def test_the_command_with_its_baseline_and_default_candidates(cli, tmp_path):
+    x, y = bars(100)
+    np.savez(tmp_path / "data.npz", x=x, y=y)
+    flags = ["--seeds=1", "--epochs=2", "--model=cnn:4", "--baseline=trivialaugment", "--json"]
+    found = {
+        c["transform"]: c for c in cli("compare", tmp_path / "data.npz", *flags).json["candidates"]
+    }
+    assert len(found) >= 4
+    assert found["trivialaugment"]["predicted_verdict"] is None
+    assert all(c["interval"][0] <= c["gain"] <= c["interval"][1] for c in found.values())
+
+
+@pytest.mark.parametrize(
+    ("verdict", "low", "high", "expected"),
+    [
+        ("helps", -0.05, -0.01, "miss"),
+        ("harms", 0.01, 0.05, "miss"),
+        ("neutral", 0.02, 0.05, "miss"),
+        ("helps", 0.01, 0.05, "hit"),
+        ("helps", -0.01, 0.05, "unclear"),
+        ("unknown", 0.01, 0.05, "unclear"),
+    ],
+)
+def test_misses_are_called_misses(verdict, low, high, expected):
+    assert outcome(verdict, Estimate((low + high) / 2, low, high)) == expected
