@@ -43,10 +43,11 @@ class Invariance(Record):
     invariance_loss: float
     """The mean KL between the predictions for two distinct views."""
     mean_accuracy: float | None
+    """Over all items and views."""
     worst_case_accuracy: float | None
     """Items that are right in every view tried."""
     averaged_accuracy: float | None
-    """The accuracy of the probabilities averaged over those views."""
+    """With test-time augmentation: the probabilities averaged over those views."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -73,6 +74,7 @@ class Audited(Invariance):
     """If not, consistency and the worst case are upper bounds on the whole family's."""
     classes: tuple[ClassInvariance, ...]
     worst: tuple[WorstItem, ...]
+    """Up to ten items whose views disagree, the largest invariance loss first."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

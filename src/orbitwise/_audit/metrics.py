@@ -82,7 +82,7 @@ class OrbitScores:
     predictions: np.ndarray
     """items×views."""
     averaged: np.ndarray
-    """The prediction of the mean probabilities."""
+    """The prediction with test-time augmentation."""
 
     @property
     def consistent(self) -> np.ndarray:

@@ -66,7 +66,7 @@ class Setting(Record):
     """A policy file's steps are spelled out, so that checking needs no other file."""
     method: str
     views: int
-    """Averaged for each prediction."""
+    """Averaged for each prediction, as test-time augmentation."""
     prior: str
     n: int
     """Original examples in the bound."""
@@ -95,6 +95,7 @@ class Certificate(Setting, Result):
     """That estimate with the Monte Carlo correction."""
     draws: int
     kl: float
+    """From the posterior to the prior, in nats."""
     runs: int
     test_error: float | None
     test_bound: float | None

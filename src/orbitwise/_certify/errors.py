@@ -50,7 +50,7 @@ def count_errors(
             views = predictor.views(data, lines.flatten()).unflatten(0, lines.shape)
             drawn = weights.draw(len(lines), generator)
             with torch.autocast(predictor.device.type, enabled=False):
-                beliefs = torch.vmap(predictor.log_probabilities)(drawn, views).cpu()
-            errors += int(((beliefs.argmax(2) != data.y[lines]) | beliefs.isnan().any(2)).sum())
+                log_probs = torch.vmap(predictor.log_probabilities)(drawn, views).cpu()
+            errors += int(((log_probs.argmax(2) != data.y[lines]) | log_probs.isnan().any(2)).sum())
             advance(len(lines))
     return errors

@@ -59,8 +59,8 @@ class Trainer:
         weights = self.predictor.initial_weights().requires_grad_()
         optimiser = torch.optim.AdamW([weights], weight_decay=0.05)
         for _, views, labels in self._steps("Learning the prior", data, schedule, optimiser):
-            beliefs = self.predictor.log_probabilities(weights, views)
-            functional.nll_loss(beliefs, labels).backward()
+            log_probs = self.predictor.log_probabilities(weights, views)
+            functional.nll_loss(log_probs, labels).backward()
         return weights.detach()
 
     def _posterior(
@@ -76,12 +76,12 @@ class Trainer:
         error = None
         for done, views, labels in self._steps("Lowering the bound", data, schedule, optimiser):
             weights = Gaussians(centre, natural * log_scale.exp(), shift, log_ratio)
-            beliefs = self.predictor.log_probabilities(weights.draw(1, self.generator)[0], views)
-            wrong = float((beliefs.argmax(1) != labels).float().mean())
+            log_probs = self.predictor.log_probabilities(weights.draw(1, self.generator)[0], views)
+            wrong = float((log_probs.argmax(1) != labels).float().mean())
             error = wrong if error is None else 0.95 * error + 0.05 * wrong
             # 1 − p^q is near cross-entropy for small q, and a smooth 0-1 loss at q = 1.
             power = min(1.0, 0.2 + 1.6 * done)
-            loss = -(power * beliefs.gather(1, labels[:, None])).expm1().mean() / power**0.5
+            loss = -(power * log_probs.gather(1, labels[:, None])).expm1().mean() / power**0.5
             kl = weights.kl()
             if not (loss + kl).isfinite():
                 raise Error(

@@ -49,6 +49,7 @@ class Cover(Record):
     normalised_epsilon: float | None
     """``epsilon`` times the share of the least distance between classes that is left."""
     centres: np.ndarray
+    """Their rows."""
     weights: np.ndarray
     """Items in each centre's cell."""
     assignments: np.ndarray
@@ -70,6 +71,7 @@ class Covered(Record):
     class_distance: float | None
     """The least distance between differently labelled items."""
     kernel: str | None
+    """The arithmetic that computed the distances."""
     plan: str | None
     """``dense``, ``pruned`` or ``fft``. All give the same distances."""
     covers: tuple[Cover, ...]

@@ -63,7 +63,9 @@ class Evidence(Result):
     omitted_error: float
     """Its standard error."""
     curvature: str
+    """``exact``, ``kronecker`` (KFAC) or ``lanczos``."""
     matrix: str
+    """``gauss-newton`` or ``hessian``."""
     prior_variance: float
     slope: float
     """The length of the log posterior's gradient; 0 at a smooth mode."""
@@ -103,7 +105,7 @@ def evidence(
         noise_variance: Asks for a Gaussian likelihood of one-hot labels, with outputs averaged.
         targets: Real numbers for that likelihood, one row per row of the input.
         prior_variance: A number, or ``"optimise"``.
-        curvature: ``auto`` is ``exact`` where that is quick, and otherwise ``kronecker``.
+        curvature: ``auto`` is ``exact`` where that is quick, and otherwise ``kronecker`` (KFAC).
         eigenvalues: How many ``lanczos`` computes; it estimates the rest.
         epochs: First train the copy towards a mode. With 0, the weights are taken to be at one.
         memory: The most for the views, and again for the curvature. A number counts GiB.

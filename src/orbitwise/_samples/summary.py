@@ -12,6 +12,8 @@ from orbitwise._core.result import Record
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DataSummary(Record):
+    """The items that a result is about."""
+
     source: str
     kind: str
     """``image`` or ``signal``."""

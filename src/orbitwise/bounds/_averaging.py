@@ -30,6 +30,8 @@ class Averaged(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class AveragingGain(Record):
+    """Catoni's bound on the risk, without averaging and with it."""
+
     plain: Bound
     averaged: Bound
     exponent_gain: float

@@ -66,7 +66,7 @@ class Search:
         return PrunedBlock(*self._sides(block), with_slack(self.reach), self.sketcher.step)
 
     def fingerprint(self) -> str:
-        """Of all that decides a block's result. Some real views stand in for a user's own code."""
+        """Of all that decides a block's result. A user's own code is known by a few views."""
         orbit, data = self.orbit, self.data
         settings = (orbit.transformation.spec, orbit.size, orbit.seed, self.radius, self.reach)
         digest = hashlib.sha256(

@@ -1,4 +1,4 @@
-"""The Gauss-Newton matrix as one Kronecker product per layer (Martens and Grosse 2015).
+"""KFAC: the Gauss-Newton matrix as one Kronecker product per layer (Martens and Grosse 2015).
 
 A convolution's places count as further items. A dense layer's views are pooled first, which is
 exact for an averaged linear model (Eschenhagen et al. 2023). Other weights form one exact block.

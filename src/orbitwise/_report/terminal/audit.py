@@ -5,7 +5,7 @@ from __future__ import annotations
 from orbitwise._audit import Audit, Invariance
 from orbitwise._report.parts import Blocks, data_heading, layout, note, percent, table, text
 
-_MEASURES = (">consistent", ">inv. loss", ">mean", ">worst case", ">averaged")
+_MEASURES = (">consistent", ">inv. loss", ">mean", ">worst case", ">TTA")
 _MOST_CLASSES, _MOST_ITEMS = 10, 5
 
 
@@ -24,8 +24,8 @@ def _(result: Audit) -> Blocks:
         ],
     )
     yield note(
-        "consistent: items whose views all get one class. mean, worst case, averaged: accuracy "
-        "over the views, in every view, and with their probabilities averaged."
+        "consistent: items whose views all get one class. mean, worst case, TTA: accuracy over "
+        "the views, in every view, and with test-time augmentation (their mean probabilities)."
     )
     if not all(candidate.whole_orbit for candidate in result.candidates):
         yield note("* Drawn views: more of them could only lower consistency and the worst case.")

@@ -7,7 +7,7 @@ from orbitwise._report.parts import Blocks, counted, data_heading, layout, note,
 
 CURVATURE_NOTES = {
     "exact": "every eigenvalue is computed",
-    "kronecker": "Kronecker-factored, a rough form that can double the log-determinant",
+    "kronecker": "KFAC, a rough form that can double the log-determinant",
     "lanczos": "leading eigenvalues are computed, and the rest estimated",
 }
 

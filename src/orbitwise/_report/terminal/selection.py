@@ -30,7 +30,7 @@ def _(result: Selection) -> Blocks:
     )
     yield text(_verdict(result), "bold")
     first = best.trials[0]
-    how = "Exact for the Gaussian process on fixed features, which only stands in for your model."
+    how = "Exact for the proxy model, a Gaussian process on fixed features, and not for yours."
     if first.curvature is not None:
         how = (
             f"Laplace's approximation for the {result.model} network, of {first.parameters:,} "
