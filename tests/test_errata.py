@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from scipy import special
+from scipy import special, stats
 from torch import nn
 
 import orbitwise as ow
 from orbitwise import bounds
-from orbitwise._evidence.curvature.spectrum import Spectrum
+from orbitwise._train.gradients import gradient_variance
 
 ROOT = Path(__file__).parents[1]
 
@@ -23,10 +23,11 @@ def line(inputs):
     return model
 
 
-def test_e1_the_printed_gaussian_bounds_lie_below_the_truth():
-    for rank, printed in ((4, math.sqrt(4) / (2 * math.sqrt(100))), (1, 1 / 100)):
-        found = bounds.gaussian_rademacher(rank, n=100)
-        assert printed < found.value < found.upper_bound == pytest.approx(math.sqrt(rank / 100))
+@pytest.mark.parametrize(("rank", "printed", "true"), [(4, 0.1, 0.187997), (1, 0.01, 0.079788)])
+def test_e1_the_printed_gaussian_bounds_lie_below_the_truth(rank, printed, true):
+    found = bounds.gaussian_rademacher(rank, n=100)
+    assert found.value == pytest.approx(true, abs=1e-6)
+    assert printed < found.value < found.upper_bound == pytest.approx(math.sqrt(rank / 100))
 
 
 def test_e2_the_loss_bound_must_not_multiply_the_complexity():
@@ -56,15 +57,15 @@ def test_e4_an_observed_gradient_is_no_lipschitz_constant():
     assert bounds.least_direct_bound(covers, lipschitz=math.pi, output_bound=1).value >= 1
 
 
-def test_e4_a_mean_over_a_set_that_is_no_group_is_not_invariant():
-    def mean_first_value(x, spec):
-        family = ow.transforms.parse(spec)
-        grid = family.grid((1, 6))
-        return family.apply(x.expand(len(grid), 1, 6), grid)[:, 0, 0].mean()
-
-    x = torch.arange(6.0)
-    assert mean_first_value(x, "shift") == mean_first_value(x.roll(1), "shift")
-    assert mean_first_value(x, "shift:1") != mean_first_value(x.roll(1), "shift:1")
+@pytest.mark.parametrize(
+    ("spec", "means", "exact"), [("shift", [2.5, 2.5], True), ("shift:1", [2, 3], False)]
+)
+def test_e4_a_mean_over_a_set_that_is_no_group_is_not_invariant(spec, means, exact):
+    # One step either way brings 5, 0, 1 to the front of the first, and 4, 5, 0 to the second.
+    x = torch.tensor([[[0.0, 1, 2, 3, 4, 5]], [[5.0, 0, 1, 2, 3, 4]]])
+    first_value = ow.average(lambda batch: batch[:, :, 0], spec, over="outputs")
+    assert first_value(x).flatten().tolist() == pytest.approx(means)
+    assert first_value.exact is exact
 
 
 def test_e7_the_text_is_followed_where_the_authors_code_departs():
@@ -92,10 +93,15 @@ def test_e9_on_closed_data_even_a_harmful_group_passes():
 
 
 def test_e10_averaging_can_raise_the_error_and_so_the_bound():
-    beliefs = np.array([0.6, 0.6, 0])
-    errors = {"error": (beliefs < 0.5).mean(), "averaged_error": float(beliefs.mean() < 0.5)}
-    assert errors == {"error": 1 / 3, "averaged_error": 1}
+    def model(x):  # the first value is the probability of class 0
+        return torch.cat([x[:, :, 0], 1 - x[:, :, 0]], dim=1)
+
+    x = np.array([[0.6, 0.6, 0], [0.4, 0.4, 1]])
+    found = ow.audit(model, x, [0, 1], transforms="shift")["shift"]
+    errors = {"error": 1 - found.mean_accuracy, "averaged_error": 1 - found.averaged_accuracy}
+    assert errors == pytest.approx({"error": 1 / 3, "averaged_error": 1})
     lemma = bounds.kl_lemma([1, 0, 0], [1 / 3] * 3, fibres=[0, 0, 0])
+    assert (lemma.kl_before, lemma.kl_after) == pytest.approx((math.log(3), 0))
     gain = bounds.averaging_gain(lemma, **errors, n=1000, beta=1)
     assert not gain.guaranteed
     assert gain.averaged.value > gain.plain.value
@@ -110,47 +116,62 @@ def test_e11_tuning_beta_is_not_free():
 
 
 def test_e12_averaging_outputs_can_raise_the_gradients_variance():
-    x, y = torch.tensor([[1.0, -1.0], [2.0, -2.0]]), torch.tensor([[0.0], [2.0]])
-    averaged = x.relu().mean(1, keepdim=True)
-    assert torch.equal(averaged, x[:, :1].abs() / 2)
+    theta = torch.ones((), dtype=torch.float64, requires_grad=True)
+    examples = [(torch.tensor([[1.0]]), 0), (torch.tensor([[2.0]]), 2)]
 
-    def slopes(features):
-        return torch.func.jacrev(lambda theta: (theta * features - y) ** 2 / 2)(torch.tensor(1.0))
+    def model(x):
+        return theta * x.relu()
 
-    found = slopes(x.relu()), slopes(x.relu()).mean(1), slopes(averaged)
-    assert [float(g.var(correction=0)) for g in found] == [0.1875, 0.0625, 0.390625]
+    def loss(function, y):
+        return lambda x: (function(x) - y).square() / 2
+
+    def averaged(function):
+        return ow.average(function, "negate", over="outputs")
+
+    sampled = [loss(model, y)(sign * x) for x, y in examples for sign in (1, -1)]
+    mean_loss = [averaged(loss(model, y))(x) for x, y in examples]
+    mean_output = [loss(averaged(model), y)(x) for x, y in examples]
+    found = [gradient_variance(losses, [theta]) for losses in (sampled, mean_loss, mean_output)]
+    # By hand, the gradients are (1, 0, 0, 0), (1/2, 0) and (1/4, -1).
+    assert found == pytest.approx([0.1875, 0.0625, 0.390625])
 
 
 def test_e12_averaging_logits_obeys_jensen():
-    outputs = np.array([0, 2])
-    assert (((outputs - 1) ** 2).mean(), (outputs.mean() - 1) ** 2) == (1, 0)
     x = np.random.default_rng(0).normal(size=(20, 2))
-    model, y = nn.Sequential(nn.Flatten(), nn.Linear(2, 2, bias=False)), np.arange(40) % 2
+    closed, y = np.concatenate([x, x[:, ::-1]]), np.arange(40) % 2
+    model = nn.Sequential(nn.Flatten(), nn.Linear(2, 2, bias=False))
     model[1].weight.data = torch.tensor([[3.0, 0.0], [0.0, -1.0]])
-    closed = np.concatenate([x, x[:, ::-1]])
     fits = [
         ow.evidence(model, closed, y, transform=spec, over=over).fit
         for spec, over in (("none", "logits"), ("reverse", "logits"), ("reverse", "probabilities"))
     ]
+    margins = (1 - 2 * y) * np.stack([closed @ [3, 1], closed @ [1, 3]])  # of the true class
+    chances = special.expit(margins)
+    wanted = np.log([chances[0], special.expit(margins.mean(0)), chances.mean(0)]).sum(1)
+    assert fits == pytest.approx(wanted, rel=1e-5)
     assert fits[0] < min(fits[1:])
-    assert fits[1] != pytest.approx(fits[2])
 
 
 def test_e13_the_variance_multiplies_the_eigenvalue():
-    model = line(1)
+    model, x = line(1), np.array([1.0, 2.0])
     nn.init.constant_(model[1].weight, 1 / 3)
-    found = ow.evidence(model, np.array([1.0, 2.0]), targets=[1, 2], noise_variance=1)
-    assert (found.log_evidence, found.slope) == pytest.approx((-3.707276, 0), abs=1e-6)
-    cost, eigenvalue = -found.log_evidence - found.log_determinant / 2, 5 + 1 / 0.1
-    assert -cost - math.log(eigenvalue / 0.1) / 2 == pytest.approx(-6.009861, abs=1e-6)
-    assert Spectrum(np.ones(1000)).log_determinant(0.1) / 2 == pytest.approx(47.66, abs=0.005)
+    found = ow.evidence(model, x, targets=x, noise_variance=1)
+    true = stats.multivariate_normal(cov=np.eye(2) + 0.1 * np.outer(x, x)).logpdf(x)
+    assert (found.log_evidence, found.slope) == pytest.approx((true, 0), abs=1e-6)
+    printed = found.log_evidence + (found.log_determinant - math.log((5 + 1 / 0.1) / 0.1)) / 2
+    assert (found.log_evidence, printed) == pytest.approx((-3.707276, -6.009861), abs=1e-6)
+
+
+def test_e13_small_eigenvalues_add_up():
+    found = ow.evidence(line(100), np.eye(100), targets=np.zeros(100), noise_variance=1)
+    assert found.complexity == pytest.approx(4.766, abs=5e-4)  # a hundred eigenvalues of 1
 
 
 def test_e14_a_log_determinant_of_kept_terms_is_never_negative():
-    for values in np.random.default_rng(0).normal(scale=10, size=(20, 5)):
-        of_cost = values + 1 / 0.1
-        printed = special.xlogy(of_cost > 0.1, of_cost / 0.1).sum()
-        assert min(printed, Spectrum(values).log_determinant(0.1)) >= 0
+    # (ab - 3)²/2 has a saddle at a = b = 0, where its Hessian has the eigenvalues 3 and -3.
+    model = nn.Sequential(line(1), line(1))
+    found = ow.evidence(model, np.array([1.0]), targets=[3], noise_variance=1, matrix="hessian")
+    assert found.log_determinant == pytest.approx(math.log(1 + 0.1 * 3))  # with both, ln 0.91
 
 
 def test_every_entry_of_the_page_cites_a_test_that_exists():
