@@ -7,20 +7,20 @@ import torch
 
 import orbitwise as ow
 from orbitwise._core.dataset import in_content_order
-from orbitwise._rank.scorer import Judge
+from orbitwise._rank.scorer import Scorer
 
 SHIPPED = "score"
 
 
 def all_designs(data: ow.Dataset, ranking: ow.Ranking, seed: int) -> dict[str, dict[str, float]]:
-    judge = Judge(in_content_order(data), seed, torch.device("cpu"))
+    scorer = Scorer(in_content_order(data), seed, torch.device("cpu"))
     clean_model = ow.train(data, validation=0, epochs=20, seed=seed).model
     found = {}
     for candidate in ranking.candidates:
         spec, cover = candidate.transform, candidate.covers[-1]
-        orbit = judge.orbit(ow.transforms.parse(spec))
-        outcomes = judge.outcomes(orbit.transformation)
-        fit, complexity = judge.probe.log_evidence(orbit)
+        orbit = scorer.orbit(ow.transforms.parse(spec))
+        outcomes = scorer.outcomes(orbit.transformation)
+        fit, complexity = scorer.proxy.log_evidence(orbit)
         audit = ow.audit(clean_model, data, transforms=spec, views=4, samples=500)
         found[spec] = {
             SHIPPED: candidate.score,

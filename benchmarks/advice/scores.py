@@ -81,7 +81,7 @@ def mean(figures: dict[str, list[float]], names: list[str] | tuple[str, ...]) ->
 
 
 def leave_one_out(names: tuple[str, ...], correlations: Figures, losses: Figures) -> None:
-    """Pick the design on the other datasets, and judge it on the one left out."""
+    """Pick the design on the other datasets, and scorer it on the one left out."""
     picks = {}
     for name in names:
         others = [other for other in names if other != name]

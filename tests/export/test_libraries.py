@@ -12,7 +12,7 @@ from orbitwise._core.form import Form
 from orbitwise._export.api import WRITERS
 from orbitwise._export.steps import plan
 from orbitwise.transforms import parse
-from orbitwise.transforms._grammar import FAMILIES
+from orbitwise.transforms._registry import FAMILIES
 
 SQUARE, WIDE, TALL_GREY = (3, 12, 12), (3, 10, 15), (1, 16, 9)
 TOLERANCE = 1e-4

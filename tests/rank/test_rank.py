@@ -8,8 +8,9 @@ import torch
 from PIL import Image
 
 import orbitwise as ow
-from orbitwise._rank.policy.constraints import Constraints, poses
+from orbitwise._rank.policy.constraints import Constraints
 from orbitwise.transforms import parse
+from orbitwise.transforms._discrete import poses
 from orbitwise.transforms._products import leaves
 
 from support import Blank, bars, random_images
@@ -39,18 +40,18 @@ def test_a_planted_symmetry_wins_and_enters_the_policy(planted):
         (c.score for c in planted.candidates), reverse=True
     )
     assert len(poses(steps(planted.policy))) == 8
-    reasons = {decision.transform: decision.reason for decision in planted.decisions}
-    assert reasons.keys() >= {c.transform for c in planted.candidates} - {"none"}
-    assert "already" in reasons["rot90"]
+    causes = {decision.transform: decision.cause for decision in planted.decisions}
+    assert causes.keys() >= {c.transform for c in planted.candidates} - {"none"}
+    assert causes["rot90"] == "implied"
 
 
-def test_sweeps_give_the_best_strength_and_the_safe_limit(planted):
-    assert {sweep.family for sweep in planted.sweeps} >= {"rotate", "crop", "scale", "noise"}
-    for sweep in planted.sweeps:
-        assert [r.strength for r in sweep.rungs] == sorted({r.strength for r in sweep.rungs})
-        top = max(sweep.rungs, key=lambda rung: rung.score)
-        assert sweep.best == (top.transform if top.score > 0 else None)
-        assert all(r.verdict != "harms" for r in sweep.rungs if r.transform == sweep.safe_limit)
+def test_a_sweep_stops_short_of_the_angle_that_merges_the_classes():
+    # Lying and standing bars meet at 45 degrees each.
+    (sweep,) = ow.rank(*bars(120), transforms="rotate:10", sweep=True, views=8).sweeps
+    assert sweep.safe_limit in ("rotate:10", "rotate:30")
+    assert sweep.best in ("rotate:10", "rotate:30")
+    assert [point.strength for point in sweep.rungs][:3] == [10, 30, 60]
+    assert sweep.rungs[-1].verdict == "harms"
 
 
 def test_safe_steps_join_for_half_of_the_items_unless_banned_or_blanking():
@@ -66,8 +67,9 @@ def test_safe_steps_join_for_half_of_the_items_unless_banned_or_blanking():
 
 def test_steps_that_are_safe_alone_stay_out_if_they_lower_the_whole(planted):
     (step,) = (d for d in planted.decisions if d.transform == "rotate:10:p=0.5")
-    assert not step.included
-    assert step.reason.startswith("safe alone, but the whole goes")
+    without, together = step.scores
+    assert (step.included, step.cause) == (False, "lowers")
+    assert together < without
 
 
 def test_variety_spares_what_defines_the_classes():

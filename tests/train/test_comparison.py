@@ -27,6 +27,12 @@ def test_gains_are_paired_and_stand_beside_the_prediction():
     assert alone.test_accuracy == turned.accuracies[2]
 
 
+def test_the_prediction_is_ranks_own_at_the_size_asked_for():
+    data, options = bars(40, side=80), {"transforms": "crop:9", "size": 72, "views": None}
+    compared = ow.compare(data, seeds=1, epochs=1, model="cnn:2", test=bars(8, 80, 1), **options)
+    assert compared["crop:9"].predicted_score == ow.rank(data, **options)["crop:9"].score
+
+
 def test_an_executor_changes_nothing():
     settings = {"transforms": "crop:1", "seeds": 2, **SMALL, "epochs": 2}
     with ThreadPoolExecutor(2) as pool:

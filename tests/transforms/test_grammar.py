@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import orbitwise as ow
 from orbitwise.transforms import parse
-from orbitwise.transforms._grammar import FAMILIES
+from orbitwise.transforms._registry import FAMILIES
 
 
 @pytest.mark.parametrize(

@@ -44,9 +44,11 @@ class Transformation(ABC):
     """Uniform numbers that :meth:`draw` needs for one row."""
 
     _spec: str | None = None
-    _step: str | None = None  # the one step of the grammar that built it, if any did
+    _step: object = None  # the one step of the grammar that built it, if any did
     _takes_bytes: bool = False  # apply() is exact on uint8, which saves two conversions
     _takes_views: bool = False  # apply() wants N×V×…, not view 0
+    _is_cyclic: bool = False  # it rolls a signal round, so the FFT finds the best shift
+    _degrees: float = 0  # how far it may turn an image, either way
 
     @property
     def spec(self) -> str:

@@ -32,7 +32,7 @@ from orbitwise._evidence.api import (
 from orbitwise._evidence.curvature.laplace import GIGABYTE, LYLES_VARIANCE, Laplace, in_gigabytes
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._models.small import NETWORKS, Standardise, small_network
-from orbitwise._rank import Probe
+from orbitwise._rank import Proxy
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
@@ -135,7 +135,7 @@ def select(
     require_classes(sample)
     if candidates is None:
         suited = default_candidates(sample)
-        candidates = [t for t in suited if method == "kernel" or t.is_group or t.spec == "views"]
+        candidates = [t for t in suited if method == "kernel" or t.is_group or t._takes_views]
     orbits = [plan_views(candidate, sample, views, seed) for candidate in candidates]
     if method == "kernel":
         run = _kernel_trials(sample, laplace.memory, place)
@@ -197,8 +197,8 @@ def _kernel_trials(data: Dataset, memory: float, device: torch.device) -> Trials
     groups = independent_groups(data)
 
     def run(orbits: Sequence[Orbit], seed: int) -> Iterator[Trial]:
-        probe = Probe(data, groups, seed, device)
-        for fit, complexity in map(probe.log_evidence, orbits):
+        proxy = Proxy(data, groups, seed, device)
+        for fit, complexity in map(proxy.log_evidence, orbits):
             yield Trial(log_evidence=fit - complexity, fit=fit, complexity=complexity)
 
     return run

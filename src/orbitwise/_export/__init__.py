@@ -1,5 +1,5 @@
 """Transformations as stand-alone code for other libraries."""
 
-from orbitwise._export.api import Export, export
+from orbitwise._export.api import WRITERS, Export, export
 
-__all__ = ["Export", "export"]
+__all__ = ["WRITERS", "Export", "export"]

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from orbitwise._core.errors import Error
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import Channels, Dihedral, Identity, Invert, whole_pixels
-from orbitwise.transforms._geometric import Crop, Rotate, Scale, Shear, Warp
+from orbitwise.transforms._geometric import Crop, Rotate, Scale, Shear
 from orbitwise.transforms._occasional import Occasional
 from orbitwise.transforms._photometric import Blur, Cutout, Gamma, Hue, Jitter, Noise
 from orbitwise.transforms._products import leaves
+from orbitwise.transforms._steps import step_of
 
 # Libraries refuse σ = 0; this one leaves every pixel as it is.
 _LEAST_SIGMA = 0.001
@@ -71,12 +72,14 @@ def _require_exportable(leaf: Transformation) -> None:
         )
     else:
         return
-    raise Error(f"Cannot export {leaf._step or leaf.spec!r}: {reason}.")
+    raise Error(f"Cannot export {str(leaf._step or leaf.spec)!r}: {reason}.")
 
 
 def _group(run: Iterable[Transformation]) -> list[Step]:
     """Independent factors that reach each element of the generated group in just one way."""
     members = [leaf for leaf in run if not isinstance(leaf, Identity)]
+    if strange := [leaf for leaf in members if not isinstance(leaf, Dihedral | Invert | Channels)]:
+        raise _unknown(strange[0])
     elements = {e for leaf in members if isinstance(leaf, Dihedral) for e in leaf.elements}
     mirrors = {turns for mirror, turns in elements if mirror}
     has_half_turn = (False, 2) in elements
@@ -96,7 +99,9 @@ def _group(run: Iterable[Transformation]) -> list[Step]:
 
 
 def _drawn(leaf: Transformation, analysis_size: int, size: int) -> Step:
-    spec = str(leaf._step)
+    parsed = step_of(leaf)
+    assert parsed is not None
+    spec, family = str(parsed), parsed.name
     if isinstance(leaf, Occasional):
         return replace(_drawn(leaf.step, analysis_size, size), chance=leaf.chance)
     if isinstance(leaf, Crop):
@@ -110,20 +115,21 @@ def _drawn(leaf: Transformation, analysis_size: int, size: int) -> Step:
         count = leaf._count(()) or 1
         low, high = -((count - 1) // 2) * leaf.step, count // 2 * leaf.step
         return Step("rotate", spec, low, high, leaf.interp, leaf.fill, leaf.step)
-    if isinstance(leaf, Warp):
-        family = {Rotate: "rotate", Scale: "scale", Shear: "shear"}[type(leaf)]
+    if isinstance(leaf, Rotate | Scale | Shear):
         centre = 1 if family == "scale" else 0
         low, high = centre - leaf.strength, centre + leaf.strength
         return Step(family, spec, low, high, leaf.interp, leaf.fill)
     if isinstance(leaf, Jitter | Gamma):
-        family = "jitter" if isinstance(leaf, Jitter) else "gamma"
         return Step(family, spec, 1 - leaf.strength, 1 + leaf.strength)
     if isinstance(leaf, Hue):
         return Step("hue", spec, -leaf.strength, leaf.strength)
     if isinstance(leaf, Noise | Cutout):
-        family = "noise" if isinstance(leaf, Noise) else "cutout"
         return Step(family, spec, leaf.strength, leaf.strength)
-    raise Error(f"Cannot export {spec!r}: no target has such a step. Leave it out.")
+    raise _unknown(leaf)
+
+
+def _unknown(leaf: Transformation) -> Error:
+    return Error(f"Cannot export {str(leaf._step)!r}: no target has such a step. Leave it out.")
 
 
 def _crop_reach(crop: Crop, analysis_size: int, size: int) -> int:
@@ -131,7 +137,7 @@ def _crop_reach(crop: Crop, analysis_size: int, size: int) -> int:
         return whole_pixels(crop.strength, size)
     if size != analysis_size and crop.strength >= analysis_size:
         raise Error(
-            f"Cannot rescale {crop._step!r} to size {size}: it counts pixels of a side of "
+            f"Cannot rescale {str(crop._step)!r} to size {size}: it counts pixels of a side of "
             f"{analysis_size}, and shifts that out of sight. Give a share, as in crop:0.125."
         )
     return max(1, round(crop.strength * size / analysis_size))

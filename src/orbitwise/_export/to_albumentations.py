@@ -114,8 +114,9 @@ class Albumentations(Writer):
             case "rotate" if step.spacing is not None:
                 turns = self.each_angle(step, lambda angles: _affine(step, rotate=angles))
                 return [Call("A.OneOf", turns, p=1.0)]
-            case _:
+            case "rotate":
                 return [_affine(step, rotate=step.span)]
+        raise self.lacks(step)
 
     def _colour(self, part: str, step: Step) -> Call:
         spans = dict.fromkeys(("brightness", "contrast", "saturation"), (1.0, 1.0))

@@ -141,8 +141,9 @@ class Kornia(Writer):
             case "noise":
                 clip = Call("torch.nn.Hardtanh", min_val=0.0, max_val=1.0)
                 return [_per_item("RandomGaussianNoise", mean=0.0, std=step.high), clip]
-            case _:
+            case "rotate" | "scale" | "shear":
                 return [self._warp(step)]
+        raise self.lacks(step)
 
     def _warp(self, step: Step) -> Call:
         sampling = {

@@ -159,8 +159,9 @@ class Torchvision(Writer):
                 ]
             case "noise":
                 return [Call("v2.GaussianNoise", mean=0.0, sigma=step.high, clip=True)]
-            case _:
+            case "rotate" | "scale" | "shear":
                 return [self._filled(step, self._warp(step))]
+        raise self.lacks(step)
 
     def _warp(self, step: Step) -> Call:
         if step.spacing is not None:

@@ -27,7 +27,7 @@ class Writer(ABC):
 
     @abstractmethod
     def calls(self, step: Step) -> list[Call]:
-        """The library's transforms that together make the step."""
+        """The library's transforms that together make the step; or raise :meth:`lacks`."""
 
     @abstractmethod
     def occasionally(self, calls: list[Call], chance: float) -> Call:
@@ -58,6 +58,9 @@ class Writer(ABC):
 
     def refusal(self, step: Step, cause: str, way_out: str) -> Error:
         return Error(f"Cannot export {step.spec!r} to {self.target}: {cause}. {way_out}.")
+
+    def lacks(self, step: Step) -> Error:
+        return self.refusal(step, "it has no such step", "Leave it out, or choose another target")
 
     def each_angle(self, step: Step, rotation: Callable[[object], Call]) -> Each:
         """One fixed rotation for each listed angle."""

@@ -1,21 +1,24 @@
 """Which transformations help?"""
 
 from orbitwise._rank.advice import Advice, Forecast
-from orbitwise._rank.api import Candidate, Ranking, rank
+from orbitwise._rank.api import rank
 from orbitwise._rank.effects import Estimate, estimate
+from orbitwise._rank.policy.decisions import Cause
 from orbitwise._rank.policy.sweep import Sweep
-from orbitwise._rank.policy.variety import FOR_VARIETY
-from orbitwise._rank.proxy.probe import Probe
+from orbitwise._rank.proxy.api import Proxy
+from orbitwise._rank.resolution import read_for_analysis
+from orbitwise._rank.result import Candidate, Ranking
 
 __all__ = [
-    "FOR_VARIETY",
     "Advice",
     "Candidate",
+    "Cause",
     "Estimate",
     "Forecast",
-    "Probe",
+    "Proxy",
     "Ranking",
     "Sweep",
     "estimate",
     "rank",
+    "read_for_analysis",
 ]

@@ -1,51 +1,72 @@
-"""What ``rank`` would say, for ``compare`` to check."""
+"""Verdicts and a policy for one sample. ``rank`` reports them, and ``compare`` checks them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from orbitwise._core.dataset import Dataset
+from orbitwise._core.executor import Executor
 from orbitwise._core.transformation import Transformation
+from orbitwise._rank.effects import Estimate
 from orbitwise._rank.policy.constraints import Constraints
 from orbitwise._rank.policy.search import PolicySearch
-from orbitwise._rank.policy.sweep import sweep_all
-from orbitwise._rank.scorer import Judge, reason_not_to_judge
-from orbitwise.transforms._candidates import default_candidates, parse_candidates
+from orbitwise._rank.policy.sweep import Sweep, sweep_all
+from orbitwise._rank.proxy.backbone import backbone_features
+from orbitwise._rank.scorer import Scorer, reason_not_to_judge
 
 
 @dataclass(frozen=True)
 class Forecast:
-    score: float
+    effect: Estimate
     verdict: str
 
 
 class Advice:
-    def __init__(self, data: Dataset, seed: int, device: torch.device) -> None:
-        self.data = data
-        self.judge = None if reason_not_to_judge(data) else Judge(data, seed, device)
+    def __init__(
+        self,
+        data: Dataset,
+        seed: int,
+        device: torch.device,
+        *,
+        most: int | None = None,
+        features: Any = None,
+        executor: Executor = None,
+    ) -> None:
+        self.data, self.executor = data, executor
+        self.obstacle = reason_not_to_judge(data)
+        self.scorer: Scorer | None = None
+        if self.obstacle is None:
+            backbone = None if features is None else backbone_features(features, data.form, device)
+            self.scorer = Scorer(data, seed, device, most=most, features=backbone)
+
+    @property
+    def informed(self) -> Scorer | None:
+        """The scorer, if anything that it has scored so far beat chance."""
+        return self.scorer if self.scorer and self.scorer.learns_anything() else None
 
     def forecast(self, candidates: Sequence[Transformation]) -> list[Forecast]:
-        judge = self.judge
-        if judge is None:
-            return [Forecast(0.0, "unknown")] * len(candidates)
-        judge.score_all(candidates)
-        confidence = judge.confidence_among(candidates)
-        found = [judge.effect(candidate, confidence) for candidate in candidates]
-        learns = judge.learns_anything()
-        return [Forecast(effect.mean, effect.verdict if learns else "unknown") for effect in found]
+        """The first candidate is the baseline."""
+        if self.scorer is None:
+            return [Forecast(Estimate(0.0, 0.0, 0.0), "unknown")] * len(candidates)
+        self.scorer.score_all(candidates, self.executor)
+        confidence, informed = self.scorer.confidence_among(candidates), self.informed
+        found = [self.scorer.effect(candidate, confidence) for candidate in candidates]
+        return [Forecast(effect, effect.verdict if informed else "unknown") for effect in found]
 
-    def shortlist(self) -> list[Transformation]:
-        """The baseline, the policy, the best three candidates and the worst."""
-        judge, candidates = self.judge, default_candidates(self.data)
-        if judge is None:
-            return candidates[:4]
-        judge.score_all(candidates)
-        ranked = sorted(candidates[1:], key=lambda step: -judge.outcome(step).gains.mean())
-        search = PolicySearch(judge, Constraints((), ()), self.data.form.shape)
-        if judge.learns_anything():
-            search.run(candidates, sweep_all(judge, candidates))
-        specs = [search.whole.spec, *(step.spec for step in (*ranked[:3], *ranked[-1:]))]
-        return parse_candidates(specs) or []
+    def policy(
+        self,
+        candidates: Sequence[Transformation],
+        constraints: Constraints | None = None,
+        *,
+        sweep: bool = True,
+    ) -> tuple[PolicySearch, list[Sweep]]:
+        """Call :meth:`forecast` on the candidates first."""
+        scorer = self.informed
+        sweeps = sweep_all(scorer, candidates, self.executor) if scorer and sweep else []
+        search = PolicySearch(scorer, constraints or Constraints((), ()), self.data.form.shape)
+        search.run(candidates, sweeps)
+        return search, sweeps

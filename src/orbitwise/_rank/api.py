@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -17,84 +17,28 @@ from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
-from orbitwise._core.result import NOT_IN_JSON, Reported
 from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation, require_applicable
-from orbitwise._cover import Covered, Resources, Solver, check_radii, cover_each
+from orbitwise._cover import Resources, Solver, check_radii, cover_each
 from orbitwise._io import DataLike, Reading
 from orbitwise._rank import effects, explain
+from orbitwise._rank.advice import Advice, Forecast
 from orbitwise._rank.policy.constraints import Constraints
-from orbitwise._rank.policy.search import Decision, PolicySearch
-from orbitwise._rank.policy.sweep import Sweep, sweep_all
-from orbitwise._rank.proxy.backbone import backbone_features
 from orbitwise._rank.resolution import detail_warning, read_for_analysis
-from orbitwise._rank.scorer import Judge, reason_not_to_judge
+from orbitwise._rank.result import Candidate, Ranking
+from orbitwise._rank.scorer import Scorer
 from orbitwise._samples.sampling import balanced_sample
-from orbitwise._samples.summary import DataSummary, summarise
+from orbitwise._samples.summary import summarise
 from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
-from orbitwise.transforms._policy_file import write_policy
 
 _MOST_COVERED_ITEMS = 2000
 _LISTED_COVER_VIEWS, _DRAWN_COVER_VIEWS = 48, 8
 _SECONDS_PER_COVER = 0.25
 
 _NO_SIGNAL = (
-    "Cannot tell: the stand-in model does no better than chance on these labels. Check them, or "
+    "Cannot tell: the proxy model does no better than chance on these labels. Check them, or "
     "raise --samples or --size."
 )
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Candidate(Covered):
-    """One transformation's verdict, beside its covers."""
-
-    verdict: str = "unknown"
-    """``helps``, ``neutral``, ``harms``, ``unknown`` or ``not-applicable``."""
-    score: float = 0.0
-    """Higher is better, and ``none`` is 0. Only the sign and the order are promised."""
-    interval: tuple[float, float] = (0.0, 0.0)
-    """95%, widened to allow for the number of candidates."""
-    score_views: int = 0
-    class_scores: tuple[float, ...] = ()
-    """The score within each of ``data.classes``."""
-    confuses: tuple[tuple[str, str], ...] = ()
-    """Pairs of classes that it makes harder to tell apart, worst first."""
-    collisions: tuple[explain.Collision, ...] = ()
-    remark: str | None = None
-    """Why it is not applicable, or that it helps most classes and merges others."""
-    examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
-    """A few of the items, transformed."""
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Ranking(Reported):
-    """What :func:`orbitwise.rank` returns. ``result["hflip"]`` finds a candidate."""
-
-    data: DataSummary
-    candidates: tuple[Candidate, ...]
-    """Best first."""
-    policy: str
-    """The spec to train with."""
-    decisions: tuple[Decision, ...]
-    """Why each step is in the policy or out of it."""
-    sweeps: tuple[Sweep, ...]
-    judged: bool
-    """False where the labels allow no scores; ``notes`` says why."""
-    stand_in_accuracy: float | None
-    """Held out, and without any transformation."""
-    features: str | None
-    """The backbone that scored, if not the built-in features."""
-    cover_rows: np.ndarray
-    """The rows that the covers are of: ``data.rows``, or a part of a large sample."""
-    notes: tuple[str, ...]
-
-    def __getitem__(self, transform: str) -> Candidate:
-        return {candidate.transform: candidate for candidate in self.candidates}[transform]
-
-    def save_policy(self, path: PathLike) -> None:
-        """Write the policy as JSON. Whatever takes a spec takes that file."""
-        size = min(self.data.shape[1:]) if self.data.kind == "image" else None
-        write_policy(path, self.policy, size, [asdict(decision) for decision in self.decisions])
 
 
 def rank(
@@ -140,32 +84,19 @@ def rank(
     tried = given or default_candidates(sample)
     usable = [t for t in tried if t.obstacle(sample.form) is None]
 
-    judge, notes, sweeps = None, [], []
-    if reason := reason_not_to_judge(sample):
-        notes.append(reason)
-    else:
-        backbone = None if features is None else backbone_features(features, sample.form, place)
-        judge = Judge(sample, seed, place, most=most, features=backbone)
-    covered = _part_to_cover(sample, seed)
+    advice = Advice(sample, seed, place, most=most, features=features, executor=executor)
+    scorer, covered = advice.scorer, _part_to_cover(sample, seed)
+    forecasts, informed = advice.forecast(usable), advice.informed
     candidates = _with_covers(covered, usable, radii, most, seed, place)
-    informed = None
-    if judge is not None:
-        judge.score_all(usable, executor)
-        confidence = judge.confidence_among(usable)
+    notes = [] if informed else [advice.obstacle or _NO_SIGNAL]
+    if scorer is not None:
         candidates = [
-            _scored(c, t, judge, confidence) for c, t in zip(candidates, usable, strict=True)
+            _scored(*entry, scorer, explained=informed is not None)
+            for entry in zip(candidates, usable, forecasts, strict=True)
         ]
-        if judge.learns_anything():
-            informed = judge
-        else:
-            blank: dict[str, Any] = {"confuses": (), "collisions": (), "remark": None}
-            candidates = [replace(c, verdict="unknown", **blank) for c in candidates]
-            notes.append(_NO_SIGNAL)
-        notes += detail_warning(judge, larger if features is None else None, place)
-    if informed and (given is None and features is None if sweep is None else sweep):
-        sweeps = sweep_all(informed, usable, executor)
-    search = PolicySearch(informed, constraints, sample.form.shape)
-    search.run(usable, sweeps)
+        notes += detail_warning(scorer, larger if features is None else None, place)
+    sweep = given is None and features is None if sweep is None else sweep
+    search, sweeps = advice.policy(usable, constraints, sweep=sweep)
 
     candidates.sort(key=lambda candidate: -candidate.score)
     candidates += [_not_applicable(t, sample) for t in tried if t not in usable]
@@ -175,8 +106,8 @@ def rank(
         policy=search.spec,
         decisions=tuple(search.decisions),
         sweeps=tuple(sweeps),
-        judged=judge is not None,
-        stand_in_accuracy=None if judge is None else float(judge.plain_hits().mean()),
+        judged=scorer is not None,
+        stand_in_accuracy=None if scorer is None else float(scorer.plain_hits().mean()),
         features=None if features is None else _name_of(features),
         cover_rows=np.sort(covered.rows),
         notes=tuple(notes),
@@ -227,20 +158,21 @@ def _with_covers(
 
 
 def _scored(
-    candidate: Candidate, step: Transformation, judge: Judge, confidence: float
+    candidate: Candidate, step: Transformation, forecast: Forecast, scorer: Scorer, explained: bool
 ) -> Candidate:
-    effect, outcome, orbit = judge.effect(step, confidence), judge.outcome(step), judge.orbit(step)
-    found, names = effects.confusions(outcome, judge.labels, judge.groups), judge.data.classes
-    by_class = explain.class_gains(outcome, judge.labels)
+    effect, outcome, orbit = forecast.effect, scorer.outcome(step), scorer.orbit(step)
+    found = effects.confusions(outcome, scorer.labels, scorer.groups) if explained else []
+    names = scorer.data.classes
+    by_class = explain.class_gains(outcome, scorer.labels)
     return replace(
         candidate,
-        verdict=effect.verdict,
+        verdict=forecast.verdict,
         score=effect.mean,
         interval=(effect.low, effect.high),
         score_views=orbit.size,
         class_scores=by_class,
         confuses=tuple((names[c.first], names[c.second]) for c in found),
-        collisions=explain.collisions(judge, orbit, found),
+        collisions=explain.collisions(scorer, orbit, found),
         remark=explain.mixed_effect(by_class, found, names),
     )
 

@@ -8,20 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-NEGLIGIBLE, SMALL = 0.005, 0.015
-"""An interval within the first is neutral, whatever its sign; within the second, if it holds 0."""
+from orbitwise._rank.settings import SETTINGS
 
 _MOST_CONFUSIONS = 5
-_MERGED = 0.1
 
 
 @dataclass(frozen=True)
 class Outcome:
     gains: np.ndarray
     """Per item, the fall in held-out Brier loss."""
-    beliefs: np.ndarray
+    probabilities: np.ndarray
     """Held-out probabilities, items×classes, with the transformation."""
-    plain_beliefs: np.ndarray
+    plain_probabilities: np.ndarray
     """And without."""
 
 
@@ -34,9 +32,9 @@ class Estimate:
     @property
     def verdict(self) -> str:
         reach = max(-self.low, self.high)
-        if reach > NEGLIGIBLE and (self.low > 0 or self.high < 0):
+        if reach > SETTINGS.negligible and (self.low > 0 or self.high < 0):
             return "helps" if self.low > 0 else "harms"
-        return "neutral" if reach <= SMALL else "unknown"
+        return "neutral" if reach <= SETTINGS.small else "unknown"
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Confusion:
 
     @property
     def is_merger(self) -> bool:
-        return self.share >= _MERGED
+        return self.share >= SETTINGS.merged
 
 
 def estimate(differences: np.ndarray, groups: np.ndarray, confidence: float = 0.95) -> Estimate:
@@ -83,17 +81,19 @@ def allowing_for_many(all_differences: Sequence[np.ndarray], groups: np.ndarray)
     return for_each_of(count)
 
 
-def beats_chance(beliefs: np.ndarray, labels: np.ndarray, groups: np.ndarray, tries: int) -> bool:
+def beats_chance(
+    probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray, tries: int
+) -> bool:
     """Whether the predictions agree with the labels more than unrelated predictions would."""
-    predicted = beliefs.argmax(1)
-    shares = np.bincount(labels, minlength=beliefs.shape[1]) / len(labels)
+    predicted = probabilities.argmax(1)
+    shares = np.bincount(labels, minlength=probabilities.shape[1]) / len(labels)
     excess = (predicted == labels) - shares[predicted]
     return estimate(excess, groups, for_each_of(tries, 0.998)).low > 0
 
 
 def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list[Confusion]:
     """Pairs of classes that are taken for each other clearly more than before, worst first."""
-    change = outcome.beliefs - outcome.plain_beliefs
+    change = outcome.probabilities - outcome.plain_probabilities
     classes = change.shape[1]
     moved = np.zeros((classes, classes))
     np.add.at(moved, labels, change)

@@ -14,7 +14,7 @@ from orbitwise._core.form import to_float
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import NOT_IN_JSON, Record
 from orbitwise._rank.effects import Confusion, Outcome
-from orbitwise._rank.scorer import Judge
+from orbitwise._rank.scorer import Scorer
 
 _EXAMPLES, _PAIRS, _COLLIDING_CONFUSIONS, _ITEMS_PER_CLASS = 6, 3, 3, 150
 
@@ -32,7 +32,7 @@ class Collision(Record):
 
 def class_gains(outcome: Outcome, labels: np.ndarray) -> tuple[float, ...]:
     """The mean gain in each class; 0 for a class with no item in the sample."""
-    classes = outcome.beliefs.shape[1]
+    classes = outcome.probabilities.shape[1]
     sizes = np.bincount(labels, minlength=classes)
     return tuple((np.bincount(labels, outcome.gains, classes) / np.maximum(sizes, 1)).tolist())
 
@@ -64,16 +64,16 @@ def example_views(items: Dataset, orbit: Orbit) -> np.ndarray:
     return _pictures([moved[i % len(moved)][i] for i in range(len(items))])
 
 
-def collisions(judge: Judge, orbit: Orbit, found: Sequence[Confusion]) -> tuple[Collision, ...]:
-    pairs = (_collide(judge, orbit, confusion) for confusion in found[:_COLLIDING_CONFUSIONS])
+def collisions(scorer: Scorer, orbit: Orbit, found: Sequence[Confusion]) -> tuple[Collision, ...]:
+    pairs = (_collide(scorer, orbit, confusion) for confusion in found[:_COLLIDING_CONFUSIONS])
     return tuple(collision for pair in pairs for collision in pair)
 
 
-def _collide(judge: Judge, orbit: Orbit, confusion: Confusion) -> list[Collision]:
+def _collide(scorer: Scorer, orbit: Orbit, confusion: Confusion) -> list[Collision]:
     """The most alike pairs among those that the transformation brought nearer."""
-    kernel, classes = judge.probe.kernel, (confusion.first, confusion.second)
-    rows = [np.flatnonzero(judge.labels == c)[:_ITEMS_PER_CLASS] for c in classes]
-    first, second = (subset(judge.data, part) for part in rows)
+    kernel, classes = scorer.proxy.kernel, (confusion.first, confusion.second)
+    rows = [np.flatnonzero(scorer.labels == c)[:_ITEMS_PER_CLASS] for c in classes]
+    first, second = (subset(scorer.data, part) for part in rows)
     views = list(orbit.views(first.x, keys_of(first), torch.float32))
     others = first_views(second)
     targets = kernel.encode(others)

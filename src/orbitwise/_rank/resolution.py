@@ -12,7 +12,7 @@ import torch
 from orbitwise._core.dataset import Dataset, in_content_order, subset
 from orbitwise._io import DataLike, read
 from orbitwise._rank.effects import estimate
-from orbitwise._rank.scorer import Judge
+from orbitwise._rank.scorer import Scorer
 
 _PIXEL_BUDGET = 1000 * 32 * 32
 _SIDES = (48, 64)
@@ -45,20 +45,20 @@ def _native_side(data: DataLike, sample: Dataset) -> int:
 
 
 def detail_warning(
-    judge: Judge, read_larger: Callable[[], Dataset] | None, device: torch.device
+    scorer: Scorer, read_larger: Callable[[], Dataset] | None, device: torch.device
 ) -> list[str]:
     """A warning if the same items are clearly easier to tell apart at a larger size."""
     if read_larger is None:
         return []
     larger = read_larger()
-    if not np.array_equal(larger.rows, np.sort(judge.data.rows)):
+    if not np.array_equal(larger.rows, np.sort(scorer.data.rows)):
         return []
-    larger = subset(larger, np.searchsorted(larger.rows, judge.data.rows))
-    small, large = judge.plain_hits(), Judge(larger, judge.seed, device).plain_hits()
-    if estimate(large - small, judge.groups).low <= 0:
+    larger = subset(larger, np.searchsorted(larger.rows, scorer.data.rows))
+    small, large = scorer.plain_hits(), Scorer(larger, scorer.seed, device).plain_hits()
+    if estimate(large - small, scorer.groups).low <= 0:
         return []
-    side, better = judge.data.form.shape[1], larger.form.shape[1]
+    side, better = scorer.data.form.shape[1], larger.form.shape[1]
     return [
-        f"Shrinking to {side} pixels hides detail that matters: the stand-in model gets "
+        f"Shrinking to {side} pixels hides detail that matters: the proxy model gets "
         f"{small.mean():.0%} right there, and {large.mean():.0%} at {better}. Try --size {better}."
     ]

@@ -16,14 +16,13 @@ from orbitwise._core.threads import on_all_cores
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank import effects
 from orbitwise._rank.effects import Estimate, Outcome
+from orbitwise._rank.proxy.api import Outcomes, Proxy
 from orbitwise._rank.proxy.kernel import Features
 from orbitwise._rank.proxy.model import EXACT_ITEMS
-from orbitwise._rank.proxy.probe import Outcomes, Probe
+from orbitwise._rank.settings import SETTINGS
 from orbitwise._samples.copies import independent_groups
 from orbitwise.transforms._grammar import parse, spec_of
 
-# The work grows with the square of items times views, so small samples can afford more views.
-_VIEW_BUDGET, _FEWEST_VIEWS, _MOST_VIEWS = 8000, 8, 48
 _USUAL_PIXELS = 32 * 32
 _SIDE_BY_SIDE = 8
 
@@ -46,7 +45,7 @@ def reason_not_to_judge(data: Dataset) -> str | None:
     return None
 
 
-class Judge:
+class Scorer:
     def __init__(
         self,
         data: Dataset,
@@ -59,11 +58,13 @@ class Judge:
         assert data.y is not None
         self.data, self.labels, self.seed, self.most = data, data.y.numpy(), seed, most
         weight = max(1, math.prod(data.form.shape[1:]) / _USUAL_PIXELS)
-        affordable = _FEWEST_VIEWS if features else int(_VIEW_BUDGET / (len(data) * weight))
-        self.views = most or min(max(affordable, _FEWEST_VIEWS), _MOST_VIEWS)
+        affordable = (
+            SETTINGS.fewest_views if features else int(SETTINGS.view_budget / (len(data) * weight))
+        )
+        self.views = most or min(max(affordable, SETTINGS.fewest_views), SETTINGS.most_views)
         self.has_backbone = features is not None
         self.groups = independent_groups(data)
-        self.probe = Probe(data, self.groups, seed, device, features)
+        self.proxy = Proxy(data, self.groups, seed, device, features)
         self.known: dict[tuple[object, int], Outcomes] = {}
 
     def orbit(self, transformation: Transformation, views: int | None = None) -> Orbit:
@@ -77,7 +78,7 @@ class Judge:
     def outcomes(self, transformation: Transformation, views: int | None = None) -> Outcomes:
         key = self._key(transformation, views)
         if key not in self.known:
-            self.known[key] = self.probe.outcomes(self.orbit(transformation, views))
+            self.known[key] = self.proxy.outcomes(self.orbit(transformation, views))
         return self.known[key]
 
     def score_all(self, steps: Sequence[Transformation], executor: Executor = None) -> None:
@@ -87,7 +88,7 @@ class Judge:
             most = 1 if self.has_backbone or len(self.data) > EXACT_ITEMS else _SIDE_BY_SIDE
             found = on_all_cores(lambda step: (step, self.outcomes(step)), steps, most)
         else:
-            found = run_tasks(executor, Judge.outcomes, self, steps)
+            found = run_tasks(executor, Scorer.outcomes, self, steps)
         with progress("Scoring", len(steps)) as advance:
             for step, outcome in found:
                 self.known[self._key(step)] = outcome
@@ -104,14 +105,16 @@ class Judge:
         return effects.allowing_for_many([self.outcome(s).gains for s in steps[1:]], self.groups)
 
     def plain_hits(self) -> np.ndarray:
-        """Which held-out items the stand-in model gets right without any transformation."""
-        return np.asarray(self.outcome(parse("none")).beliefs.argmax(1) == self.labels, np.float64)
+        """Which held-out items the proxy model gets right without any transformation."""
+        return np.asarray(
+            self.outcome(parse("none")).probabilities.argmax(1) == self.labels, np.float64
+        )
 
     def learns_anything(self) -> bool:
         """Whether any model so far beat chance. If none did, differences mean nothing."""
         return any(
             effects.beats_chance(
-                outcome.decisive.beliefs, self.labels, self.groups, len(self.known)
+                outcome.decisive.probabilities, self.labels, self.groups, len(self.known)
             )
             for outcome in self.known.values()
         )

@@ -91,15 +91,15 @@ def _(result: Training) -> Chart:
 
 
 def strength_curve(sweep: Sweep) -> Chart:
-    strengths = [rung.strength for rung in sweep.rungs]
+    strengths = [point.strength for point in sweep.rungs]
     with canvas(2.9, 1.9) as (chart, axes):
         axes.axhline(0, color=GREY, linewidth=0.8)
-        axes.plot(strengths, [100 * rung.score for rung in sweep.rungs], color=GREY)
-        for rung in sweep.rungs:
-            colour = VERDICT_COLOURS.get(rung.verdict, GREY)
-            low, high = rung.interval
-            axes.vlines(rung.strength, 100 * low, 100 * high, color=colour)
-            axes.plot(rung.strength, 100 * rung.score, "o", color=colour)
+        axes.plot(strengths, [100 * point.score for point in sweep.rungs], color=GREY)
+        for point in sweep.rungs:
+            colour = VERDICT_COLOURS.get(point.verdict, GREY)
+            low, high = point.interval
+            axes.vlines(point.strength, 100 * low, 100 * high, color=colour)
+            axes.plot(point.strength, 100 * point.score, "o", color=colour)
         axes.set_xscale("log")
         axes.set_xticks(strengths, [f"{strength:g}" for strength in strengths])
         axes.xaxis.set_minor_locator(NullLocator())

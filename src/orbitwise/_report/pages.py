@@ -12,15 +12,13 @@ from markupsafe import Markup
 from orbitwise._core.errors import Error
 from orbitwise._core.result import Result
 from orbitwise._core.text import printable
-from orbitwise._export import export
+from orbitwise._export import WRITERS, export
 from orbitwise._report import charts
 from orbitwise._report.canvas import inline_svg
 from orbitwise._report.parts import describe_sample, percent, points, span
 from orbitwise._report.pictures import data_url
 from orbitwise._report.terminal.covering import size_cell
 from orbitwise._report.terminal.ranking import cautions, policy_notes
-
-_TARGETS = ("torchvision", "kornia", "albumentations", "albumentationsx")
 
 
 def render(result: Result) -> str:
@@ -70,7 +68,7 @@ def _breakable(spec: str) -> Markup:
 def _code_for(policy: str, shape: Sequence[int]) -> list[tuple[str, list[str]]]:
     """The lines of code for each library that can express the policy."""
     found = []
-    for target in _TARGETS:
+    for target in WRITERS:
         try:
             module = export(policy, to=target, size=min(shape[1:]))
         except Error:

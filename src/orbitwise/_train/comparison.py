@@ -11,7 +11,7 @@ import torch
 from torch import nn
 from typing_extensions import Unpack
 
-from orbitwise._core.dataset import Dataset, in_content_order
+from orbitwise._core.dataset import Dataset
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import one_of, whole_number
 from orbitwise._core.executor import Executor, run_tasks
@@ -19,14 +19,14 @@ from orbitwise._core.progress import progress
 from orbitwise._core.result import Record, Reported
 from orbitwise._core.transformation import Transformation, require_applicable
 from orbitwise._io import DataLike, Reading, read
-from orbitwise._rank import Advice, Estimate, Forecast, estimate
+from orbitwise._rank import Advice, Estimate, Forecast, estimate, read_for_analysis
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise._train.recipes import Settings, split_off_test
 from orbitwise._train.runs import Run
 from orbitwise._train.trainer import Recipe, Trainer
 from orbitwise._train.trivial_augment import TrivialAugment
-from orbitwise.transforms._candidates import Specs, parse_candidates
+from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
 
 _FORECAST_ITEMS = 1000
 _NEGLIGIBLE_GAIN = 0.01
@@ -134,9 +134,9 @@ def compare(
     for candidate in (*(candidates or ()), *recipes):
         require_applicable(candidate, sample.form)
 
-    small = in_content_order(read(sample, None, samples=_FORECAST_ITEMS, seed=seed, size=None))
+    small, _ = read_for_analysis(sample, None, samples=_FORECAST_ITEMS, seed=seed, size=size)
     advice = Advice(small, seed, place)
-    candidates = candidates or advice.shortlist()
+    candidates = candidates or _shortlist(advice)
     forecasts: list[Forecast | None] = [*advice.forecast(candidates), *[None] * len(recipes)]
     plans = [settings.recipe(candidate, sample, seed) for candidate in candidates]
     plans += [replace(plans[0], transformation=recipe, method="augment") for recipe in recipes]
@@ -155,6 +155,17 @@ def compare(
         epochs=plans[0].epochs,
         test_items=len(splits[0][1]),
     )
+
+
+def _shortlist(advice: Advice) -> list[Transformation]:
+    """The baseline, the policy, the best three candidates and the worst."""
+    usual = default_candidates(advice.data)
+    if advice.scorer is None:
+        return usual[:4]
+    scores = dict(zip(usual, advice.forecast(usual), strict=True))
+    ranked = sorted(usual[1:], key=lambda step: -scores[step].effect.mean)
+    chosen = (advice.policy(usual)[0].whole, *ranked[:3], *ranked[-1:])
+    return parse_candidates([step.spec for step in chosen]) or []
 
 
 @dataclass(frozen=True)
@@ -203,7 +214,7 @@ def _summarise(
         interval=(max(gain.low, -1.0), min(gain.high, 1.0)),
         accuracies=tuple(accuracies.tolist()),
         train_accuracy=fit,
-        predicted_score=None if predicted is None else predicted.score,
+        predicted_score=None if predicted is None else predicted.effect.mean,
         predicted_verdict=None if predicted is None else predicted.verdict,
         outcome=None if predicted is None or hits is baseline else outcome(predicted.verdict, gain),
     )

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from orbitwise._core.dataset import Dataset
-from orbitwise._core.form import to_float
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import Identity
 from orbitwise.transforms._grammar import Spec, parse, product
+from orbitwise.transforms._registry import FAMILIES
+from orbitwise.transforms._steps import Step
 
 Specs: TypeAlias = Spec | Iterable[Spec]
 
@@ -36,20 +37,5 @@ def parse_candidates(specs: Specs | None) -> list[Transformation] | None:
 
 def default_candidates(data: Dataset) -> list[Transformation]:
     """The baseline, and the usual transformations that can act on this kind of data."""
-    form = data.form
-    specs = ["none", "views"]
-    if form.kind == "signal":
-        spread = float(to_float(data.x).std(correction=0))
-        specs += ["shift", "shift:0.05", "reverse", "negate"]
-        specs += [f"noise:{0.1 * spread:.2g}".replace("e+", "e")] if spread else []
-    else:
-        shift = max(1, round(min(form.shape[1:]) / 8))
-        specs += ["hflip", "vflip", "rot180", "rot90", "d4", "rotate:10", "rotate:30"]
-        specs += [f"crop:{shift}", "scale:0.2", "shear:10", "cutout:0.05", "jitter:0.25"]
-        specs += ["gamma:0.3", "blur:1", "noise:0.05", "invert"]
-        specs += ["hue:0.1", "channels"] if _has_colour(data) else []
-    return [t for t in map(parse, specs) if t.obstacle(form) is None]
-
-
-def _has_colour(data: Dataset) -> bool:
-    return bool((data.x != data.x[..., :1, :, :]).any())
+    suited = (family for family in FAMILIES.values() if family.suits(data))
+    return [t for f in suited for t in Step(f.name, None, {}).each(f.candidates, data)]

@@ -14,6 +14,9 @@ from orbitwise._core.transformation import Transformation
 
 NEEDS_UNIT_RANGE = "needs pixels from 0 to 1 or 0 to 255, and these lie outside (standardised?)"
 
+Pose = tuple[bool, int]
+"""A mirror or none, then quarter turns."""
+
 
 def index_grid(count: int) -> Tensor:
     return torch.arange(count, dtype=torch.float64)[:, None]
@@ -75,9 +78,14 @@ class Dihedral(ListedGroup):
 
     kind = "image"
 
-    def __init__(self, elements: Sequence[tuple[bool, int]]) -> None:
+    def __init__(self, elements: Sequence[Pose]) -> None:
         self.elements = tuple(elements)
         self.order = len(self.elements)
+
+    @property
+    def own_poses(self) -> set[Pose]:
+        """Those that its name stands for: quarter turns do not own the half turn."""
+        return set(self.elements[1:]) - ({(False, 2)} if self.order == 4 else set())
 
     def act(self, x: Tensor, element: int) -> Tensor:
         mirror, turns = self.elements[element]
@@ -93,6 +101,20 @@ class Dihedral(ListedGroup):
         if height != width and any(turns % 2 for _, turns in self.elements):
             return f"needs square images, and these are {height}×{width} (--size makes them square)"
         return None
+
+
+def poses(steps: Sequence[Transformation], *, counting_rotation: bool = False) -> set[Pose]:
+    """The flips and quarter turns that the steps can make together."""
+    moves = {pose for step in steps if isinstance(step, Dihedral) for pose in step.elements}
+    found = {(False, 0)}
+    while more := {_then(pose, move) for pose in found for move in moves} - found:
+        found |= more
+    reach = int(sum(step._degrees for step in steps) // 90) if counting_rotation else 0
+    return {(mirror, (turns + k) % 4) for mirror, turns in found for k in range(-reach, reach + 1)}
+
+
+def _then(first: Pose, second: Pose) -> Pose:
+    return first[0] != second[0], (second[1] + (-first[1] if second[0] else first[1])) % 4
 
 
 class Invert(ListedGroup):
@@ -139,7 +161,7 @@ class Shift(Transformation):
     """Cyclic shifts of a signal: all of them, which is a group, or those within a reach."""
 
     kind = "signal"
-    is_isometry = keeps_range = _takes_bytes = True
+    is_isometry = keeps_range = _takes_bytes = _is_cyclic = True
 
     def __init__(self, reach: float | None = None) -> None:
         self.reach = reach

@@ -119,7 +119,7 @@ class Rotate(Warp):
         fill: str = "edge",
     ) -> None:
         super().__init__(strength, interp, fill)
-        self.step = step
+        self.step, self._degrees = step, strength
 
     def inverse(self, value: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         cos, sin = value.deg2rad().cos(), value.deg2rad().sin()

@@ -16,7 +16,7 @@ class Occasional(Transformation):
 
     def __init__(self, step: Transformation, chance: float) -> None:
         self.step, self.chance = step, chance
-        self._spec, self._step = step._spec, step._step
+        self._spec, self._step, self._degrees = step._spec, step._step, step._degrees
         self.randoms = 1 + step.randoms
         self.kind, self.keeps_range = step.kind, step.keeps_range
         self.is_isometry, self._takes_bytes = step.is_isometry, step._takes_bytes

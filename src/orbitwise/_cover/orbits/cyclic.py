@@ -10,14 +10,13 @@ from torch import Tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._cover.orbits.panels import Panel
 from orbitwise._cover.orbits.tiles import CANCELLED
-from orbitwise.transforms._discrete import Shift
 
 LEAST_LENGTH = 96
 """Shorter signals are quicker by matrix products."""
 
 
 def suits(orbit: Orbit) -> bool:
-    is_cyclic = isinstance(orbit.transformation, Shift) and orbit.is_isometric_group and orbit.whole
+    is_cyclic = orbit.transformation._is_cyclic and orbit.is_isometric_group and orbit.whole
     return is_cyclic and orbit.form.shape[-1] >= LEAST_LENGTH
 
 

@@ -9,15 +9,10 @@ from orbitwise._core.errors import Error
 from orbitwise._core.form import Shape
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._candidates import Specs, listed
-from orbitwise.transforms._discrete import Dihedral, Identity, whole_pixels
-from orbitwise.transforms._geometric import Crop, Rotate
-from orbitwise.transforms._grammar import family_of, parse
-from orbitwise.transforms._occasional import always
-from orbitwise.transforms._photometric import Blur
+from orbitwise.transforms._discrete import Dihedral, Identity, poses
+from orbitwise.transforms._grammar import parse
 from orbitwise.transforms._products import leaves
-
-Pose = tuple[bool, int]
-"""A mirror or none, then quarter turns."""
+from orbitwise.transforms._steps import family_of, step_of, strength_of
 
 
 @dataclass(frozen=True)
@@ -43,9 +38,7 @@ class Constraints:
         reached = poses(flat, counting_rotation=True)
         for banned in self.forbidden:
             if isinstance(banned, Dihedral):
-                # Forbidding quarter turns leaves the half turn free.
-                own = set(banned.elements[1:]) - ({(False, 2)} if banned.order == 4 else set())
-                is_broken = bool(own & reached)
+                is_broken = bool(banned.own_poses & reached)
             else:
                 is_broken = any(_falls_under(leaf, banned, shape) for leaf in flat)
             if is_broken:
@@ -53,37 +46,9 @@ class Constraints:
         return None
 
 
-def poses(steps: Sequence[Transformation], *, counting_rotation: bool = False) -> set[Pose]:
-    """The flips and quarter turns that the steps can make together."""
-    moves = {pose for step in steps if isinstance(step, Dihedral) for pose in step.elements}
-    found = {(False, 0)}
-    while more := {_then(pose, move) for pose in found for move in moves} - found:
-        found |= more
-    angle = sum(step.strength for step in map(always, steps) if isinstance(step, Rotate))
-    reach = int(angle // 90) if counting_rotation else 0
-    return {(mirror, (turns + k) % 4) for mirror, turns in found for k in range(-reach, reach + 1)}
-
-
-def _then(first: Pose, second: Pose) -> Pose:
-    return first[0] != second[0], (second[1] + (-first[1] if second[0] else first[1])) % 4
-
-
 def _falls_under(step: Transformation, banned: Transformation, shape: Shape) -> bool:
     """A bare name bans its family, and a strength bans that strength and more."""
-    if family_of(banned) is None or family_of(step) != family_of(banned):
+    ban = step_of(banned)
+    if ban is None or family_of(step) is not ban.family:
         return step is banned
-    fields = banned.spec.split(":")[1:2]
-    is_bare = not fields or "=" in fields[0]
-    return is_bare or strength_of(step, shape) >= strength_of(banned, shape)
-
-
-def strength_of(step: Transformation, shape: Shape) -> float:
-    """In one unit for the whole family; infinite for a step that has no strength."""
-    step = always(step)
-    if isinstance(step, Blur):
-        return step.widest(shape)
-    if isinstance(step, Crop):
-        return max(step.reach(shape))
-    if (reach := getattr(step, "reach", None)) is not None:
-        return whole_pixels(reach, shape[-1])
-    return getattr(step, "strength", float("inf"))
+    return ban.strength is None or strength_of(step, shape) >= strength_of(banned, shape)

@@ -1,43 +1,28 @@
-"""The order of a policy's steps, and how they are written."""
+"""The order of a policy's steps."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from orbitwise._core.form import Shape
 from orbitwise._core.transformation import Transformation
-from orbitwise._rank.policy.constraints import poses, strength_of
-from orbitwise.transforms._discrete import Dihedral
-from orbitwise.transforms._grammar import family_of, parse, product, split_step
-from orbitwise.transforms._occasional import always
+from orbitwise.transforms._discrete import Dihedral, poses
+from orbitwise.transforms._family import Stage
+from orbitwise.transforms._grammar import parse, product
 from orbitwise.transforms._products import leaves
-
-MOVES = ("shift", "rotate", "scale", "shear", "crop")
-_FIRST, _LAST = ("views", "groups", *MOVES), ("blur", "noise", "cutout")
+from orbitwise.transforms._registry import FAMILIES, WHOLE_SQUARE
+from orbitwise.transforms._steps import family_of
 
 
 def in_order(steps: Sequence[Transformation]) -> Transformation:
-    """Exact moves first, then those that fill borders, then colour, and erasing last."""
-
-    def place(step: Transformation) -> float:
-        family = "groups" if step.is_group else family_of(step)
-        if family in _FIRST:
-            return _FIRST.index(family)
-        return len(_FIRST) + (1 + _LAST.index(family) if family in _LAST else 0)
-
     flat = [leaf for step in steps for leaf in leaves(step)]
     square = [leaf for leaf in flat if isinstance(leaf, Dihedral)]
     if len(square) > 1 and len(poses(square)) == 8:
-        flat = [parse("d4"), *(leaf for leaf in flat if leaf not in square)]
-    return product(*sorted(flat, key=place))
+        flat = [parse(WHOLE_SQUARE.name), *(leaf for leaf in flat if leaf not in square)]
+    return product(*sorted(flat, key=_place))
 
 
-def portable(step: Transformation, shape: Shape) -> str:
-    """The spec with pixel strengths as shares of the side, so that it serves at any size."""
+def _place(step: Transformation) -> tuple[Stage, int]:
     family = family_of(step)
-    is_share = family == "crop" and getattr(always(step), "strength", 0) < 1
-    if is_share or family not in ("crop", "blur"):
-        return step.spec
-    _, options = split_step(step.spec, without=["unit"])
-    share = f"{strength_of(step, shape) / min(shape[1:]):.4g}"
-    return ":".join([family, share, *["unit=side"] * (family == "blur"), *options])
+    if step.is_group or family is None:
+        return Stage.SYMMETRY if step.is_group else Stage.COLOUR, 0
+    return family.stage, list(FAMILIES).index(family.name) if family.is_geometric else 0

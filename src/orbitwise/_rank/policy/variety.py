@@ -9,28 +9,23 @@ from collections.abc import Iterator, Sequence
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.transformation import Transformation
-from orbitwise._rank.policy.order import MOVES
-from orbitwise._rank.policy.sweep import Sweep, strongest_usual, up_to_safe_limit
-from orbitwise.transforms._grammar import parse, split_step
-
-FOR_VARIETY = "safe, and adds variety"
-
-_CHANCE = 0.5
-# Not blur or noise, whose harm the blurred features understate, nor hue, which often is the class.
-_FAMILIES = (*MOVES, "jitter", "gamma", "cutout")
+from orbitwise._rank.policy.sweep import Sweep, up_to_safe_limit
+from orbitwise._rank.settings import SETTINGS
+from orbitwise.transforms._grammar import parse
+from orbitwise.transforms._registry import FAMILIES
+from orbitwise.transforms._steps import Step, step_of, strength_of
 
 
 def occasional_steps(sweeps: Sequence[Sweep], data: Dataset) -> Iterator[Transformation]:
     """Moves at their mildest, since they cost a network epochs; others at their best safe score."""
-    for sweep in (sweep for sweep in sweeps if sweep.family in _FAMILIES):
-        # Beyond the usual strengths a step can erase the item, and still cost the stand-in nothing.
-        most = strongest_usual(sweep.family, data)
-        safe = [rung for rung in up_to_safe_limit(sweep.rungs) if rung.strength <= most]
-        if safe:
-            rung = safe[0] if sweep.family in MOVES else max(safe, key=lambda r: r.score)
-            yield _occasional(rung.transform)
-
-
-def _occasional(spec: str) -> Transformation:
-    step, options = split_step(spec, without=["p"])
-    return parse(":".join([step, *options, f"p={_CHANCE}"]))
+    for sweep in sweeps:
+        family = FAMILIES[sweep.family]
+        # Beyond the usual strengths a step can erase the item, and still cost the proxy nothing.
+        usual = Step(family.name, None, {}).each(family.sweep, data)
+        most = max((strength_of(step, data.form.shape) for step in usual), default=0)
+        safe = [point for point in up_to_safe_limit(sweep.rungs) if point.strength <= most]
+        if safe and family.adds_variety:
+            point = safe[0] if family.is_geometric else max(safe, key=lambda p: p.score)
+            step = step_of(parse(point.transform))
+            assert step is not None
+            yield step.with_chance(SETTINGS.chance).build()

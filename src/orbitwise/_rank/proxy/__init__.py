@@ -1,1 +1,1 @@
-"""A stand-in for a trained network: fixed features, averaged over orbits, fitted in closed form."""
+"""A proxy for a trained network: fixed features, averaged over orbits, fitted in closed form."""

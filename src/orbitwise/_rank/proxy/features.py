@@ -10,12 +10,8 @@ from torch.nn import functional
 from orbitwise._core.dataset import Dataset, first_views, keys_of
 from orbitwise._core.form import to_float
 from orbitwise._core.randomness import uniforms
+from orbitwise._rank.settings import SETTINGS
 
-_FILTERS = 32  # each with both signs
-_PATCH = 5
-_CELLS = 64
-_THRESHOLD = 0.5
-_WHITENING_FLOOR = 0.02
 _SOURCE_ITEMS, _SOURCE_PATCHES = 300, 40_000
 _PATCH_STREAM = -4
 
@@ -28,8 +24,8 @@ class PatchFeatures:
         chosen = first_views(data)[np.argsort(luck, kind="stable")[:_SOURCE_ITEMS]]
         x = to_float(_as_images(chosen)).float()
         sides = x.shape[-2:]
-        per_axis = round(_CELLS ** (1 / max(1, sum(side > 1 for side in sides))))
-        self.patch = [_PATCH if side > 1 else 1 for side in sides]
+        per_axis = round(SETTINGS.cells ** (1 / max(1, sum(side > 1 for side in sides))))
+        self.patch = [SETTINGS.patch if side > 1 else 1 for side in sides]
         self.cells = [max(1, min(per_axis, side // 2)) for side in sides]
         self.stride = [1 + (side >= 3.5 * n) for side, n in zip(sides, self.cells, strict=True)]
         self.level = x.mean()  # taken off first, so that float32 copes with any offset
@@ -38,7 +34,7 @@ class PatchFeatures:
         weight, bias = _whitened_filters(self._patches(x, generator), generator)
         weight = torch.cat((weight, -weight)).reshape(-1, x.shape[1], *self.patch).float()
         self.weight = weight.to(device).contiguous(memory_format=torch.channels_last)
-        self.bias = (torch.cat((bias, -bias)) - _THRESHOLD).float().to(device)
+        self.bias = (torch.cat((bias, -bias)) - SETTINGS.threshold).float().to(device)
 
     def __call__(self, x: Tensor) -> Tensor:
         images = self._prepared(to_float(_as_images(x).to(self.weight.device)).float())
@@ -75,10 +71,10 @@ def _whitened_filters(patches: Tensor, generator: torch.Generator) -> tuple[Tens
     centred = patches - mean
     covariance = centred.T @ centred / len(centred)
     variances, axes = torch.linalg.eigh(covariance)
-    floor = _WHITENING_FLOOR * variances.mean() + 1e-60
+    floor = SETTINGS.whitening_floor * variances.mean() + 1e-60
     whiten = axes * (variances.clamp(min=0) + floor).rsqrt() @ axes.T
     white = centred @ whiten
-    drawn = torch.multinomial(white.square().sum(1) + 1e-30, _FILTERS, generator=generator)
+    drawn = torch.multinomial(white.square().sum(1) + 1e-30, SETTINGS.filters, generator=generator)
     weight = white[drawn] @ whiten
     spread = ((weight @ covariance) * weight).sum(1, keepdim=True).clamp(min=1e-60).sqrt()
     return weight / spread, -(weight / spread) @ mean

@@ -12,10 +12,10 @@ from torch import Tensor
 from orbitwise._core.dataset import Dataset, first_views, keys_of
 from orbitwise._core.integer_product import NARROW, choose_narrow_kernel
 from orbitwise._core.orbit import Orbit
+from orbitwise._rank.settings import SETTINGS
 
 Features = Callable[[Tensor], Tensor]
 
-_SHARPNESS = 2.0  # the kernel is exp(−this · distance² / the features' total variance)
 _STEPS_PER_DEVIATION = 8
 _VALUES_AT_ONCE = 2**18
 _FITTING_ITEMS = 2000
@@ -46,7 +46,7 @@ class FeatureKernel:
         clean = torch.cat([features(part) for part in x.split(self.batch)])
         variance, self.centre = torch.var_mean(clean, dim=0, correction=0)
         self.scale = _STEPS_PER_DEVIATION / max(float(variance.mean().sqrt()), 1e-6)
-        self.rate = _SHARPNESS / (len(variance) * _STEPS_PER_DEVIATION**2)
+        self.rate = SETTINGS.sharpness / (len(variance) * _STEPS_PER_DEVIATION**2)
 
     def encode(self, x: Tensor) -> Codes:
         steps = (self.features(x) - self.centre).mul_(self.scale).round_().clamp_(-NARROW, NARROW)

@@ -1,4 +1,4 @@
-"""The two stand-in models: one trained on augmented data, and one that is wholly invariant.
+"""The two proxy models: one trained on augmented data, and one that is wholly invariant.
 
 Each item gives two training rows: itself, and the kernel mean of its other views. The augmented
 model fits both, and is judged on the item itself. The invariant one (Lyle's averaging, applied to
@@ -16,12 +16,12 @@ from torch import Tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
 from orbitwise._rank.proxy.ridge import held_out, held_out_in_span
+from orbitwise._rank.settings import SETTINGS
 
 EXACT_ITEMS = 2500
 """Above this, models are confined to the span of ``BASIS_ITEMS`` items' rows."""
 BASIS_ITEMS = 1024
 
-_RIDGE = 0.1
 _ITEMS_AT_ONCE = 2048
 
 
@@ -33,7 +33,7 @@ class Predictions:
     invariant: Tensor
 
 
-class StandIn:
+class KernelModel:
     def __init__(
         self, kernel: FeatureKernel, still: Orbit, targets: Tensor, groups: Tensor
     ) -> None:
@@ -53,7 +53,7 @@ class StandIn:
             return Predictions(self.baseline(1), self.baseline(1))
         blocks, own = self._blocks(orbit)
         mean = torch.tensor([1, others]).to(own) / orbit.size
-        ridge = torch.tensor([_RIDGE, _RIDGE / others]).repeat_interleave(self.n)
+        ridge = torch.tensor([SETTINGS.ridge, SETTINGS.ridge / others]).repeat_interleave(self.n)
         return Predictions(
             augmented=self._solve(blocks.flatten(0, 1).flatten(1), ridge, own),
             invariant=self._solve(
@@ -83,7 +83,7 @@ class StandIn:
         return self._baselines[views]
 
     def _shared_ridge(self, views: int) -> Tensor:
-        return torch.full((self.n,), _RIDGE / views)
+        return torch.full((self.n,), SETTINGS.ridge / views)
 
     def _solve(self, design: Tensor, ridge: Tensor, own: Tensor) -> Tensor:
         ridge = ridge.to(design)

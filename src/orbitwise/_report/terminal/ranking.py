@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rich.text import Text
 
-from orbitwise._rank import FOR_VARIETY, Candidate, Ranking
+from orbitwise._rank import Candidate, Cause, Ranking
 from orbitwise._report.parts import (
     Blocks,
     data_heading,
@@ -38,7 +38,7 @@ def _(result: Ranking) -> Blocks:
         if step.included:
             yield text(f"  {step.transform}: {step.reason}")
     yield from map(note, policy_notes(result))
-    if helpful := [s for s in result.sweeps if any(rung.verdict == "helps" for rung in s.rungs)]:
+    if helpful := [s for s in result.sweeps if any(point.verdict == "helps" for point in s.rungs)]:
         rows = [(sweep.family, sweep.best, sweep.safe_limit or "–") for sweep in helpful]
         yield table(("family", "best strength", "safe up to"), rows)
     for remark in (*result.notes, *cautions(result)):
@@ -52,7 +52,7 @@ def _(result: Ranking) -> Blocks:
     yield text("")
     if result.judged:
         yield note(
-            "score: how much a cheap stand-in model gains on held-out items; higher is better. "
+            "score: how much a cheap proxy model gains on held-out items; higher is better. "
             "It is an estimate, which compare checks by training. unknown: this sample cannot tell."
         )
     shown = [candidate.covers[-1] for candidate in result.candidates if candidate.covers]
@@ -69,14 +69,14 @@ def policy_notes(result: Ranking) -> list[str]:
         "p=0.5: half of the items get that step. That such variety helps is a heuristic; the "
         "score only checks that it does little harm."
     )
-    return [remark] if any(step.reason == FOR_VARIETY for step in result.decisions) else []
+    return [remark] if any(step.cause == Cause.VARIETY.key for step in result.decisions) else []
 
 
 def cautions(result: Ranking) -> list[str]:
     """Why finding no gain may not mean that there is none."""
     if (result.stand_in_accuracy or 0) >= _NEAR_PERFECT:
         share = percent(result.stand_in_accuracy)
-        return [f"The stand-in model already gets {share} right, so there is little left to gain."]
+        return [f"The proxy model already gets {share} right, so there is little left to gain."]
     best = result.candidates[0]
     if (
         result.policy == "none"

@@ -1,4 +1,4 @@
-"""How much the stand-in model gains on held-out items, once it ignores a transformation."""
+"""How much the proxy model gains on held-out items, once it ignores a transformation."""
 
 from __future__ import annotations
 
@@ -17,10 +17,9 @@ from orbitwise._core.orbit import Orbit
 from orbitwise._rank.effects import Outcome, estimate
 from orbitwise._rank.proxy.features import PatchFeatures
 from orbitwise._rank.proxy.kernel import FeatureKernel, Features
-from orbitwise._rank.proxy.model import EXACT_ITEMS, StandIn
+from orbitwise._rank.proxy.model import EXACT_ITEMS, KernelModel
+from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms import parse
-
-_CLEAR_HARM = 0.999
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Outcomes:
     """
 
 
-class Probe:
+class Proxy:
     def __init__(
         self,
         data: Dataset,
@@ -50,11 +49,11 @@ class Probe:
         self.kernel = FeatureKernel(features or PatchFeatures(data, seed, device), data)
         still = Orbit.plan(parse("none"), data.form, most=1, drawn=1, seed=seed)
         targets = (self.one_hot - self.one_hot.mean(0)).to(device)
-        self.stand_in = StandIn(self.kernel, still, targets, torch.from_numpy(groups).to(device))
+        self.model = KernelModel(self.kernel, still, targets, torch.from_numpy(groups).to(device))
 
     def outcomes(self, orbit: Orbit) -> Outcomes:
-        predictions = self.stand_in.predict(orbit)
-        before = self._calibrate(self.stand_in.baseline(orbit.size))
+        predictions = self.model.predict(orbit)
+        before = self._calibrate(self.model.baseline(orbit.size))
 
         def outcome(scores: Tensor) -> Outcome:
             after = self._calibrate(scores)
@@ -62,7 +61,7 @@ class Probe:
             return Outcome(gains.numpy(), after.float().numpy(), before.float().numpy())
 
         augmented, invariant = outcome(predictions.augmented), outcome(predictions.invariant)
-        is_clear = estimate(invariant.gains, self.groups, _CLEAR_HARM).high < 0
+        is_clear = estimate(invariant.gains, self.groups, SETTINGS.clear_harm).high < 0
         is_greater = invariant.gains.mean() < augmented.gains.mean()
         return Outcomes(augmented, invariant, invariant if is_clear and is_greater else augmented)
 
@@ -76,7 +75,7 @@ class Probe:
             raise Error(
                 f"The kernel's evidence takes at most {EXACT_ITEMS} items. Lower --samples."
             )
-        values, axes = torch.linalg.eigh(self.stand_in.invariant_kernel(orbit).double().cpu())
+        values, axes = torch.linalg.eigh(self.model.invariant_kernel(orbit).double().cpu())
         energy = (axes.T @ (self.one_hot - self.one_hot.mean(0))).square().sum(1)
 
         def parts(log_ratio: float) -> tuple[float, float]:
@@ -100,5 +99,5 @@ class Probe:
         best = optimize.minimize_scalar(loss, bounds=(0, 100), method="bounded")
         return (best.x * scores).softmax(1)
 
-    def _brier(self, beliefs: Tensor) -> Tensor:
-        return (beliefs - self.one_hot).square().sum(1)
+    def _brier(self, probabilities: Tensor) -> Tensor:
+        return (probabilities - self.one_hot).square().sum(1)

@@ -7,9 +7,9 @@ from scipy import stats
 
 import orbitwise as ow
 from orbitwise._rank import effects
-from orbitwise._rank.proxy import model as stand_in
+from orbitwise._rank.proxy import model
 from orbitwise._rank.proxy.ridge import held_out, held_out_in_span
-from orbitwise._rank.scorer import Judge
+from orbitwise._rank.scorer import Scorer
 
 from support import CPU, bars
 
@@ -49,14 +49,14 @@ def test_closed_forms_equal_refitting(n, blocks, group_count, seed):
     torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
 
 
-def test_the_stand_in_equals_its_float64_definition():
-    judge = Judge(ow.load(bars(30)), 0, CPU)
-    orbit, probe = judge.orbit(ow.transforms.parse("rotate:40"), 4), judge.probe
+def test_the_proxy_model_equals_its_float64_definition():
+    scorer = Scorer(ow.load(bars(30)), 0, CPU)
+    orbit, proxy = scorer.orbit(ow.transforms.parse("rotate:40"), 4), scorer.proxy
     codes = torch.cat(
-        [view.values for view in probe.kernel.encode_views(orbit, range(30))]
+        [view.values for view in proxy.kernel.encode_views(orbit, range(30))]
     ).double()
-    among_views = torch.exp(-probe.kernel.rate * torch.cdist(codes, codes) ** 2)
-    found, eye = probe.stand_in.predict(orbit), torch.eye(30).double()
+    among_views = torch.exp(-proxy.kernel.rate * torch.cdist(codes, codes) ** 2)
+    found, eye = proxy.model.predict(orbit), torch.eye(30).double()
     for predictions, weights, ridge in (
         (found.augmented, [[1, 0, 0, 0], [0, 1 / 3, 1 / 3, 1 / 3]], [0.1, 0.1 / 3]),
         (found.invariant, [[0.25] * 4], [0.1 / 4]),
@@ -64,17 +64,17 @@ def test_the_stand_in_equals_its_float64_definition():
         rows = torch.kron(torch.tensor(weights).double(), eye)
         ridges = torch.tensor(ridge).double().repeat_interleave(30)
         wanted = refitted(
-            rows @ among_views @ rows.T, ridges, probe.stand_in.targets, torch.arange(30)
+            rows @ among_views @ rows.T, ridges, proxy.model.targets, torch.arange(30)
         )
         torch.testing.assert_close(predictions, wanted, atol=1e-4, rtol=0)
 
 
 def test_the_evidence_is_a_gaussian_density_at_its_best_scale_and_noise():
-    judge = Judge(ow.load(bars(30)), 0, CPU)
-    orbit, probe = judge.orbit(ow.transforms.parse("hflip")), judge.probe
+    scorer = Scorer(ow.load(bars(30)), 0, CPU)
+    orbit, proxy = scorer.orbit(ow.transforms.parse("hflip")), scorer.proxy
     kernel, targets = (
-        probe.stand_in.invariant_kernel(orbit).double().numpy(),
-        probe.stand_in.targets.T,
+        proxy.model.invariant_kernel(orbit).double().numpy(),
+        proxy.model.targets.T,
     )
 
     def density(scale, noise):
@@ -83,26 +83,26 @@ def test_the_evidence_is_a_gaussian_density_at_its_best_scale_and_noise():
         )
 
     best = max(density(s, n) for s in np.logspace(-1.5, 0.5, 30) for n in np.logspace(-5, 0, 20))
-    fit, complexity = probe.log_evidence(orbit)
+    fit, complexity = proxy.log_evidence(orbit)
     assert fit - complexity == pytest.approx(best, abs=0.2)
 
 
 def test_the_linear_time_form_tracks_the_exact_one(monkeypatch):
     def scores():
-        judge = Judge(ow.load(bars(300)), 0, CPU)
-        return [judge.effect(ow.transforms.parse(spec)).mean for spec in ("hflip", "rot90")]
+        scorer = Scorer(ow.load(bars(300)), 0, CPU)
+        return [scorer.effect(ow.transforms.parse(spec)).mean for spec in ("hflip", "rot90")]
 
     exact = scores()
-    monkeypatch.setattr(stand_in, "EXACT_ITEMS", 100)
-    monkeypatch.setattr(stand_in, "BASIS_ITEMS", 250)
-    monkeypatch.setattr(stand_in, "_ITEMS_AT_ONCE", 128)
+    monkeypatch.setattr(model, "EXACT_ITEMS", 100)
+    monkeypatch.setattr(model, "BASIS_ITEMS", 250)
+    monkeypatch.setattr(model, "_ITEMS_AT_ONCE", 128)
     assert scores() == pytest.approx(exact, abs=0.02)
 
 
 def test_a_transformation_that_changes_nothing_scores_nothing():
     x, y = bars(80)
-    judge = Judge(ow.load(np.repeat(x[:, None], 3, axis=1), y), 0, CPU)
-    effect = judge.effect(ow.transforms.parse("channels"))
+    scorer = Scorer(ow.load(np.repeat(x[:, None], 3, axis=1), y), 0, CPU)
+    effect = scorer.effect(ow.transforms.parse("channels"))
     assert (effect.mean, effect.verdict) == (pytest.approx(0, abs=1e-4), "neutral")
 
 

@@ -1,0 +1,69 @@
+"""What ``rank`` returns."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+
+from orbitwise._core.result import NOT_IN_JSON, Reported
+from orbitwise._core.storage import PathLike
+from orbitwise._cover import Covered
+from orbitwise._rank.explain import Collision
+from orbitwise._rank.policy.decisions import Decision
+from orbitwise._rank.policy.sweep import Sweep
+from orbitwise._samples.summary import DataSummary
+from orbitwise.transforms._policy_file import write_policy
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Candidate(Covered):
+    """One transformation's verdict, beside its covers."""
+
+    verdict: str = "unknown"
+    """``helps``, ``neutral``, ``harms``, ``unknown`` or ``not-applicable``."""
+    score: float = 0.0
+    """Higher is better, and ``none`` is 0. Only the sign and the order are promised."""
+    interval: tuple[float, float] = (0.0, 0.0)
+    """95%, widened to allow for the number of candidates."""
+    score_views: int = 0
+    class_scores: tuple[float, ...] = ()
+    """The score within each of ``data.classes``."""
+    confuses: tuple[tuple[str, str], ...] = ()
+    """Pairs of classes that it makes harder to tell apart, worst first."""
+    collisions: tuple[Collision, ...] = ()
+    remark: str | None = None
+    """Why it is not applicable, or that it helps most classes and merges others."""
+    examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    """A few of the items, transformed."""
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Ranking(Reported):
+    """What :func:`orbitwise.rank` returns. ``result["hflip"]`` finds a candidate."""
+
+    data: DataSummary
+    candidates: tuple[Candidate, ...]
+    """Best first."""
+    policy: str
+    """The spec to train with."""
+    decisions: tuple[Decision, ...]
+    """Why each step is in the policy or out of it."""
+    sweeps: tuple[Sweep, ...]
+    judged: bool
+    """False where the labels allow no scores; ``notes`` says why."""
+    stand_in_accuracy: float | None
+    """The proxy model's leave-one-out accuracy, without any transformation."""
+    features: str | None
+    """The backbone that scored, if not the built-in features."""
+    cover_rows: np.ndarray
+    """The rows that the covers are of: ``data.rows``, or a part of a large sample."""
+    notes: tuple[str, ...]
+
+    def __getitem__(self, transform: str) -> Candidate:
+        return {candidate.transform: candidate for candidate in self.candidates}[transform]
+
+    def save_policy(self, path: PathLike) -> None:
+        """Write the policy as JSON. Whatever takes a spec takes that file."""
+        size = min(self.data.shape[1:]) if self.data.kind == "image" else None
+        write_policy(path, self.policy, size, [asdict(decision) for decision in self.decisions])

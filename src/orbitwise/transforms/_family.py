@@ -1,0 +1,115 @@
+"""What a family of transformations declares about itself."""
+
+from __future__ import annotations
+
+import enum
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from orbitwise._core.dataset import Dataset
+from orbitwise._core.errors import suggest
+from orbitwise._core.form import Shape
+from orbitwise._core.transformation import Transformation
+
+_NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE]-?\d+)?", re.ASCII)
+
+Strengths = Sequence[float | None] | Callable[[Dataset], Sequence[float | None]]
+"""Fixed, or worked out from the data. None stands for the bare name."""
+
+
+def number(text: str) -> float:
+    """NaN, which fails every range check, for anything but a plain decimal number."""
+    return float(text) if _NUMBER.fullmatch(text) else math.nan
+
+
+class Stage(enum.IntEnum):
+    """The order of steps in a policy: exact moves, moves that fill borders, values, erasing."""
+
+    VIEW = enum.auto()
+    SYMMETRY = enum.auto()
+    WARP = enum.auto()
+    CROP = enum.auto()
+    COLOUR = enum.auto()
+    BLUR = enum.auto()
+    NOISE = enum.auto()
+    ERASE = enum.auto()
+
+
+@dataclass(frozen=True)
+class Strength:
+    """Above 0 and up to ``most``, which is itself allowed unless ``open``."""
+
+    meaning: str
+    default: float | None
+    most: float
+    open: bool = False
+    whole_from_one: bool = False
+    """From 1 up it counts pixels or steps, and below 1 it is a share of the side."""
+
+    def admits(self, value: float) -> bool:
+        if self.whole_from_one and value >= 1 and not value.is_integer():
+            return False
+        return 0 < value < self.most or (value == self.most and not self.open)
+
+    def __str__(self) -> str:
+        return f"{self.meaning}, above 0 and {'below' if self.open else 'at most'} {self.most:g}"
+
+
+@dataclass(frozen=True)
+class Option:
+    """One of ``choices``; or else a number up to ``most``, which by default is the strength."""
+
+    choices: tuple[str, ...] = ()
+    meaning: str = ""
+    least: float = math.ulp(0)
+    most: float | None = None
+    tied: bool = False
+    """It only makes sense with the strength that it came with."""
+
+    def read(self, text: str, strength: float) -> str | float:
+        """The value, or a ValueError that gives the way out."""
+        if self.choices:
+            if text not in self.choices:
+                raise ValueError(suggest(text, self.choices))
+            return text
+        most = self.most or strength
+        if not self.least <= number(text) <= most:
+            raise ValueError(f"Give {self.meaning} above 0, up to {most:g}.")
+        return number(text)
+
+
+CHANCE = Option(meaning="a probability", most=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    name: str
+    build: Callable[..., Transformation]
+    """Takes the strength, if there is one, and the options by keyword."""
+    stage: Stage
+    strength: Strength | None = None
+    options: Mapping[str, Option] = field(default_factory=dict)
+    candidates: Strengths = (None,)
+    """What is tried when the user names nothing."""
+    sweep: Strengths = ()
+    suits: Callable[[Dataset], bool] = lambda data: True
+    """Whether it is worth trying. What it cannot act on at all, its ``obstacle`` says."""
+    extent: Callable[[Any, Shape], float] | None = None
+    """A built step's strength in pixels, where a spec may give it in more than one unit."""
+    as_share: Mapping[str, str] | None = None
+    """The options with which a strength is read as a share of the side."""
+    adds_variety: bool = False
+    """A policy may give it to half of the items, as long as it is safe."""
+    aliases: tuple[str, ...] = ()
+    """What other libraries call it."""
+
+    @property
+    def is_geometric(self) -> bool:
+        return self.stage in (Stage.WARP, Stage.CROP)
+
+    @property
+    def all_options(self) -> Mapping[str, Option]:
+        return self.options if self.strength is None else {**self.options, "p": CHANCE}
