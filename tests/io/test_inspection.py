@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import orbitwise as ow
-from orbitwise._io import loading
+from orbitwise._io import inspection
 from orbitwise._samples.copies import independent_groups
 
 from support import random_images
@@ -78,7 +78,7 @@ def test_flat_images_and_small_marks_are_not_copies():
 
 
 def test_a_large_set_is_shrunk_and_its_true_size_reported(monkeypatch):
-    monkeypatch.setattr(loading, "_MOST_SURVEYED_PIXELS", 10_000)
+    monkeypatch.setattr(inspection, "_MOST_SURVEYED_PIXELS", 10_000)
     found = ow.inspect(random_images(4, side=64))
     assert (found.data.shape, found.stored.sizes[0].name) == ((3, 32, 32), "64×64")
 

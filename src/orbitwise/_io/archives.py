@@ -7,7 +7,7 @@ import gzip
 import lzma
 import tarfile
 import zipfile
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,17 @@ from typing import Any
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._io.faults import parsing, reason
-from orbitwise._io.limits import Limits
-from orbitwise._io.trees import HIDDEN, Content, Fetch, Tree, is_hidden, open_content, size_of
+from orbitwise._io.options import Limits
+from orbitwise._io.trees import (
+    HIDDEN,
+    Content,
+    Fetch,
+    Fetched,
+    Tree,
+    is_hidden,
+    open_content,
+    size_of,
+)
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
 
@@ -27,23 +36,31 @@ _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {
 }
 _UTF8_FLAG, _ENCRYPTED_FLAG = 0x800, 0x1
 
-Fetched = Generator[tuple[int, Content | Error], None, None]
-
 
 def list_archive(path: Path, limits: Limits) -> Tree:
-    with parsing(path):
-        with path.open("rb") as file:
-            is_zip = file.read(4) in (b"PK\x03\x04", b"PK\x05\x06")
-        return _list_zip(path, limits) if is_zip else _list_tar(path, limits)
+    with parsing(path), unpacked(path, str(path), limits) as stream:
+        # Tar comes first: one whose last file is a workbook passes for a zip file too.
+        if isinstance(stream, _Metered) or tarfile.is_tarfile(stream):
+            return _list_tar(path, limits)
+        if zipfile.is_zipfile(stream):
+            return _list_zip(path, limits)
+    raise Error(f"{path} is not a whole zip or tar file. Download or pack it again.")
 
 
-def check_zip(content: Content, where: str, limits: Limits) -> None:
-    """For formats that are zip files inside, and are unpacked whole: .pt and .xlsx."""
+def zip_members(content: Content, where: str, limits: Limits) -> list[zipfile.ZipInfo]:
     with open_content(content) as file:
-        if file.read(2) == b"PK":
-            unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-            limits.check_expansion(where, size_of(content), unpacked)
-            limits.check_memory(where, unpacked)
+        members = zipfile.ZipFile(file).infolist()
+    limits.check_expansion(where, size_of(content), sum(member.file_size for member in members))
+    return members
+
+
+def check_zip(content: Content, where: str, limits: Limits) -> bool:
+    """Whether this is a zip file inside, which is checked for being unpacked whole."""
+    with open_content(content) as file:
+        if is_zip := zipfile.is_zipfile(file):
+            members = zip_members(content, where, limits)
+            limits.check_memory(where, sum(member.file_size for member in members))
+    return is_zip
 
 
 @contextmanager
@@ -78,9 +95,7 @@ class _Metered:
 
 
 def _list_zip(path: Path, limits: Limits) -> Tree:
-    with zipfile.ZipFile(path) as archive:
-        listed = archive.infolist()
-    limits.check_expansion(str(path), size_of(path), sum(member.file_size for member in listed))
+    listed = zip_members(path, str(path), limits)
     if any(member.flag_bits & _ENCRYPTED_FLAG for member in listed):
         raise Error(f"{path} is protected by a password. Unpack it, and give the folder.")
     named = ((_zip_name(member), member) for member in listed)

@@ -38,3 +38,7 @@ def require(module: str, extra: str, where: object) -> Any:
         return importlib.import_module(module)
     except ImportError:
         raise Error(f"{where} needs the {extra} extra. Run: {install_hint(extra)}") from None
+
+
+def and_more(count: int) -> str:
+    return f" and {count:,} more" if count else ""

@@ -13,12 +13,14 @@ from typing_extensions import Unpack
 from orbitwise._core.dataset import Dataset, Rows, Stored, first_views, keys_of
 from orbitwise._core.form import to_float
 from orbitwise._core.result import Record, Result
-from orbitwise._io.loading import DataLike, survey
+from orbitwise._io.faults import and_more
+from orbitwise._io.loading import DataLike, read
 from orbitwise._io.options import Reading
 from orbitwise._samples.copies import copy_keys
 from orbitwise._samples.summary import DataSummary, summarise
 
 _IMBALANCE = 10
+_MOST_SURVEYED_PIXELS = 2**27
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,7 +68,10 @@ def inspect(
 
     The arguments are those of :func:`load`.
     """
-    found = survey(data, labels, samples=samples, seed=seed, size=size, test=test, **reading)
+    # A look at everything goes past bad files, and shrinks a large set.
+    options: dict[str, Any] = {"samples": samples, "seed": seed, "size": size, **reading}
+    options.update(skip_bad=True, shrink=False, most_pixels=_MOST_SURVEYED_PIXELS)
+    found = read(data, labels, **options, with_test=True, test=test)
     held_out = found.test
     copies = list(_copies(found, held_out))
     shared = 0
@@ -129,8 +134,7 @@ def _warnings(data: DataSummary) -> Iterator[str]:
         yield f"There {'is one class' if counts else 'are no labels'}; rank needs two to judge."
         return
     if rare := [name for name, count in counts.items() if count < 2]:
-        more = f" and {len(rare) - 1:,} more" if rare[1:] else ""
-        yield f"Fewer than two items in the class {rare[0]!r}{more}."
+        yield f"Fewer than two items in the class {rare[0]!r}{and_more(len(rare) - 1)}."
     fewest, most = min(filter(None, data.counts)), max(data.counts)
     if most >= _IMBALANCE * fewest:
         yield f"Classes have from {fewest:,} to {most:,} items; --samples draws them evenly."

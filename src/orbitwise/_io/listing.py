@@ -1,18 +1,22 @@
-"""What a source holds, known before any item is decoded."""
+"""The interface of a format: a reader gives a listing, before any item is decoded."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor
 
 from orbitwise._core.dataset import Rows, Skipped, Stored
 from orbitwise._core.randomness import Keys
+from orbitwise._io.images.planes import Sizing
 from orbitwise._io.labels import Labels
 from orbitwise._io.options import Settings
-from orbitwise._io.resizing import Sizing
+from orbitwise._io.tables.rows import Table
+from orbitwise._io.trees import Tree
 from orbitwise._io.values import Scale
 
 Columns = Mapping[str, Callable[[], Any]]
@@ -58,3 +62,27 @@ class Listing:
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
     test: Callable[[], Listing] | None = None
+
+
+def _not_mine(*_: object) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A format. It fills in the ways that it can be given; each returns None to pass."""
+
+    name: str = ""
+    """How the error for an unknown file lists it."""
+    pattern: str = ""
+    """What the whole name of a lone file must match, in any case."""
+    file: Callable[[Path, Settings], Listing | None] = _not_mine
+    folder: Callable[[Tree, Settings], Listing | None] = _not_mine
+    """A folder or an archive with no images to speak of."""
+    images: Callable[[Tree, Table | None, Settings], Listing | None] = _not_mine
+    """A folder or an archive of images, with the table that ``--labels`` names."""
+    value: Callable[[Any, Settings], Listing | None] = _not_mine
+    """An object in Python."""
+
+    def claims(self, path: Path) -> bool:
+        return re.fullmatch(self.pattern, path.name, re.IGNORECASE | re.DOTALL) is not None

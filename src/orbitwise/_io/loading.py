@@ -11,17 +11,14 @@ from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import whole_number
-from orbitwise._io.columns import find_column, no_such_column
-from orbitwise._io.groups import GroupNumbers
-from orbitwise._io.held_out import conform, decoding_like
+from orbitwise._io.held_out import GroupNumbers, conform, decoding_like
+from orbitwise._io.images.planes import Sizing
 from orbitwise._io.labels import lookalikes, match_classes
 from orbitwise._io.listing import Decoding, Listing
 from orbitwise._io.options import Reading, Settings
-from orbitwise._io.resizing import Sizing
 from orbitwise._io.sources import list_source
+from orbitwise._io.tables.columns import find_column, no_such_column
 from orbitwise._samples.sampling import balanced_sample
-
-_MOST_SURVEYED_PIXELS = 2**27
 
 DataLike: TypeAlias = Any
 """A path, ``"digits"``, an array, a tensor, ``(x, y)``, a mapping, or either kind of Dataset."""
@@ -50,7 +47,7 @@ def load(
         label_column: The name, or number from 1, of a table's column of labels.
         group: A column's name, or one value per item. Items that share a value stay on one side
             of every validation.
-        encoding: That of text tables, where it is not Unicode.
+        encoding: That of text tables, in place of a guess.
         skip_bad: Go on without files that cannot be read, and list them.
         max_pixels: The most pixels in one image; 250 million by default.
         max_expansion: How many times an archive may expand; 250 by default.
@@ -70,42 +67,15 @@ def read(
     shrink: bool = True,
     with_test: bool = False,
     test: DataLike = None,
+    most_pixels: float = np.inf,
     **reading: Unpack[Reading],
 ) -> Dataset:
-    """:func:`load` for analyses: large images shrink, and no test set is decoded unasked."""
-    sizing = Sizing.of(size, shrink=shrink)
-    return _read(
-        data, labels, samples, seed, Decoding(sizing, Settings.of(reading)), with_test, test
-    )
+    """:func:`load` for analyses: large images shrink, and no test set is decoded unasked.
 
-
-def survey(
-    data: DataLike,
-    labels: Any,
-    *,
-    samples: int | str,
-    seed: int,
-    size: int | str | None,
-    test: DataLike,
-    **reading: Unpack[Reading],
-) -> Dataset:
-    """:func:`load` for a look at everything: it goes past bad files, and shrinks a large set."""
-    sizing = Sizing.of(size, shrink=False)
-    sizing = sizing if size else replace(sizing, most_in_all=_MOST_SURVEYED_PIXELS)
-    settings = replace(Settings.of(reading), skip_bad=True)
-    return _read(data, labels, samples, seed, Decoding(sizing, settings), True, test)
-
-
-def _read(
-    data: DataLike,
-    labels: Any,
-    samples: int | str,
-    seed: int,
-    decoding: Decoding,
-    with_test: bool,
-    test: DataLike,
-) -> Dataset:
-    settings = decoding.settings
+    Without ``size``, a set of more than ``most_pixels`` in all shrinks too.
+    """
+    sizing, settings = Sizing.of(size, shrink=shrink), Settings.of(reading)
+    decoding = Decoding(sizing if size else replace(sizing, most_in_all=most_pixels), settings)
     seed = whole_number("--seed", seed, least=0)
     count = None if samples == "all" else whole_number("--samples (or 'all')", samples, least=1)
     listing = list_source(data, labels, settings)
@@ -115,14 +85,14 @@ def _read(
     numbers = GroupNumbers(settings.group)
     if listing.labels is not None:
         listing = replace(listing, notes=listing.notes + lookalikes(listing.labels.classes))
-    train = _decode(replace(listing, groups=numbers.of_training(listing)), count, seed, decoding)
+    train = _decode(replace(listing, groups=numbers.of(listing)), count, seed, decoding)
     if test is not None:
         held_out = list_source(test, None, settings)
     elif with_test and listing.test is not None:
         held_out = listing.test()
     else:
         return train
-    held_out = replace(held_out, groups=numbers.of_test(held_out))
+    held_out = replace(held_out, groups=numbers.of(held_out, is_test=True))
     if held_out.labels is not None and train.y is not None:
         matched = match_classes(held_out.labels, train.classes, held_out.name)
         held_out = replace(held_out, labels=matched)

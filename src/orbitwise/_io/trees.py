@@ -20,8 +20,9 @@ IMAGE_SUFFIXES = (
 HIDDEN = "hidden or made by the system"
 
 Content = Path | bytes
-Fetch = Callable[[Sequence[str]], Generator[tuple[int, Content | Error], None, None]]
-"""Yields each name's place and content, in the order that is cheapest to read."""
+Fetched = Generator[tuple[int, Content | Error], None, None]
+"""Each file's place and content, in the order that is cheapest to read."""
+Fetch = Callable[[Sequence[str]], Fetched]
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,9 @@ def is_hidden(name: str) -> bool:
     return name[:1] == "." or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
 
 
-def beside(path: Path, files: Iterable[str]) -> Tree:
-    """Those of the named files that lie in the folder of ``path``."""
-    present = [file for file in set(files) if (path.parent / file).is_file()]
+def beside(path: Path, *files: str) -> Tree:
+    """``path``, and those of the named files that lie in its folder."""
+    present = [file for file in {path.name, *files} if (path.parent / file).is_file()]
     return Tree.of(str(path.parent), present, [], _fetch_from(path.parent))
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from orbitwise._core.dataset import Rows
 from orbitwise._core.errors import Error
 
 _CHUNK_VALUES = 2**22
@@ -34,7 +35,7 @@ class Scale:
 
     def holds(self, x: np.ndarray) -> bool:
         """Whether converting ``x`` would round or clip nothing."""
-        return not self.is_8_bit or all(_on_levels(chunk, self.full) for chunk in _chunks(x))
+        return not self.is_8_bit or all(_on_levels(chunk, self.full) for chunk in chunks(x))
 
 
 BYTES = Scale(255, True, "8-bit values, scaled to [0, 1]")
@@ -44,7 +45,15 @@ def measure(x: np.ndarray, where: str) -> Span:
     """The least and the greatest value. All must be finite real numbers."""
     if x.dtype.kind not in "biuf":
         raise Error(f"{where}: the values are {x.dtype}, not real numbers. Convert them to float.")
-    return _extremes(x, where)
+    low, high, row = np.inf, -np.inf, 0
+    for chunk in chunks(x):
+        least, most = float(chunk.min()), float(chunk.max())
+        if not (np.isfinite(least) and np.isfinite(most)):
+            bad = int(np.isfinite(chunk).reshape(len(chunk), -1).all(1).argmin())
+            what = "NaN" if np.isnan(chunk[bad]).any() else "infinity"
+            raise Error(f"{where}: row {row + bad} holds {what}. Fill in or drop such rows.")
+        low, high, row = min(low, least), max(high, most), row + len(chunk)
+    return low, high
 
 
 def choose_scale(x: np.ndarray, span: Span, *, is_image: bool, like: Scale | None) -> Scale:
@@ -85,21 +94,11 @@ def _describe(span: Span) -> str:
     return f"values from {span[0]:.5g} to {span[1]:.5g}"
 
 
-def _chunks(x: np.ndarray) -> Iterator[np.ndarray]:
+def chunks(x: np.ndarray, rows: Rows | None = None) -> Iterator[np.ndarray]:
+    """A few of the rows at a time, since ``x`` may be mapped from a large file."""
     step = max(1, _CHUNK_VALUES // x[0].size)
-    return (x[start : start + step] for start in range(0, len(x), step))
-
-
-def _extremes(x: np.ndarray, where: str) -> tuple[float, float]:
-    low, high, row = np.inf, -np.inf, 0
-    for chunk in _chunks(x):
-        least, most = float(chunk.min()), float(chunk.max())
-        if not (np.isfinite(least) and np.isfinite(most)):
-            bad = int(np.isfinite(chunk).reshape(len(chunk), -1).all(1).argmin())
-            what = "NaN" if np.isnan(chunk[bad]).any() else "infinity"
-            raise Error(f"{where}: row {row + bad} holds {what}. Fill in or drop such rows.")
-        low, high, row = min(low, least), max(high, most), row + len(chunk)
-    return low, high
+    for start in range(0, len(x if rows is None else rows), step):
+        yield x[start : start + step] if rows is None else x[rows[start : start + step]]
 
 
 def _on_levels(x: np.ndarray, full: float) -> bool:

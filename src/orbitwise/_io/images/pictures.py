@@ -14,16 +14,18 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from orbitwise._core.errors import Error
-from orbitwise._io.raster import (
+from orbitwise._io.images.planes import (
     EIGHT_BITS_KEPT,
     FIRST_FRAME_USED,
     Admit,
     Raster,
+    Size,
     over_background,
+    resize,
+    resize_image,
     upright,
 )
-from orbitwise._io.resizing import Size, resize, resize_image
-from orbitwise._io.tiffs import TIFF_MAGIC, check_fallback, read_tiff
+from orbitwise._io.images.tiffs import TIFF_MAGIC, check_fallback, read_tiff
 from orbitwise._io.trees import Content, open_content
 from orbitwise._io.values import Span
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,17 +14,17 @@ import numpy as np
 from orbitwise._core.dataset import Rows
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import Keys, hash_keys
-from orbitwise._io import columns
-from orbitwise._io.arrays import list_arrays
-from orbitwise._io.faults import parsing, require
-from orbitwise._io.images import read_images
+from orbitwise._io.faults import and_more, parsing, require
+from orbitwise._io.formats.arrays import list_arrays
+from orbitwise._io.formats.signals import list_signals
+from orbitwise._io.images.decoding import read_images
 from orbitwise._io.labels import Labels, encode_labels
-from orbitwise._io.listing import Decoding, Items, Listing
+from orbitwise._io.listing import Decoding, Items, Listing, Reader
 from orbitwise._io.options import Settings
-from orbitwise._io.signal_tables import list_signals
 from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
-from orbitwise._io.tables import from_arrow
-from orbitwise._io.trees import Content, Tree, open_content, size_of
+from orbitwise._io.tables import columns
+from orbitwise._io.tables.rows import from_arrow
+from orbitwise._io.trees import Content, Fetched, Tree, beside, open_content, size_of
 
 _ROWS_AT_ONCE = 256
 
@@ -55,19 +55,27 @@ class _Source:
             return self.table([name]).column(0).to_pylist()
 
 
-def is_hugging_face(data: Any) -> bool:
+def _list_value(data: Any, settings: Settings) -> Listing | None:
+    return _list_hugging_face(data, settings) if _is_hugging_face(data) else None
+
+
+def _list_file(path: Path, settings: Settings) -> Listing:
+    return _list_parquet(beside(path), [path.name], settings)
+
+
+def _is_hugging_face(data: Any) -> bool:
     if isinstance(data, Mapping):
-        return bool(data) and all(is_hugging_face(split) for split in data.values())
+        return bool(data) and all(_is_hugging_face(split) for split in data.values())
     return all(hasattr(data, name) for name in ("features", "with_format", "num_rows"))
 
 
-def list_hugging_face(data: Any, settings: Settings, name: str = "the dataset") -> Listing:
+def _list_hugging_face(data: Any, settings: Settings, name: str = "the dataset") -> Listing:
     if isinstance(data, Mapping):
         splits: dict[str, list[str]] = {}
         for key in map(str, data):
             splits.setdefault(role_in(key) or key, []).append(key)
         return _with_test(
-            name, splits, lambda keys: list_hugging_face(data[keys[0]], settings, keys[0])
+            name, splits, lambda keys: _list_hugging_face(data[keys[0]], settings, keys[0])
         )
     raw = data.with_format("arrow")
 
@@ -81,7 +89,7 @@ def list_hugging_face(data: Any, settings: Settings, name: str = "the dataset") 
     return _list(_Source(name, data.features.arrow_schema, chunks, None), settings)
 
 
-def find_parquet(tree: Tree, settings: Settings) -> Listing | None:
+def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
     splits: dict[str, list[str]] = {}
     for file in tree.others:
         if file.lower().endswith(".parquet"):
@@ -91,11 +99,11 @@ def find_parquet(tree: Tree, settings: Settings) -> Listing | None:
             raise Error(f"{tree.name} has Parquet files in {' and '.join(folders)}. Name one.")
     if not splits:
         return None
-    return _with_test(tree.name, splits, lambda files: list_parquet(tree, files, settings))
+    return _with_test(tree.name, splits, lambda files: _list_parquet(tree, files, settings))
 
 
-def list_parquet(tree: Tree, files: Sequence[str], settings: Settings) -> Listing:
-    name = tree.where(files[0]) + (f" and {len(files) - 1} more" if files[1:] else "")
+def _list_parquet(tree: Tree, files: Sequence[str], settings: Settings) -> Listing:
+    name = tree.where(files[0]) + and_more(len(files) - 1)
     parquet = require("pyarrow.parquet", "parquet", name)
 
     def read(content: Content, metadata: Any, group: int, names: Sequence[str]) -> Any:
@@ -199,7 +207,7 @@ def _list_images(source: _Source, column: str, count: int) -> Listing:
                 yield from enumerate(values, low)
             start += chunk.count
 
-    def fetch(rows: Rows) -> Generator[tuple[int, Content | Error], None, None]:
+    def fetch(rows: Rows) -> Fetched:
         return ((place, _content(cell, source.folder)) for place, cell in cells(rows))
 
     def read(rows: Rows, decoding: Decoding) -> Items:
@@ -224,3 +232,6 @@ def _content(cell: Any, folder: Path | None) -> Content | Error:
     if Path(path).is_absolute() or ".." in Path(path).parts:
         return Error(f"it points outside the dataset's folder, to {path}")
     return folder / path
+
+
+READER = Reader("a Parquet file", r".*\.parquet", _list_file, _list_folder, value=_list_value)

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import orbitwise as ow
-from orbitwise._io import images, limits
+from orbitwise._io import options
+from orbitwise._io.images import decoding
 
 from support import random_images
 
@@ -33,7 +34,7 @@ def test_the_flag_moves_the_pixel_limit(save, tmp_path, cli):
 
 @pytest.mark.parametrize("name", ["a.zip", "a.tar.gz", "a.npz", "images-idx3-ubyte.gz"])
 def test_the_flag_moves_the_expansion_limit(save, tmp_path, cli, monkeypatch, name):
-    monkeypatch.setattr(limits, "_HARMLESS_BYTES", 1000)
+    monkeypatch.setattr(options, "_HARMLESS_BYTES", 1000)
     blank, path = np.zeros((1, 1000, 1000), np.uint8), tmp_path / name
     image = save("1.bmp", blank[0])
     if name == "a.zip":
@@ -68,7 +69,7 @@ def test_an_interruption_stops_decoding_and_keeps_earlier_output(save, tmp_path,
         opened.append(arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(images, "decode", interrupt)
+    monkeypatch.setattr(decoding, "decode", interrupt)
     assert cli("inspect", tmp_path / "data", "--save", out).status == 130
     assert (out.read_text(), len(opened) < 100) == ("earlier", True)
 

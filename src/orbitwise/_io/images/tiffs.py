@@ -10,8 +10,14 @@ import numpy as np
 
 from orbitwise._core.errors import Error
 from orbitwise._io.faults import install_hint
+from orbitwise._io.images.planes import (
+    FIRST_FRAME_USED,
+    Admit,
+    Raster,
+    opaque_value,
+    over_background,
+)
 from orbitwise._io.layout import arrange, resolve_layout
-from orbitwise._io.raster import FIRST_FRAME_USED, Admit, Raster, opaque_value, over_background
 
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 

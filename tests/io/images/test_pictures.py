@@ -6,7 +6,7 @@ from PIL import Image
 
 import orbitwise as ow
 from orbitwise._core.form import to_float
-from orbitwise._io.pictures import decode
+from orbitwise._io.images.pictures import decode
 
 png = pytest.importorskip("png")
 tifffile = pytest.importorskip("tifffile")

@@ -8,14 +8,20 @@ from dataclasses import dataclass, replace
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
-from orbitwise._io import columns
-from orbitwise._io.columns import find_column, plain
-from orbitwise._io.file_index import FileIndex, looks_like_file
 from orbitwise._io.listing import Columns
-from orbitwise._io.numbers import is_number, parse_number, tidy_names, whole_number_in
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import role_of
-from orbitwise._io.tables import Row, Table
+from orbitwise._io.tables import columns
+from orbitwise._io.tables.cells import (
+    FileIndex,
+    is_number,
+    looks_like_file,
+    parse_number,
+    tidy_names,
+    whole_number_in,
+)
+from orbitwise._io.tables.columns import find_column, plain
+from orbitwise._io.tables.rows import Row, Table
 
 _ROWS_TO_TRY = 500
 _NEVER_LABELS = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | {"text", "caption", "prompt"}

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from orbitwise._core.errors import Error
-from orbitwise._io.arrays import list_arrays
 from orbitwise._io.faults import parsing
-from orbitwise._io.listing import Listing
+from orbitwise._io.formats.arrays import list_arrays
+from orbitwise._io.listing import Listing, Reader
 from orbitwise._io.options import Settings
 from orbitwise._io.trees import Tree, base_name, beside, open_content
 
@@ -24,15 +24,11 @@ _NAME_FILES = ("batches.meta.txt", "fine_label_names.txt", "batches.meta", "meta
 _BOOKKEEPING = ("BINPUT", "LONG_BINPUT", "PUT", "MEMOIZE", "FRAME")
 
 
-def is_cifar(name: str) -> bool:
-    return re.fullmatch(f"{_TRAIN}|{_TEST}", name) is not None
+def _list_file(path: Path, settings: Settings) -> Listing:
+    return _list(beside(path, *_NAME_FILES), [path.name], str(path), settings)
 
 
-def list_cifar_file(path: Path, settings: Settings) -> Listing:
-    return _list(beside(path, [path.name, *_NAME_FILES]), [path.name], str(path), settings)
-
-
-def find_cifar(tree: Tree, settings: Settings) -> Listing | None:
+def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
     train = [file for file in tree.others if re.fullmatch(_TRAIN, base_name(file))]
     if not train:
         return None
@@ -40,7 +36,7 @@ def find_cifar(tree: Tree, settings: Settings) -> Listing | None:
     if len(folders) > 1:
         raise Error(f"{tree.name} holds several sets of batches: {', '.join(folders)}. Name one.")
     if folders[0]:
-        return find_cifar(tree.under(folders[0]), settings)
+        return _list_folder(tree.under(folders[0]), settings)
     tests = [file for file in tree.others if re.fullmatch(_TEST, file)][:1]
     test = (lambda: _list(tree, tests, tree.where(tests[0]), settings)) if tests else None
     return replace(_list(tree, train, tree.name, settings), test=test)
@@ -111,3 +107,6 @@ def _list_after(tokens: Sequence[tuple[str, Any]], keys: Sequence[str]) -> list[
         elif name != "MARK":
             break
     return values
+
+
+READER = Reader("a CIFAR batch", f"{_TRAIN}|{_TEST}", _list_file, _list_folder)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import struct
 from dataclasses import replace
 from pathlib import Path
@@ -12,28 +11,23 @@ import numpy as np
 
 from orbitwise._core.errors import Error
 from orbitwise._io.archives import unpacked
-from orbitwise._io.arrays import list_arrays
 from orbitwise._io.faults import parsing
-from orbitwise._io.limits import Limits
-from orbitwise._io.listing import Listing
-from orbitwise._io.options import Settings
+from orbitwise._io.formats.arrays import list_arrays
+from orbitwise._io.listing import Listing, Reader
+from orbitwise._io.options import Limits, Settings
 from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
 from orbitwise._io.trees import Content, Tree, base_name, beside
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
 
-def is_idx(name: str) -> bool:
-    return re.search(r"(idx\d-\w+|\.idx\d?)(\.gz)?$", name.lower()) is not None
+def _list_file(path: Path, settings: Settings) -> Listing:
+    return _list(beside(path, *_label_names(path.name)), path.name, settings)
 
 
-def list_idx_file(path: Path, settings: Settings) -> Listing:
-    return _list(beside(path, [path.name, *_label_names(path.name)]), path.name, settings)
-
-
-def find_idx(tree: Tree, settings: Settings) -> Listing | None:
+def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
     """The training and test sets, at any depth: torchvision keeps them in ``MNIST/raw``."""
-    files = [f for f in tree.others if is_idx(f) and "images" in base_name(f)]
+    files = [f for f in tree.others if READER.claims(Path(f)) and "images" in base_name(f)]
     files = [f for f in files if not f.endswith(".gz") or f[:-3] not in files]
     if not files:
         return None
@@ -76,3 +70,6 @@ def _label_names(images: str) -> list[str]:
     labels = name.replace("images", "labels").replace("idx3", "idx1").removesuffix(".gz")
     path = images.removesuffix(name) + labels
     return [path, f"{path}.gz"] if "images" in name else []
+
+
+READER = Reader("an IDX file", r".*(idx\d-\w+|\.idx\d?)(\.gz)?", _list_file, _list_folder)

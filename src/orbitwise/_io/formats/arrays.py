@@ -1,10 +1,11 @@
-"""Arrays and tensors as a source."""
+"""Arrays and tensors in memory. Formats that hold arrays hand theirs on to this one."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
-from dataclasses import replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,47 @@ import torch
 from orbitwise._core.dataset import Dataset, Rows, Stored, Tally
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import Keys, content_keys
-from orbitwise._io.array_names import ITEMS, Part, find_parts
-from orbitwise._io.columns import find_column
+from orbitwise._io.images.planes import resize, resize_note
 from orbitwise._io.labels import Labels, encode_labels
 from orbitwise._io.layout import arrange, resolve_layout
-from orbitwise._io.listing import Decoding, Items, Listing
+from orbitwise._io.listing import Decoding, Items, Listing, Reader
 from orbitwise._io.options import Settings
-from orbitwise._io.resizing import resize, resize_note
-from orbitwise._io.values import BYTES, Scale, choose_scale, measure
+from orbitwise._io.splits import TRAIN, in_order_of_use, role_of
+from orbitwise._io.tables.columns import find_column
+from orbitwise._io.values import BYTES, Scale, choose_scale, chunks, measure
 
-_VALUES_AT_ONCE = 2**22
+ITEMS = ("x", "images", "image", "imgs", "data", "inputs", "signals", "samples", "arr_0")
+LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
+
+
+@dataclass(frozen=True)
+class Part:
+    """The keys of one split."""
+
+    x: str
+    y: str | None
+    others: dict[str, str]
+    """Further keys, by their names without the split's."""
+
+
+def find_parts(keys: Sequence[object]) -> list[Part]:
+    """In order of use. Names go as ``x``, ``x_test``, ``X_train`` or ``val_images``."""
+    names = [key for key in keys if isinstance(key, str)]
+    splits: dict[str | None, dict[str, str]] = {}
+    for key in names:
+        words = re.split("[_ -]", key)
+        role = next(filter(None, map(role_of, words)), TRAIN)
+        rest = "_".join(word for word in words if not role_of(word))
+        splits.setdefault(role, {}).setdefault(rest, key)
+    parts = []
+    for role in in_order_of_use(splits):
+        lower = {name.lower(): key for name, key in splits[role].items()}
+        x, y = (next((lower[n] for n in known if n in lower), None) for known in (ITEMS, LABELS))
+        if x is not None:
+            others = {n: key for n, key in splits[role].items() if key not in (x, "classes")}
+            parts.append(Part(x, y, others))
+    is_lone = not parts and len(names) == 1 and names[0].lower() not in LABELS
+    return [Part(names[0], None, {})] if is_lone else parts
 
 
 def as_array(values: Any, where: str) -> np.ndarray:
@@ -58,7 +90,7 @@ def list_arrays(arrays: Mapping[str, Any], name: str, settings: Settings) -> Lis
     return replace(listing, notes=listing.notes + unused, test=list_test if parts[1:] else None)
 
 
-def list_dataset(data: Dataset) -> Listing:
+def _list_dataset(data: Dataset) -> Listing:
     """Data that was loaded before. Its values are never rescaled again."""
     x, test = data.x.numpy(), data.test
     scale = BYTES if x.dtype == np.uint8 else Scale(1, False, "")
@@ -77,7 +109,7 @@ def list_dataset(data: Dataset) -> Listing:
         total=data.total,
         skipped=data.skipped,
         notes=data.notes,
-        test=None if test is None else lambda: list_dataset(test),
+        test=None if test is None else lambda: _list_dataset(test),
     )
 
 
@@ -124,14 +156,8 @@ def _list_part(
     return listing, layout
 
 
-def _pieces(x: np.ndarray, rows: Rows) -> list[Rows]:
-    step = max(1, _VALUES_AT_ONCE // x[0].size)
-    return [rows[start : start + step] for start in range(0, len(rows), step)]
-
-
 def _keys(x: np.ndarray, scale: Scale) -> Keys:
-    pieces = _pieces(x, np.arange(len(x)))
-    return np.concatenate([content_keys(scale.convert(x[rows])) for rows in pieces])
+    return np.concatenate([content_keys(scale.convert(chunk)) for chunk in chunks(x)])
 
 
 def _read(
@@ -144,9 +170,30 @@ def _read(
     dtype = np.dtype(np.float32) if side and dtype != np.uint8 else dtype
     decoding.settings.limits.check_items(name, shape, dtype.itemsize)
     items, filled = np.empty(shape, dtype), 0
-    for piece in _pieces(x, rows):
-        part = scale.convert(x[piece])
-        items[filled : filled + len(piece)] = resize(part, side) if side else part
-        filled += len(piece)
+    for part in map(scale.convert, chunks(x, rows)):
+        items[filled : filled + len(part)] = resize(part, side) if side else part
+        filled += len(part)
     notes = (resize_note(sizes, side),) if side else ()
     return Items(x=torch.from_numpy(items), stored=None, has_views=has_views, notes=notes)
+
+
+def _list_value(data: Any, settings: Settings) -> Listing | None:
+    if isinstance(data, Dataset):
+        return _list_dataset(data)
+    if isinstance(data, Mapping):
+        return list_arrays(data, "the data", settings)
+    if hasattr(data, "__array__") and not isinstance(data, torch.utils.data.Dataset):
+        return list_arrays({"x": data}, "the data", settings)
+    return None
+
+
+def list_digits(settings: Settings) -> Listing:
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    x = (digits.images / digits.images.max()).astype(np.float32)
+    listing = list_arrays({"x": x, "y": digits.target}, "digits", replace(settings, layout="NHW"))
+    return replace(listing, notes=("scikit-learn's copy of the UCI handwritten digits",))
+
+
+READER = Reader(value=_list_value)

@@ -18,13 +18,12 @@ import torch
 from orbitwise._core.dataset import Skipped, Stored, Tally
 from orbitwise._core.errors import Error
 from orbitwise._core.progress import progress
-from orbitwise._io.faults import reason
-from orbitwise._io.limits import Limits
+from orbitwise._io.faults import and_more, reason
+from orbitwise._io.images.pictures import Picture, Source, decode, strict_and_quiet
+from orbitwise._io.images.planes import ANALYSIS_SIZE, EIGHT_BITS_KEPT, resize_note
+from orbitwise._io.images.tiffs import missing_package
 from orbitwise._io.listing import Decoding, Items
-from orbitwise._io.pictures import Picture, Source, decode, strict_and_quiet
-from orbitwise._io.raster import EIGHT_BITS_KEPT
-from orbitwise._io.resizing import ANALYSIS_SIZE, resize_note
-from orbitwise._io.tiffs import missing_package
+from orbitwise._io.options import Limits
 from orbitwise._io.values import BYTES, Scale, scale_for
 
 Sources = Callable[[], Generator[tuple[int, Source | Error], None, None]]
@@ -97,11 +96,10 @@ class _Decoder:
                 done.update(batch)
                 advance(len(batch))
                 if isinstance(last := batch[-1][1], Picture):
-                    self._check_room(where, count, last)
+                    self.limits.check_items(
+                        where, (count, *last.planes.shape), last.planes.itemsize
+                    )
         return done
-
-    def _check_room(self, where: str, count: int, picture: Picture) -> None:
-        self.limits.check_items(where, (count, *picture.planes.shape), picture.planes.itemsize)
 
     def _in_parallel(
         self, sources: Iterator[tuple[int, Source | Error]]
@@ -150,7 +148,7 @@ class _Decoder:
 
 def _unreadable(where: str, names: Sequence[str], faults: dict[int, Error]) -> Error:
     listed = [f"{Path(where, names[p])} ({f})" for p, f in islice(faults.items(), _MOST_NAMED)]
-    more = f" and {len(faults) - len(listed):,} more" if len(faults) > len(listed) else ""
+    more = and_more(len(faults) - len(listed))
     way_out = ", or pass --skip-bad to go on without them" if len(faults) < len(names) else ""
     return Error(f"Cannot read {', '.join(listed)}{more}. Repair or remove them{way_out}.")
 
@@ -208,7 +206,7 @@ def _tally(names: Iterable[str]) -> tuple[Tally, ...]:
 def _remarks(where: str, found: Sequence[tuple[str, Picture]]) -> Iterator[str]:
     for remark in sorted({picture.remark for _, picture in found if picture.remark}):
         files = [name for name, picture in found if picture.remark == remark]
-        note = files[0] + (f" and {len(files) - 1:,} more" if files[1:] else "") + f" {remark}"
+        note = f"{files[0]}{and_more(len(files) - 1)} {remark}"
         if remark == EIGHT_BITS_KEPT:
             is_tiff = files[0].lower().endswith((".tif", ".tiff"))
             way_out = f"Full depth needs {missing_package()}" if is_tiff else "Use PNG or TIFF."

@@ -13,12 +13,17 @@ import numpy as np
 import torch
 
 from orbitwise._core.errors import Error
-from orbitwise._io.archives import check_zip
+from orbitwise._io.archives import check_zip, zip_members
 from orbitwise._io.faults import parsing
-from orbitwise._io.limits import Limits
-from orbitwise._io.trees import size_of
+from orbitwise._io.formats.arrays import list_arrays
+from orbitwise._io.listing import Listing, Reader
+from orbitwise._io.options import Limits, Settings
 
-ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth")
+_MAGIC = np.lib.format.MAGIC_PREFIX
+
+
+def _list_file(path: Path, settings: Settings) -> Listing:
+    return list_arrays(read_arrays(path, settings.limits), str(path), settings)
 
 
 def read_arrays(path: Path, limits: Limits) -> Mapping[str, Any]:
@@ -27,7 +32,8 @@ def read_arrays(path: Path, limits: Limits) -> Mapping[str, Any]:
         if path.suffix.lower() in (".pt", ".pth"):
             return _read_torch(path, limits)
         with path.open("rb") as file:
-            if file.read(2) == b"PK":
+            # An array's values may happen to end as a zip file does.
+            if file.read(6) != _MAGIC and zipfile.is_zipfile(file):
                 return _Npz(path, limits)
             file.seek(0)
             _promised_bytes(file, path)
@@ -39,9 +45,7 @@ class _Npz(Mapping[str, np.ndarray]):
 
     def __init__(self, path: Path, limits: Limits) -> None:
         self.path, self.limits = path, limits
-        with zipfile.ZipFile(path) as archive:
-            members = archive.infolist()
-        limits.check_expansion(str(path), size_of(path), sum(m.file_size for m in members))
+        members = zip_members(path, str(path), limits)
         self.members = {m.filename[:-4]: m for m in members if m.filename.endswith(".npy")}
 
     def __iter__(self) -> Iterator[str]:
@@ -60,8 +64,8 @@ class _Npz(Mapping[str, np.ndarray]):
 
 
 def _promised_bytes(file: Any, path: Path) -> int:
-    if file.read(6) != b"\x93NUMPY":
-        raise Error(f"{path} is not a NumPy file. Write it with numpy.save or numpy.savez.")
+    if file.read(6) != _MAGIC:
+        raise Error(f"{path} is not a whole NumPy file. Write it with numpy.save or numpy.savez.")
     formats, version = np.lib.format, file.read(2)[:1]
     read = formats.read_array_header_1_0 if version == b"\1" else formats.read_array_header_2_0
     shape, _, dtype = read(file)
@@ -89,3 +93,6 @@ def _read_torch(path: Path, limits: Limits) -> dict[str, Any]:
     if isinstance(loaded, list | tuple) and len(loaded) == 2:
         return {"x": loaded[0], "y": loaded[1]}
     return {"x": loaded}
+
+
+READER = Reader("an .npz, .npy or .pt file", r".*\.(npy|npz|pt|pth)", _list_file)

@@ -9,26 +9,20 @@ from dataclasses import replace
 from orbitwise._core.dataset import Rows, Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import hash_keys
-from orbitwise._io.columns import unclear_labels
-from orbitwise._io.images import read_images
-from orbitwise._io.label_tables import LabelTable, NamesNoFile, by_file
+from orbitwise._io.images.decoding import read_images
 from orbitwise._io.labels import text_labels
-from orbitwise._io.listing import Decoding, Items, Listing
+from orbitwise._io.listing import Decoding, Items, Listing, Reader
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TRAIN, in_order_of_use, role_in, role_of
-from orbitwise._io.tables import Table, read_table
+from orbitwise._io.tables.columns import unclear_labels
+from orbitwise._io.tables.labels import LabelTable, NamesNoFile, by_file
+from orbitwise._io.tables.rows import Table, read_table
 from orbitwise._io.trees import Tree, base_name
 
 _METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
-def list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing:
-    if not tree.images:
-        seen = f" (it has {tree.others[0]}; name a file to read it)" if tree.others else ""
-        raise Error(
-            f"{tree.name} holds no images{seen}. Expected {tree.where('CLASS/picture.jpg')} "
-            "and so on."
-        )
+def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing:
     metadata = next((file for file in tree.others if file.lower() in _METADATA), None)
     folders = {file.partition("/")[0] for file in tree.images if "/" in file}
     splits = _splits(tree, folders)
@@ -63,7 +57,7 @@ def _is_wrapper(tree: Tree, folder: str) -> bool:
 
 def _list_parts(tree: Tree, folders: Sequence[str], settings: Settings) -> Listing:
     """The first folder as the data, and the second as its test set."""
-    listing = list_images(tree.under(folders[0]), None, settings)
+    listing = _list_images(tree.under(folders[0]), None, settings)
     used = tuple(f"{folder}/" for folder in folders[:2])
     outside = [entry for entry in tree.unused() if not entry.file.startswith(used)]
     strays = {"".join(f.partition("/")[:2]) for f in tree.images if not f.startswith(used)}
@@ -71,7 +65,7 @@ def _list_parts(tree: Tree, folders: Sequence[str], settings: Settings) -> Listi
     listing = replace(listing, skipped=(*listing.skipped, *outside))
     if len(folders) == 1:
         return listing
-    return replace(listing, test=lambda: list_images(tree.under(folders[1]), None, settings))
+    return replace(listing, test=lambda: _list_images(tree.under(folders[1]), None, settings))
 
 
 def _list_classes(tree: Tree) -> Listing:
@@ -173,3 +167,6 @@ def _listing(tree: Tree, files: Sequence[str], skipped: Sequence[Skipped]) -> Li
         files=tuple(files),
         skipped=tuple(skipped),
     )
+
+
+READER = Reader("a folder or an archive of images", images=_list_images)

@@ -6,46 +6,52 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
-from orbitwise._io import columns
-from orbitwise._io.arrays import list_arrays
-from orbitwise._io.columns import find_column, plain
-from orbitwise._io.file_index import looks_like_file
-from orbitwise._io.label_tables import LabelTable
+from orbitwise._io.formats.arrays import list_arrays
 from orbitwise._io.labels import text_labels
-from orbitwise._io.listing import Listing
-from orbitwise._io.numbers import is_number, parse_number, whole_number_in
+from orbitwise._io.listing import Listing, Reader
 from orbitwise._io.options import Settings
-from orbitwise._io.tables import Row, Table, read_table
-from orbitwise._io.trees import Tree
+from orbitwise._io.tables import columns
+from orbitwise._io.tables.cells import is_number, looks_like_file, parse_number, whole_number_in
+from orbitwise._io.tables.columns import find_column, plain
+from orbitwise._io.tables.labels import LabelTable
+from orbitwise._io.tables.rows import Row, Table, read_table
+from orbitwise._io.trees import Tree, beside
 
+_FILE = r".*(\.(csv|tsv|tab|txt|xlsx|xlsm|jsonl|ndjson|json)|_train|_test)"
 _TRAINING_FILE = re.compile(r"(.*_)(TRAIN|train)(\.(?i:tsv|txt|csv|xlsx))?")
 _NOT_VALUES = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | columns.FILE_NAMES
 
 
-def name_of_test_set(file: str) -> str | None:
-    """``Name_TEST.tsv`` for ``Name_TRAIN.tsv``."""
-    found = _TRAINING_FILE.fullmatch(file)
-    return found and found[1] + ("TEST" if found[2].isupper() else "test") + (found[3] or "")
+def _list_file(path: Path, settings: Settings) -> Listing:
+    return _list(beside(path, _test_file(path.name)), path.name, settings)
 
 
-def find_signals(tree: Tree, settings: Settings) -> Listing | None:
-    files = [file for file in tree.others if name_of_test_set(file)]
+def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
+    files = [file for file in tree.others if _test_file(file)]
     if len({file.rpartition(".")[0] or file for file in files}) > 1:
         raise Error(f"{tree.name} holds several sets of signals, such as {files[0]}. Name one.")
-    return list_signal_file(tree, files[0], settings) if files else None
+    return _list(tree, files[0], settings) if files else None
 
 
-def list_signal_file(tree: Tree, file: str, settings: Settings) -> Listing:
+def _list(tree: Tree, file: str, settings: Settings) -> Listing:
     def list_one(name: str) -> Listing:
         return list_signals(read_table(tree.content(name), tree.where(name), settings), settings)
 
-    test = name_of_test_set(file) or ""
+    test = _test_file(file)
     return replace(list_one(file), test=(lambda: list_one(test)) if test in tree.others else None)
+
+
+def _test_file(file: str) -> str:
+    """``Name_TEST.tsv`` for ``Name_TRAIN.tsv``; empty for other names."""
+    if not (found := _TRAINING_FILE.fullmatch(file)):
+        return ""
+    return found[1] + ("TEST" if found[2].isupper() else "test") + (found[3] or "")
 
 
 def list_signals(table: Table, settings: Settings) -> Listing:
@@ -211,3 +217,6 @@ def _not_signals(where: str) -> Error:
         f"{where} holds no rows of numbers. Give a label and then a signal in each row; or, if it "
         "labels images, give their folder and pass this file as --labels."
     )
+
+
+READER = Reader("a table of signals", _FILE, _list_file, _list_folder)

@@ -14,19 +14,28 @@ from orbitwise._core.dataset import Rows
 from orbitwise._core.errors import Error
 from orbitwise._core.progress import progress
 from orbitwise._core.randomness import Keys, hash_keys
-from orbitwise._io.array_names import ITEMS, LABELS
-from orbitwise._io.arrays import as_array, list_arrays
 from orbitwise._io.faults import reason
-from orbitwise._io.images import read_images
+from orbitwise._io.formats.arrays import ITEMS, LABELS, as_array, list_arrays
+from orbitwise._io.images.decoding import read_images
 from orbitwise._io.labels import encode_labels
 from orbitwise._io.layout import arrange, resolve_layout
-from orbitwise._io.listing import Decoding, Items, Listing
+from orbitwise._io.listing import Decoding, Items, Listing, Reader
 from orbitwise._io.options import Settings
 
 _ITEM_KEYS = (*ITEMS, "img", "pixel_values", "input", "signal")
 
 
-def list_torch_dataset(data: Any, settings: Settings) -> Listing:
+def _list_value(data: Any, settings: Settings) -> Listing | None:
+    if isinstance(data, list | tuple) and not (data and _is_labelled_entry(data[0])):
+        return _list_items(data, "the data", settings)
+    is_indexed = hasattr(data, "__getitem__") and hasattr(data, "__len__")  # as a DataLoader asks
+    is_dataset = is_indexed or isinstance(data, torch.utils.data.Dataset)
+    if not is_dataset or isinstance(data, bytes | bytearray):
+        return None
+    return _list_torch_dataset(data, settings)
+
+
+def _list_torch_dataset(data: Any, settings: Settings) -> Listing:
     """Its own transform, if any, is part of the data."""
     name, classes = type(data).__name__, getattr(data, "classes", None)
     sized = not isinstance(data, torch.utils.data.IterableDataset) and hasattr(data, "__len__")
@@ -34,7 +43,7 @@ def list_torch_dataset(data: Any, settings: Settings) -> Listing:
 
         def read(rows: Rows, decoding: Decoding) -> Items:
             items, _ = _collect((data[row] for row in rows.tolist()), len(rows), name, settings)
-            return list_items(items, name, settings).read(np.arange(len(rows)), decoding)
+            return _list_items(items, name, settings).read(np.arange(len(rows)), decoding)
 
         return Listing(
             name=name,
@@ -45,7 +54,7 @@ def list_torch_dataset(data: Any, settings: Settings) -> Listing:
         )
     entries = (data[row] for row in range(len(data))) if sized else data
     items, labels = _collect(entries, len(data) if sized else None, name, settings)
-    listing = list_items(items, name, settings)
+    listing = _list_items(items, name, settings)
     if getattr(data, "target_transform", None) is not None:
         classes = None  # they name the labels as they were before
     return replace(
@@ -53,7 +62,7 @@ def list_torch_dataset(data: Any, settings: Settings) -> Listing:
     )
 
 
-def is_labelled_entry(entry: Any) -> bool:
+def _is_labelled_entry(entry: Any) -> bool:
     """Whether a list holds what a torch Dataset would give, and not bare items."""
     is_pair = isinstance(entry, tuple | list) and len(entry) == 2
     if not is_pair or not isinstance(entry[0], Image.Image | np.ndarray | torch.Tensor):
@@ -61,7 +70,7 @@ def is_labelled_entry(entry: Any) -> bool:
     return isinstance(entry[0], Image.Image) or entry[0].ndim > getattr(entry[1], "ndim", 0)
 
 
-def list_items(items: Sequence[Any], name: str, settings: Settings) -> Listing:
+def _list_items(items: Sequence[Any], name: str, settings: Settings) -> Listing:
     """Arrays of one shape are one array. Anything else follows the image rule."""
     if not any(isinstance(item, Image.Image) for item in items):
         items = [as_array(item, name) for item in items]
@@ -138,3 +147,6 @@ def _item_and_label(entry: Any, name: str) -> tuple[Any, Any]:
         return item, label
     item, label, *_ = (*entry, None) if isinstance(entry, tuple | list) else (entry, None)
     return item, label
+
+
+READER = Reader(value=_list_value)

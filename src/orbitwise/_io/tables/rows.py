@@ -14,16 +14,24 @@ from typing import Any
 
 from orbitwise._core.errors import Error
 from orbitwise._io.archives import check_zip
-from orbitwise._io.faults import parsing, require
+from orbitwise._io.faults import parsing, reason, require
 from orbitwise._io.labels import as_text
 from orbitwise._io.options import Settings
-from orbitwise._io.text_files import decode_text
 from orbitwise._io.trees import Content, open_content, size_of
-
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".json")
 
 _SEPARATORS = "\t;,|"  # commas come after semicolons, since they may be decimal marks
 _LINES_TO_SNIFF = 200
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb2312", "cp950"]  # more would misread Western text
+_ANY_MESS = 10.0
+_AS_WRITTEN = {
+    "header": None,
+    "dtype": object,
+    "na_filter": False,
+    "skip_blank_lines": False,
+    "skipinitialspace": True,
+    "engine": "python",  # the C engine reads past a stray quote
+}
 _BYTES_IN_MEMORY = 12  # per byte of text, once each cell is a string
 
 Line = tuple[int, Sequence[Any]]
@@ -57,13 +65,12 @@ def read_table(content: Content, where: str, settings: Settings, *, spaces: bool
         file.seek(0)
         if start == b"\xd0\xcf\x11\xe0":
             raise Error(f"{where} is an old or protected Excel file. Save it as .xlsx or CSV.")
-        if start == b"PK\x03\x04":
-            check_zip(content, where, settings.limits)
+        if start != b"PAR1" and check_zip(content, where, settings.limits):
             return _read_workbook(file, where)
         settings.limits.check_memory(where, size_of(content) * _BYTES_IN_MEMORY)
         if start == b"PAR1":
             return from_arrow(require("pyarrow.parquet", "parquet", where).read_table(file), where)
-        text, notes = decode_text(file.read(), where, settings.encoding)
+        text, notes = _decode(file.read(), where, settings.encoding)
     # The fence of a table that was copied from a chat or a README.
     lines = ["\n" if line.startswith("```") else line for line in io.StringIO(text, newline=None)]
     bare = ["\n" if line.startswith(("//", "#")) else line for line in lines]
@@ -95,7 +102,32 @@ def _table(
     return Table(where, rows, has_header, notes)
 
 
+def _decode(content: bytes, where: str, encoding: str | None) -> tuple[str, tuple[str, ...]]:
+    """The text, and a note if its encoding was guessed."""
+    from charset_normalizer import from_bytes
+
+    notes: tuple[str, ...] = ()
+    if encoding is None:
+        # A table is not prose, so no reading is ruled out for looking untidy.
+        fits = from_bytes(content, cp_isolation=_UNICODE + _CODE_PAGES, threshold=_ANY_MESS)
+        # It ranks by language, and would take "Süß" in valid UTF-8 for a code page.
+        valid = (fit for fit in fits if fit.encoding == "utf_8" and "\0" not in str(fit))
+        best = next(valid, fits.best())
+        encoding = best.encoding if best else "utf_8"
+        if not encoding.startswith("utf") and not content.isascii():
+            notes = (f"text taken to be {encoding} (--encoding changes that)",)
+    try:
+        text = content.decode(encoding)
+    except UnicodeError:
+        raise Error(
+            f"{where} is not {encoding} text. Save it as UTF-8, or set --encoding."
+        ) from None
+    return text.replace("\ufeff", "").replace("\0", "").rstrip("\x1a"), notes
+
+
 def _split(lines: list[str], where: str, spaces: bool) -> Iterator[Line]:
+    import pandas
+
     if lines and (told := re.fullmatch(r'"?sep=([^"\n])"?\n?', lines[0], re.IGNORECASE)):
         separator, lines = told[1], ["\n", *lines[1:]]
     else:
@@ -105,18 +137,24 @@ def _split(lines: list[str], where: str, spaces: bool) -> Iterator[Line]:
             separator = " "
     if separator == " ":
         lines = [line.strip() + "\n" for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    start = 1
+    # pandas takes the width from the first row, which may be a title. It gets a line 0 instead.
+    unquoted = re.sub(f'(?<![^{re.escape(separator)}\n ])("[^"]*")+', "", "".join(lines))
+    width = max(line.count(separator) for line in unquoted.split("\n")) + 1
+    text = io.StringIO("".join([separator.join("x" * width), "\n", *lines]))
     try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as fault:
-        raise Error(f"{where}, line {start}: {fault}. Check the quotes in that line.") from None
+        frame = pandas.read_csv(text, sep=separator, **_AS_WRITTEN)
+    except (pandas.errors.ParserError, csv.Error) as fault:
+        odd = (f", line {n}" for n, line in enumerate(lines, 1) if line.count('"') % 2)
+        raise Error(f"{where}{next(odd, '')}: {reason(fault)}. Check the quotes.") from None
+    number = 1
+    for cells in frame.fillna("").to_numpy().tolist()[1:]:
+        yield number, cells
+        number += 1 + "".join(cells).count("\n")
 
 
 def _regularity(lines: Sequence[str], separator: str) -> float:
     """The share of rows that split into the same number of cells, two or more."""
+    # csv.Sniffer gives up on titles and short rows, and splits tags such as a;b.
     try:
         rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     except csv.Error:

@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 import orbitwise as ow
-from orbitwise._io import images
+from orbitwise._io.images import decoding
 
 from support import bars, random_images
 
@@ -122,8 +122,8 @@ def test_metadata_about_something_else_is_passed_over(save, tmp_path):
 def test_only_the_sample_is_decoded(save, tmp_path, monkeypatch):
     for i in range(40):
         save(f"{i % 2}/{i}.png", X[0])
-    opened, decode = [], images.decode
-    monkeypatch.setattr(images, "decode", lambda *a: opened.append(a[0]) or decode(*a))
+    opened, decode = [], decoding.decode
+    monkeypatch.setattr(decoding, "decode", lambda *a: opened.append(a[0]) or decode(*a))
     data = ow.load(tmp_path, samples=6)
     assert (len(opened), data.total, data.y.bincount().tolist()) == (6, 40, [3, 3])
 

@@ -1,0 +1,1 @@
+"""From a table in any usual format to its header, labels and values."""
