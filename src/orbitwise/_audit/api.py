@@ -1,7 +1,5 @@
 """Is my model invariant?"""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

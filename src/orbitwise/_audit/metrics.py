@@ -1,7 +1,5 @@
 """Accuracy and the invariance metrics of Zhu, An and Huang (2021), item by item."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Fitting data to a model that someone else trained, and noticing when it does not fit."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any

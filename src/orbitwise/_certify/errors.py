@@ -1,7 +1,5 @@
 """Counting a stochastic classifier's errors, in ways that concentration bounds cover."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

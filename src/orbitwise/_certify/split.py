@@ -1,7 +1,5 @@
 """Which items the prior may see, and which count in the bound."""
 
-from __future__ import annotations
-
 import hashlib
 
 import numpy as np

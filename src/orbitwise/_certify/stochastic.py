@@ -1,7 +1,5 @@
 """A classifier whose weights are drawn anew for every prediction."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Learning a prior on one part of the data, and a posterior on the rest by descending the bound."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

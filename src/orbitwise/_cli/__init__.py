@@ -1,7 +1,5 @@
 """The command line. It parses and prints; each command imports the library only once it runs."""
 
-from __future__ import annotations
-
 import importlib
 import pkgutil
 import sys

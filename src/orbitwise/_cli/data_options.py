@@ -1,7 +1,5 @@
 """DATA, and the flags that say how to read it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import click

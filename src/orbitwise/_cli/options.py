@@ -1,7 +1,5 @@
 """Flags that several commands share. Their names match the library's arguments."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Flags that ``train`` and ``compare`` share."""
 
-from __future__ import annotations
-
 import click
 
 from orbitwise._cli import options

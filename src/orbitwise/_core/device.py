@@ -1,6 +1,4 @@
-"""Checking the ``device`` argument."""
-
-from __future__ import annotations
+"""Checking the ``device`` argument, and what the device is good at."""
 
 import torch
 
@@ -23,3 +21,12 @@ def resolve_device(name: str | torch.device) -> torch.device:
             f"{torch.cuda.device_count()} CUDA devices. Use --device cpu."
         )
     return device
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Judged by the hardware and not by a timing, so that a run can be repeated."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
+    native = any(getattr(torch.cpu, check, bool)() for check in checks)
+    return native and bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())

@@ -1,7 +1,5 @@
 """The one exception that orbitwise raises, and checks of plain arguments."""
 
-from __future__ import annotations
-
 import difflib
 import math
 import re

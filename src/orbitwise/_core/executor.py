@@ -3,8 +3,6 @@
 This is the only file that touches Dask.
 """
 
-from __future__ import annotations
-
 import concurrent.futures
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What one item looks like, and how its stored values map to numbers."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import torch

@@ -4,8 +4,6 @@ Those are private, and on some CPUs they saturate silently or are very slow. So 
 used only after it has passed a test with extreme values, and won a short race, in this process.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 import time

@@ -1,7 +1,5 @@
 """Calling a user's model without changing it, and reading its outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any

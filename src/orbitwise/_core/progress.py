@@ -1,7 +1,5 @@
 """Progress bars on standard error, for terminals and notebooks, and for work that lasts."""
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

@@ -4,8 +4,6 @@ No generator state is carried along, so results depend on neither row order, til
 count, and asking for more views only extends an orbit.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """Seeding torch's global generator for code that knows no other, and putting it back."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Versioned files of JSON plus arrays, written atomically. Nothing is pickled."""
 
-from __future__ import annotations
-
 import json
 import os
 import secrets

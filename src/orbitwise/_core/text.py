@@ -1,7 +1,5 @@
 """Keeping users' text as text."""
 
-from __future__ import annotations
-
 import unicodedata
 
 _BIDI_OVERRIDES = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")

@@ -1,7 +1,5 @@
 """Using every core on work that is made of many small tensor operations."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar

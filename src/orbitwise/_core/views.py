@@ -1,7 +1,5 @@
 """How results are shown. The package plugs its reports in here, so results need not import them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from types import ModuleType
 

@@ -1,7 +1,5 @@
 """How far apart are the items, once a transformation is ignored?"""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Literal
 

@@ -1,7 +1,5 @@
 """What one cover proves about a class of invariant functions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

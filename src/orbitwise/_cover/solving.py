@@ -1,7 +1,5 @@
 """From an orbit to covers at any radius, by the method that the user chose."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass

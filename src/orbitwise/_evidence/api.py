@@ -1,7 +1,5 @@
 """How probable are the labels under this model and a Gaussian prior on its weights?"""
 
-from __future__ import annotations
-
 import copy
 import math
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Which invariance does the evidence favour?"""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields

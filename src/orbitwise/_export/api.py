@@ -1,7 +1,5 @@
 """From a spec or a policy to a module's text."""
 
-from __future__ import annotations
-
 import html
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """A transformation as independent draws in pixels and degrees, which any library can state."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Code for albumentations, and for AlbumentationsX, which renames parts of it."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 from orbitwise._export.source import Call, Name

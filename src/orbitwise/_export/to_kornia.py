@@ -1,7 +1,5 @@
 """Code for kornia."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import ClassVar
 

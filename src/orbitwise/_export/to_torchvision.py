@@ -1,7 +1,5 @@
 """Code for torchvision's v2 transforms."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import ClassVar

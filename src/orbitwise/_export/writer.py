@@ -1,7 +1,5 @@
 """What the targets share: the shape of the module, and the way to refuse a step."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import ClassVar

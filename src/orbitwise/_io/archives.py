@@ -1,7 +1,5 @@
 """Zip and tar archives, read in place. Nothing is ever written to disk."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import lzma

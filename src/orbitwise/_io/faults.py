@@ -1,7 +1,5 @@
 """Turning what other libraries raise into one error that names the file."""
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager

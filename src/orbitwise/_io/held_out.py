@@ -1,7 +1,5 @@
 """Reading a test set as its training set was read: one size, scale and numbering of groups."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

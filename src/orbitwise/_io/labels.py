@@ -1,7 +1,5 @@
 """Labels of any type, as class numbers and class names."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Which axis of an array is which."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from orbitwise._core.errors import Error, one_of

@@ -1,7 +1,5 @@
 """From a source to a sampled, decoded Dataset."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 

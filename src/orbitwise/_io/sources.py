@@ -1,7 +1,5 @@
 """Handing what the user gave to its reader, and joining it with labels that are given apart."""
 
-from __future__ import annotations
-
 import difflib
 import os
 from collections.abc import Iterable

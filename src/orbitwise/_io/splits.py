@@ -1,7 +1,5 @@
 """The names that training and test sets go by."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """One scale for a whole array, chosen from all of its values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

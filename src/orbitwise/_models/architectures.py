@@ -1,7 +1,5 @@
 """The built-in networks. Each takes items as they are stored, in [0, 1], and returns scores."""
 
-from __future__ import annotations
-
 import math
 from collections import OrderedDict
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Stored documents whose arrays are tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any

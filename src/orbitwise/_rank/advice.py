@@ -1,7 +1,5 @@
 """Verdicts and a policy for one sample. ``rank`` reports them, and ``compare`` checks them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

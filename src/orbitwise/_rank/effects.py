@@ -1,7 +1,5 @@
 """What paired, per-item gains say: intervals, verdicts and confused classes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Why a candidate scored as it did: by class, by pairs of classes, and in the user's own items."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The size at which ``rank`` looks at large images, and whether that hides anything."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

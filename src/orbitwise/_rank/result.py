@@ -1,7 +1,5 @@
 """What ``rank`` returns."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, field
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Scoring transformations on one sample, each against the same baseline."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The tuned constants of the score and the policy. Scores are falls in Brier loss."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -1,7 +1,5 @@
 """Figures in one style, and their way into a page."""
 
-from __future__ import annotations
-
 import io
 import re
 import warnings

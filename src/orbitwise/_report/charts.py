@@ -1,7 +1,5 @@
 """The chart of each result."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

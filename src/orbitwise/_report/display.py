@@ -1,22 +1,19 @@
 """One layout per result, shown in a terminal, as plain text or in a notebook."""
 
-from __future__ import annotations
-
 import importlib
 import io
 
 from rich.console import Console, Group
 
 from orbitwise._core.result import Result
-from orbitwise._report.parts import layout
 
 _WIDTH = 100
 _HTML = '<pre style="font-family:ui-monospace,monospace;line-height:1.3">{code}</pre>'
 
 
 def renderable(result: Result) -> Group:
-    importlib.import_module(f"orbitwise._report.terminal.{type(result).__name__.lower()}")
-    return Group(*layout(result))
+    module = importlib.import_module(f"orbitwise._report.terminal.{type(result).__name__.lower()}")
+    return Group(*module.layout(result))
 
 
 def as_text(result: Result) -> str:

@@ -1,7 +1,5 @@
 """Reports: one HTML file each, with no script and nothing to fetch."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from typing import Any

@@ -1,8 +1,5 @@
 """Pieces that the layouts share. All text passes through :func:`text`, which disarms it."""
 
-from __future__ import annotations
-
-import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
@@ -10,16 +7,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from orbitwise._core.result import Result
 from orbitwise._core.text import printable
 from orbitwise._samples.summary import DataSummary
 
 Blocks = Iterator[RenderableType]
-
-
-@functools.singledispatch
-def layout(result: Result) -> Blocks:
-    raise NotImplementedError(type(result).__name__)
 
 
 def text(content: object, style: str = "") -> Text:

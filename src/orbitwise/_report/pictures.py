@@ -1,7 +1,5 @@
 """The user's items as small images inside a page."""
 
-from __future__ import annotations
-
 import base64
 import io
 

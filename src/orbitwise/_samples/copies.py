@@ -1,7 +1,5 @@
 """Finding items that are not independent of each other."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Seeded, class-balanced samples."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from orbitwise._core.dataset import Rows

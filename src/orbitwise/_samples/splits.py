@@ -1,7 +1,5 @@
 """Holding items out, with related items kept on one side."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The account of the data that every result carries."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Train with it."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

@@ -1,7 +1,5 @@
 """The gradient variance that Lyle, Kwiatkowska and Gal (2019) compare."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import torch

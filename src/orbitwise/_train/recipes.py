@@ -1,7 +1,5 @@
 """Turning the arguments of ``train`` and ``compare`` into a recipe and data splits."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from torch import nn

@@ -1,7 +1,5 @@
 """A whole training run: validation, the choice of an epoch, and checkpoints."""
 
-from __future__ import annotations
-
 import time
 from dataclasses import dataclass, field
 from pathlib import Path

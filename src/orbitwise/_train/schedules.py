@@ -1,7 +1,5 @@
 """Optimisers and learning rates: ours, and both papers'."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass

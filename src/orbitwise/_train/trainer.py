@@ -1,7 +1,5 @@
 """The training loop. An epoch depends only on the state before it, so a run can resume."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import math
@@ -13,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from orbitwise._core.dataset import Dataset, first_views
+from orbitwise._core.device import has_fast_bfloat16
 from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
 from orbitwise._core.modules import output_tensor
@@ -21,7 +20,6 @@ from orbitwise._core.seeding import seeded
 from orbitwise._core.transformation import Transformation, require_applicable
 from orbitwise._models.architectures import Standardise, build_model, parse_model
 from orbitwise._train.losses import divergence, fit_loss
-from orbitwise._train.precision import has_fast_bfloat16
 from orbitwise._train.schedules import Schedule
 from orbitwise.transforms._averaging import average
 

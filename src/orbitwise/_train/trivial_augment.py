@@ -1,7 +1,5 @@
 """TrivialAugment (Müller and Hutter 2021), as a baseline to train with."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor
 

@@ -1,7 +1,5 @@
 """What averaging over a group does to a distribution over functions (Lyle et al. 2019)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A number, with what it bounds and what it takes for granted."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from orbitwise._core.result import Record

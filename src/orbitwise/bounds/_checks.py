@@ -1,7 +1,5 @@
 """Checks of the numbers that bounds take."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

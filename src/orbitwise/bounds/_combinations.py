@@ -1,7 +1,5 @@
 """Choosing among all combinations of a pool of groups (Proposition 3.5 of Zhu et al. 2021)."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 from collections.abc import Callable, Iterable, Mapping

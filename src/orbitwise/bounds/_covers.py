@@ -1,7 +1,5 @@
 """What a sample cover says about the complexity of an invariant class (Zhu et al. 2021)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The Rademacher complexity of invariant linear models (Appendix C of Zhu et al. 2021)."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

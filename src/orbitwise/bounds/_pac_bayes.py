@@ -1,7 +1,5 @@
 """Bounds on the risk of a randomised predictor, and the held-out bound to compare them with."""
 
-from __future__ import annotations
-
 import math
 
 from scipy import special

@@ -1,7 +1,5 @@
 """From covering numbers to Rademacher complexity, and from there to the risk."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """The weights w for which x ↦ w·x ignores some linear maps A: those with Aᵀw = w."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

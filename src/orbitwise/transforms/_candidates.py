@@ -1,7 +1,5 @@
 """Which transformations are tried."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 

@@ -1,7 +1,5 @@
 """Users' own transformations: matrix groups, permutation groups and any callable."""
 
-from __future__ import annotations
-
 import copy
 import inspect
 import math

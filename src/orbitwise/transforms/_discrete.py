@@ -1,7 +1,5 @@
 """Finite families that move or mirror values, and so lose nothing."""
 
-from __future__ import annotations
-
 import itertools
 from abc import abstractmethod
 from collections.abc import Sequence

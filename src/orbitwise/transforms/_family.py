@@ -1,7 +1,5 @@
 """What a family of transformations declares about itself."""
 
-from __future__ import annotations
-
 import enum
 import math
 import re

@@ -1,7 +1,5 @@
 """Families that move pixels, and have to invent some at the border."""
 
-from __future__ import annotations
-
 import math
 from abc import abstractmethod
 from collections.abc import Iterable

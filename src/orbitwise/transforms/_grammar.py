@@ -1,7 +1,5 @@
 """Specs: ``name[:strength][:key=value]...``, joined by ``+``."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from pathlib import Path

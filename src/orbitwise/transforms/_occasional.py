@@ -1,7 +1,5 @@
 """A step that only some items get."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import torch

@@ -1,7 +1,5 @@
 """Families that change values and leave pixels in place."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Policy files: a spec, with the size that it was chosen at and the reasons for it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path

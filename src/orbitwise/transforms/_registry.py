@@ -1,7 +1,5 @@
 """Every family of the grammar. Parsing, default candidates, sweeps and policies read this."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import partial
 

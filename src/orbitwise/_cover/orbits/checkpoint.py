@@ -1,7 +1,5 @@
 """Finished blocks of a long distance pass, a file each."""
 
-from __future__ import annotations
-
 import contextlib
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Shortest paths, in which a zero distance is an edge."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Distances under every cyclic shift at once, by the FFT: L log L work per pair, not L²."""
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -1,7 +1,5 @@
 """The pseudometric ρ: up to a radius as a sparse graph, or whole as a matrix."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Choosing between dense and pruned search from a sample, and what the run will cost."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

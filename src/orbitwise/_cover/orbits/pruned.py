@@ -4,8 +4,6 @@ Three stages: a bounding box rules out whole items for a tile of rows; products 
 out single views for a group of rows; and what is left is measured exactly.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Where a distance pass may run, and how much it may hold."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

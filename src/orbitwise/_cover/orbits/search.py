@@ -1,7 +1,5 @@
 """A search for near pairs, cut into blocks that can run anywhere and in any order."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 from collections.abc import Iterator

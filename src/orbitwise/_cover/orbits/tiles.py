@@ -1,7 +1,5 @@
 """Orbit distances d(i, j) = min ‖g xᵢ − g′ xⱼ‖ for every pair, one tile at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The minimum cover, as an integer programme solved by HiGHS."""
 
-from __future__ import annotations
-
 import math
 import time
 

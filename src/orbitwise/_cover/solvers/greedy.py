@@ -1,7 +1,5 @@
 """Quick covers: greedy, then improved by swaps."""
 
-from __future__ import annotations
-
 import heapq
 
 import numpy as np

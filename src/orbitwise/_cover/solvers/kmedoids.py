@@ -1,7 +1,5 @@
 """Algorithm 1 of Zhu, An and Huang (2021): covers from k-medoids clusterings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Proven lower bounds on a cover's size, in time linear in the graph."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Shrinking a cover problem without changing its optimum."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

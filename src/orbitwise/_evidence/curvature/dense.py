@@ -1,7 +1,5 @@
 """Every eigenvalue, for small models or little data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import numpy as np

@@ -4,8 +4,6 @@ A convolution's places count as further items. A dense layer's views are pooled 
 exact for an averaged linear model (Eschenhagen et al. 2023). Other weights form one exact block.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any

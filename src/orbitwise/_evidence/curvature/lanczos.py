@@ -3,8 +3,6 @@
 The rest is found by stochastic Lanczos quadrature (Ubaru, Chen and Saad 2017).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Likelihoods, with their second derivatives in a model's outputs."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

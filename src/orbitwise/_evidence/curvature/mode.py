@@ -1,7 +1,5 @@
 """Moving a model's weights to a mode of the posterior."""
 
-from __future__ import annotations
-
 import math
 
 import torch

@@ -1,7 +1,5 @@
 """A model averaged over views, with the data that it must explain."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The curvature times a vector, without forming the matrix."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import Tensor

@@ -1,7 +1,5 @@
 """Eigenvalues of the curvature, and what they cost in evidence."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """NumPy's and torch's files. None is ever unpickled freely."""
 
-from __future__ import annotations
-
 import math
 import warnings
 import zipfile

@@ -1,7 +1,5 @@
 """Arrays and tensors in memory. Formats that hold arrays hand theirs on to this one."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Mapping, Sequence

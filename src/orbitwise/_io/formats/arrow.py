@@ -1,7 +1,5 @@
 """Hugging Face data: Parquet files and ``datasets`` objects. Images stay encoded until sampled."""
 
-from __future__ import annotations
-
 import functools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence

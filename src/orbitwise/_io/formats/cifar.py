@@ -1,7 +1,5 @@
 """CIFAR's batches: the binary ones, and the Python ones that torchvision's cache holds."""
 
-from __future__ import annotations
-
 import pickletools
 import re
 from collections.abc import Sequence

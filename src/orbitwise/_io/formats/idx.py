@@ -1,7 +1,5 @@
 """IDX files, as MNIST and its relatives come."""
 
-from __future__ import annotations
-
 import math
 import struct
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Images in a folder or an archive, labelled by their folders or by a table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace

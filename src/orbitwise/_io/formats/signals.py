@@ -1,7 +1,5 @@
 """Tables with one signal to a row, as in the UCR archive."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Sources that hand out one item at a time: torch Datasets, and lists of images."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Many images, decoded in parallel to one size, channel count and scale."""
 
-from __future__ import annotations
-
 import os
 import threading
 import warnings

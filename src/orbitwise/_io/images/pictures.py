@@ -1,7 +1,5 @@
 """One image as planes of pixels, under the image rule: upright, opaque, and at full depth."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import warnings

@@ -1,7 +1,5 @@
 """Scientific TIFF: deep samples and many bands, which Pillow would cut down to 8-bit RGB."""
 
-from __future__ import annotations
-
 import importlib.util
 import math
 from typing import IO, Any

@@ -1,7 +1,5 @@
 """What a cell holds: a number as spreadsheets write it, or the name of a file."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Telling a table's columns by their names."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Collection, Sequence

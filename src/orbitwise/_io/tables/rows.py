@@ -1,7 +1,5 @@
 """Tables of any usual format, as rows of text. No cell is interpreted here."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -1,7 +1,5 @@
 """Reading a ``torch.export`` archive without unpickling or evaluating any of it."""
 
-from __future__ import annotations
-
 import io
 import json
 import pickle

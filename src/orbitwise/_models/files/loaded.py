@@ -1,7 +1,5 @@
 """A model that came from a file, with what the file says about its input."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Running an ONNX file."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import torch

@@ -1,7 +1,5 @@
 """Models on disk: what ``train`` writes, ``torch.export`` files and ONNX files."""
 
-from __future__ import annotations
-
 import zipfile
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The model file that ``train`` writes."""
 
-from __future__ import annotations
-
 import copy
 from pathlib import Path
 from typing import Any

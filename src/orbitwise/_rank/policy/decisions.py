@@ -1,7 +1,5 @@
 """Why a step is in the policy or out of it."""
 
-from __future__ import annotations
-
 import enum
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The order of a policy's steps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from orbitwise._core.transformation import Transformation

@@ -1,7 +1,5 @@
 """One pipeline from many candidates. Each combination is judged as a whole."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The best strength of each family, and how far it is safe to go."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass

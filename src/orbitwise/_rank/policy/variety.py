@@ -3,8 +3,6 @@
 The score cannot see that gain, so it serves here only to pick a strength and to rule out harm.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from orbitwise._core.dataset import Dataset

@@ -1,7 +1,5 @@
 """How much the proxy model gains on held-out items, once it ignores a transformation."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

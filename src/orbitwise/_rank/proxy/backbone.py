@@ -1,7 +1,5 @@
 """Features from a pretrained network, for people who fine-tune."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Convolutional features whose filters are whitened patches of the data. Nothing is learned."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 from torch import Tensor

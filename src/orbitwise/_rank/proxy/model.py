@@ -5,8 +5,6 @@ model fits both, and is judged on the item itself. The invariant one (Lyle's ave
 the kernel) sees only the mean of all views. Either way the ridge is shared out over the views.
 """
 
-from __future__ import annotations
-
 import functools
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ An item may own several rows. With G the inverse of kernel plus ridge, leaving a
 gives the residuals G[S, S]⁻¹ (G y)[S]. Rows come in blocks: row ``r·n + i`` belongs to item i.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 import torch

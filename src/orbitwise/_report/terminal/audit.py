@@ -1,16 +1,13 @@
 """The layout of ``audit``."""
 
-from __future__ import annotations
-
 from orbitwise._audit import Audit, Invariance
-from orbitwise._report.parts import Blocks, data_heading, layout, note, percent, table, text
+from orbitwise._report.parts import Blocks, data_heading, note, percent, table, text
 
 _MEASURES = (">consistent", ">inv. loss", ">mean", ">worst case", ">TTA")
 _MOST_CLASSES, _MOST_ITEMS = 10, 5
 
 
-@layout.register
-def _(result: Audit) -> Blocks:
+def layout(result: Audit) -> Blocks:
     yield from data_heading(result.data)
     known = result.accuracy is not None
     yield text(f"Clean accuracy: {percent(result.accuracy) if known else 'no labels'}", "bold")

@@ -1,15 +1,12 @@
 """The layout of ``certify``."""
 
-from __future__ import annotations
-
 import math
 
 from orbitwise._certify import Certificate
-from orbitwise._report.parts import Blocks, data_heading, layout, note, table, text
+from orbitwise._report.parts import Blocks, data_heading, note, table, text
 
 
-@layout.register
-def _(result: Certificate) -> Blocks:
+def layout(result: Certificate) -> Blocks:
     yield from data_heading(result.data)
     claim = f"With probability {1 - result.delta:g}, the error is at most {_up(result.bound)}."
     warning = " That is vacuous: guessing does as well." if result.vacuous else ""

@@ -1,12 +1,9 @@
 """The layout of ``compare``."""
 
-from __future__ import annotations
-
 from orbitwise._report.parts import (
     Blocks,
     counted,
     data_heading,
-    layout,
     note,
     percent,
     points,
@@ -19,8 +16,7 @@ from orbitwise._train import Comparison, Trained
 _OUTCOME_STYLES = {"hit": "green", "miss": "bold red"}
 
 
-@layout.register
-def _(result: Comparison) -> Blocks:
+def layout(result: Comparison) -> Blocks:
     yield from data_heading(result.data)
     yield text(
         f"{result.architecture}, {result.method}, {counted(result.epochs, 'epoch')}, "

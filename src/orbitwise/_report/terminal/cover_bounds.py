@@ -1,7 +1,5 @@
 """The layout of the bounds that ``cover`` adds."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from orbitwise._cover import CoverBounds

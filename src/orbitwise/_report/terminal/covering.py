@@ -1,11 +1,9 @@
 """The layout of ``cover``."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from orbitwise._cover import Cover, Covered, Covering
-from orbitwise._report.parts import Blocks, data_heading, layout, note, table
+from orbitwise._report.parts import Blocks, data_heading, note, table
 from orbitwise._report.terminal.cover_bounds import bounds_blocks
 
 
@@ -20,8 +18,7 @@ def range_note(covers: Iterable[Cover]) -> Blocks:
         yield note("A range runs from a proven lower bound to the smallest cover found.")
 
 
-@layout.register
-def _(result: Covering) -> Blocks:
+def layout(result: Covering) -> Blocks:
     yield from data_heading(result.data)
     yield table(
         ("transformation", ">views", ">class gap", ">ε", ">cover", ">normalised", "status"),

@@ -1,15 +1,12 @@
 """The layout of ``distances``."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from orbitwise._cover import Distances
-from orbitwise._report.parts import Blocks, counted, data_heading, layout, text
+from orbitwise._report.parts import Blocks, counted, data_heading, text
 
 
-@layout.register
-def _(result: Distances) -> Blocks:
+def layout(result: Distances) -> Blocks:
     yield from data_heading(result.data)
     views = counted(result.views, "view" if result.whole_orbit else "drawn view")
     yield text(f"Distances under {result.transform}, over {views}.")

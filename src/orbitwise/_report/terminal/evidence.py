@@ -1,9 +1,7 @@
 """The layout of ``evidence``."""
 
-from __future__ import annotations
-
 from orbitwise._evidence import Evidence
-from orbitwise._report.parts import Blocks, counted, data_heading, layout, note, table, text
+from orbitwise._report.parts import Blocks, counted, data_heading, note, table, text
 
 CURVATURE_NOTES = {
     "exact": "every eigenvalue is computed",
@@ -14,8 +12,7 @@ CURVATURE_NOTES = {
 _NAMES_SHOWN = 12
 
 
-@layout.register
-def _(result: Evidence) -> Blocks:
+def layout(result: Evidence) -> Blocks:
     yield from data_heading(result.data)
     figures = result.log_evidence, result.fit, result.complexity, result.log_determinant
     yield table(

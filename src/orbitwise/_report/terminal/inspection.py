@@ -1,12 +1,10 @@
 """The layout of ``inspect``."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from orbitwise._core.dataset import Stored, Tally
 from orbitwise._io import Copies, Inspection
-from orbitwise._report.parts import Blocks, counted, data_heading, layout, note, table, text
+from orbitwise._report.parts import Blocks, counted, data_heading, note, table, text
 from orbitwise._samples.summary import DataSummary
 
 _MOST_ROWS = 40
@@ -14,8 +12,7 @@ _MOST_COPIES = 10
 _MOST_IN_A_CELL = 4
 
 
-@layout.register
-def _(result: Inspection) -> Blocks:
+def layout(result: Inspection) -> Blocks:
     data, test = result.data, result.test
     yield from _split(data, result.stored)
     if test is not None:

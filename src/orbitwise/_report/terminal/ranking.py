@@ -1,14 +1,11 @@
 """The layout of ``rank``."""
 
-from __future__ import annotations
-
 from rich.text import Text
 
 from orbitwise._rank import Candidate, Cause, Ranking
 from orbitwise._report.parts import (
     Blocks,
     data_heading,
-    layout,
     note,
     percent,
     points,
@@ -23,8 +20,7 @@ _NEAR_PERFECT = 0.98
 _VERDICT_STYLES = {"helps": "bold green", "harms": "bold red", "unknown": "yellow"}
 
 
-@layout.register
-def _(result: Ranking) -> Blocks:
+def layout(result: Ranking) -> Blocks:
     yield from data_heading(result.data)
     yield table(
         ("transformation", "verdict", ">score", ">95% interval", ">cover", ">normalised"),

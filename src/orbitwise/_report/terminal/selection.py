@@ -1,16 +1,13 @@
 """The layout of ``select``."""
 
-from __future__ import annotations
-
 import math
 
 from orbitwise._evidence import Selection
-from orbitwise._report.parts import Blocks, counted, data_heading, layout, note, table, text
+from orbitwise._report.parts import Blocks, counted, data_heading, note, table, text
 from orbitwise._report.terminal.evidence import CURVATURE_NOTES
 
 
-@layout.register
-def _(result: Selection) -> Blocks:
+def layout(result: Selection) -> Blocks:
     yield from data_heading(result.data)
     best = result.candidates[0]
     yield table(

@@ -1,22 +1,10 @@
 """The layout of ``train``."""
 
-from __future__ import annotations
-
-from orbitwise._report.parts import (
-    Blocks,
-    counted,
-    data_heading,
-    layout,
-    note,
-    percent,
-    table,
-    text,
-)
+from orbitwise._report.parts import Blocks, counted, data_heading, note, percent, table, text
 from orbitwise._train import Training
 
 
-@layout.register
-def _(result: Training) -> Blocks:
+def layout(result: Training) -> Blocks:
     yield from data_heading(result.data)
     chosen = f"epoch {result.chosen_epoch} of {result.epochs}"
     if result.validation_items:
