@@ -1,0 +1,148 @@
+"""transformers' vision models, and the vision towers of its image and text models."""
+
+import inspect
+import json
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+from transformers.image_processing_base import ImageProcessingMixin
+
+from orbitwise._models.backbones.backbone import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    Backbone,
+    per_channel,
+)
+
+# Keys with these words can fetch kernels, code or other files, or change what forward returns.
+_DROPPED = ("implementation", "auto_map", "quantization", "transformers_weights", "return_dict")
+_NOT_NEEDED = ("_name_or_path", "id2label", "label2id", "dtype", "torch_dtype")
+_USUAL_SIDE = 224
+
+
+class TransformersBackbone(Backbone):
+    def _embed(self, pixels: Tensor) -> Tensor:
+        output = self._run(pixels)
+        if output.get("pooler_output") is not None:
+            return output.pooler_output.flatten(1)
+        hidden = output.last_hidden_state
+        if hidden.ndim == 4:
+            return hidden.mean((2, 3))
+        if self._is_mae:  # nothing trains its class token
+            return hidden[:, 1:].mean(1)
+        has_class_token = hasattr(getattr(self.network, "embeddings", None), "cls_token")
+        return hidden[:, 0] if has_class_token else hidden.mean(1)
+
+    def _maps(self, pixels: Tensor) -> list[Tensor]:
+        output = self._run(pixels, output_hidden_states=True)
+        maps = list(output.get("reshaped_hidden_states") or output.hidden_states)
+        maps = maps[1:] or maps  # the first is the input of the first block
+        if maps[0].ndim == 4:
+            return maps
+        rows, columns = (side // self._patch for side in pixels.shape[-2:])
+        return [tokens[:, -rows * columns :].mT.unflatten(2, (rows, columns)) for tokens in maps]
+
+    @property
+    def _is_mae(self) -> bool:
+        return self.blueprint["config"]["model_type"] == "vit_mae"
+
+    def _run(self, pixels: Tensor, **options: Any) -> Any:
+        if _takes(self.network.forward, "interpolate_pos_encoding"):
+            options["interpolate_pos_encoding"] = True
+        if self._is_mae:  # it sorts the patches by this noise
+            patches = (pixels.shape[-2] // self._patch) * (pixels.shape[-1] // self._patch)
+            options["noise"] = torch.arange(patches, device=pixels.device).expand(len(pixels), -1)
+        return self.network(pixel_values=pixels, **options)
+
+
+def load(given: dict[str, Any], name: str) -> Backbone:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    if f"{given.get('model_type')}_vision_model" in transformers.CONFIG_MAPPING:
+        given = _configure(given).vision_config.to_dict()
+    config = _configure(given)
+    kind, options = _model_class(config)
+    network, report = kind.from_pretrained(
+        name,
+        config=config,
+        dtype=torch.float32,
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+        **options,
+    )
+    if missing := sorted(key for key in report["missing_keys"] if "mask_token" not in key):
+        raise ValueError(f"its weights lack {missing[0]}")
+    try:
+        processor, _ = ImageProcessingMixin.get_image_processor_dict(name)
+    except OSError:
+        processor = {}
+    if not processor.get("do_normalize", True):
+        processor |= {"image_mean": [0], "image_std": [1]}
+    channels = getattr(config, "num_channels", 3)
+    blueprint = {
+        "library": "transformers",
+        "config": _plain(json.loads(config.to_json_string(use_diff=False))),
+        "size": _own_side(processor, config),
+        "mean": per_channel(processor.get("image_mean") or IMAGENET_MEAN, channels),
+        "std": per_channel(processor.get("image_std") or IMAGENET_STD, channels),
+    }
+    return _wrap(network, blueprint)
+
+
+def build(blueprint: dict[str, Any]) -> Backbone:
+    config = _configure(blueprint["config"])
+    kind, options = _model_class(config)
+    return _wrap(kind(config, **options), blueprint)
+
+
+def _plain(config: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in config.items()
+        if key not in _NOT_NEEDED and not any(word in key for word in _DROPPED)
+    }
+
+
+def _configure(given: dict[str, Any]) -> Any:
+    kind = given.get("model_type")
+    if kind not in transformers.CONFIG_MAPPING:
+        raise ValueError(f"transformers {transformers.__version__} has no architecture {kind!r}")
+    if "timm" in str(kind) or given.get("backbone") or given.get("backbone_config"):
+        raise ValueError("it is built around another backbone")
+    unmasked = {"mask_ratio": 0.0} if kind == "vit_mae" else {}
+    return transformers.CONFIG_MAPPING[kind].from_dict({**_plain(given), **unmasked})
+
+
+def _model_class(config: Any) -> tuple[Any, dict[str, Any]]:
+    kind = transformers.MODEL_MAPPING.get(type(config), None)
+    if getattr(kind, "main_input_name", None) != "pixel_values" or config.sub_configs:
+        raise ValueError("it is not a vision model")
+    # A classifier's checkpoint has no weights for the pooler.
+    return kind, {"add_pooling_layer": False} if _takes(kind, "add_pooling_layer") else {}
+
+
+def _takes(function: Any, argument: str) -> bool:
+    return argument in inspect.signature(function).parameters
+
+
+def _own_side(processor: dict[str, Any], config: Any) -> int:
+    """The processor knows best: DINOv2 is configured for 518 pixels, and used at 224."""
+    cropped = processor.get("crop_size") if processor.get("do_center_crop", True) else None
+    side = cropped or processor.get("size") or getattr(config, "image_size", _USUAL_SIDE)
+    if isinstance(side, dict):
+        side = side.get("height") or side.get("shortest_edge") or _USUAL_SIDE
+    return side if isinstance(side, int) else max(side)
+
+
+def _wrap(network: Any, blueprint: dict[str, Any]) -> Backbone:
+    patch = getattr(network.config, "patch_size", 1)
+    return TransformersBackbone(
+        network,
+        blueprint,
+        patch=patch if isinstance(patch, int) else max(patch),
+        # Its Swin shrinks the windows for good when it meets a small image.
+        resizable=not hasattr(network.config, "window_size"),
+    )
