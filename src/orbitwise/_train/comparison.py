@@ -23,8 +23,8 @@ from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise._train.recipes import Settings, split_off_test
 from orbitwise._train.runs import Run
 from orbitwise._train.trainer import Recipe, Trainer
-from orbitwise._train.trivial_augment import TrivialAugment
 from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
+from orbitwise.transforms._grammar import parse
 
 _FORECAST_ITEMS = 1000
 _NEGLIGIBLE_GAIN = 0.01
@@ -116,9 +116,7 @@ def compare(
         whole_number("--seed", seed, least=0) + i
         for i in range(whole_number("--seeds", seeds, least=1))
     ]
-    recipes = (
-        [TrivialAugment()] if baseline and one_of("baseline", baseline, ["trivialaugment"]) else []
-    )
+    recipes = [parse(one_of("baseline", baseline, ["trivialaugment"]))] if baseline else []
     options: dict[str, Any] = {"samples": samples, "size": size, **reading}
     first = read(data, labels, **options, seed=seed, with_test=True, test=test)
     splits = [split_off_test(first, seed)]

@@ -30,6 +30,7 @@ class Stage(enum.IntEnum):
     SYMMETRY = enum.auto()
     WARP = enum.auto()
     CROP = enum.auto()
+    RECIPE = enum.auto()
     COLOUR = enum.auto()
     BLUR = enum.auto()
     NOISE = enum.auto()
@@ -46,9 +47,10 @@ class Strength:
     open: bool = False
     whole_from_one: bool = False
     """From 1 up it counts pixels or steps, and below 1 it is a share of the side."""
+    whole: bool = False
 
     def admits(self, value: float) -> bool:
-        if self.whole_from_one and value >= 1 and not value.is_integer():
+        if (self.whole or (self.whole_from_one and value >= 1)) and not value.is_integer():
             return False
         return 0 < value < self.most or (value == self.most and not self.open)
 
@@ -92,11 +94,13 @@ class Family:
     options: Mapping[str, Option] = field(default_factory=dict)
     candidates: Strengths = (None,)
     """What is tried when the user names nothing."""
+    tried_with: Mapping[str, str | float] = field(default_factory=dict)
+    """The options that those candidates get."""
     sweep: Strengths = ()
     suits: Callable[[Dataset], bool] = lambda data: True
     """Whether it is worth trying. What it cannot act on at all, its ``obstacle`` says."""
     extent: Callable[[Any, Shape], float] | None = None
-    """A built step's strength in pixels, where a spec may give it in more than one unit."""
+    """How strong a built step is, where its number has several units or runs backwards."""
     as_share: Mapping[str, str] | None = None
     """The options with which a strength is read as a share of the side."""
     adds_variety: bool = False
@@ -110,4 +114,5 @@ class Family:
 
     @property
     def all_options(self) -> Mapping[str, Option]:
-        return self.options if self.strength is None else {**self.options, "p": CHANCE}
+        is_exact = self.stage in (Stage.VIEW, Stage.SYMMETRY)
+        return self.options if is_exact else {**self.options, "p": CHANCE}

@@ -14,6 +14,9 @@ from orbitwise._core.form import Form, Shape
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import signed_steps, whole_pixels
 
+_TRIES = 10
+_WIDEST = 4 / 3  # the aspect ratio of a resized crop, either way round
+
 
 class Crop(Transformation):
     """Pad and crop. The parameters are the picture's shift down and to the right, in pixels."""
@@ -70,6 +73,49 @@ class Crop(Transformation):
 
     def _count(self, shape: Shape) -> int:
         return math.prod(2 * reach + 1 for reach in self.reach(shape))
+
+
+class ResizedCrop(Transformation):
+    """A box, enlarged to the image's size. The parameters are its top, left, height and width.
+
+    As in torchvision, it is the first of ten tries that fits, or else the middle of the image.
+    """
+
+    kind = "image"
+    keeps_range = True
+    randoms = 2 * _TRIES + 2
+
+    def __init__(self, strength: float) -> None:
+        self.strength = strength
+
+    def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
+        height, width = shape[-2:]
+        whole = uniform.new_tensor([height, width])
+        shares, ratios, place = uniform.split([_TRIES, _TRIES, 2], dim=1)
+        area = height * width * (self.strength + (1 - self.strength) * shares)
+        aspect = _WIDEST ** (2 * ratios - 1)
+        tries = torch.stack((area / aspect, area * aspect), dim=2).sqrt().round()
+        fits = ((tries > 0) & (tries <= whole)).all(2)
+        size = tries[torch.arange(len(tries)), fits.byte().argmax(1)]
+        fitted = torch.cat(((place * (whole - size + 1)).floor(), size), dim=1)
+        largest = torch.minimum(whole, (whole.flip(0) * _WIDEST).round())
+        middle = torch.cat(((whole - largest) // 2, largest))
+        return torch.where(fits.any(1, keepdim=True), fitted, middle)
+
+    def apply(self, x: Tensor, params: Tensor) -> Tensor:
+        exact = x if x.dtype == torch.float64 else x.float()
+        top, left, height, width = params[:, :, None].unbind(1)
+        down = _sources(top, height, x.shape[-2]).to(exact)[:, :, None]
+        across = _sources(left, width, x.shape[-1]).to(exact)[:, None]
+        places = torch.stack(torch.broadcast_tensors(across, down), dim=-1)
+        enlarged = functional.grid_sample(exact, places, padding_mode="border", align_corners=False)
+        return enlarged.to(x.dtype)
+
+
+def _sources(start: Tensor, length: Tensor, side: int) -> Tensor:
+    """Where each pixel comes from, from −1 to 1. Nothing outside the box is blended in."""
+    centres = (torch.arange(side).to(start) + 0.5) * length / side
+    return (start + torch.minimum(centres.clamp(min=0.5), length - 0.5)) * (2 / side) - 1
 
 
 class Warp(Transformation):

@@ -36,7 +36,7 @@ def _per_item(params: Tensor, x: Tensor) -> tuple[Tensor, ...]:
     return params.to(x)[:, :, None, None, None].unbind(1)
 
 
-def _grey(x: Tensor) -> Tensor:
+def luma(x: Tensor) -> Tensor:
     if x.shape[1] == 1:
         return x
     red, green, blue = x.split(1, dim=1)
@@ -52,10 +52,23 @@ class Jitter(Photometric):
         brightness, contrast, saturation = _per_item(1 + params, x)
         x = (x * brightness).clamp(0, 1)
         # Summing in float64 keeps the mean independent of how the batch is split.
-        mean = _grey(x).mean((1, 2, 3), keepdim=True, dtype=torch.float64).to(x.dtype)
+        mean = luma(x).mean((1, 2, 3), keepdim=True, dtype=torch.float64).to(x.dtype)
         x = (mean + contrast * (x - mean)).clamp(0, 1)
-        grey = _grey(x)
+        grey = luma(x)
         return (grey + saturation * (x - grey)).clamp(0, 1)
+
+    def obstacle(self, form: Form) -> str | None:
+        return super().obstacle(form) or (None if form.shape[0] == 1 else needs_colour(form))
+
+
+class Grey(Photometric):
+    """Every channel becomes the luma. There is nothing to draw, so the parameter is unused."""
+
+    def __init__(self) -> None:
+        super().__init__(0)
+
+    def apply(self, x: Tensor, params: Tensor) -> Tensor:
+        return luma(x).expand_as(x).clone()
 
     def obstacle(self, form: Form) -> str | None:
         return super().obstacle(form) or (None if form.shape[0] == 1 else needs_colour(form))

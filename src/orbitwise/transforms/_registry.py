@@ -5,7 +5,7 @@ from functools import partial
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.form import to_float
-from orbitwise.transforms import _discrete, _geometric, _photometric
+from orbitwise.transforms import _discrete, _geometric, _photometric, _recipes
 from orbitwise.transforms._family import Family, Option, Stage, Strength, Strengths
 
 _TURNS = ((False, 1), (False, 2), (False, 3))
@@ -82,6 +82,16 @@ _FAMILIES = (
         as_share={},
         adds_variety=True,
         aliases=("translate",),
+    ),
+    Family(
+        "resized-crop",
+        _geometric.ResizedCrop,
+        Stage.CROP,
+        Strength("the least share of the area", 0.35, 1),
+        candidates=(0.35,),
+        sweep=(0.7, 0.35, 0.08),
+        extent=lambda step, shape: 1 - step.strength,
+        aliases=("resizedcrop", "resized_crop"),
     ),
     Family(
         "scale",
@@ -163,6 +173,28 @@ _FAMILIES = (
         suits=_has_colour,
     ),
     Family("channels", _discrete.Channels, Stage.SYMMETRY, suits=_has_colour),
+    Family(
+        "grey",
+        _photometric.Grey,
+        Stage.COLOUR,
+        tried_with={"p": 0.2},
+        suits=_has_colour,
+        aliases=("gray", "grayscale", "greyscale", "togray"),
+    ),
+    Family(
+        "trivialaugment",
+        _recipes.TrivialAugment,
+        Stage.RECIPE,
+        candidates=(),
+        aliases=("trivialaugmentwide",),
+    ),
+    Family(
+        "randaugment",
+        _recipes.RandAugment,
+        Stage.RECIPE,
+        Strength("a whole magnitude", 9, _recipes.BINS - 1, whole=True),
+        candidates=(),
+    ),
 )
 
 FAMILIES = {family.name: family for family in _FAMILIES}

@@ -55,9 +55,8 @@ class Step:
 
     def each(self, strengths: Strengths, data: Dataset) -> list[Transformation]:
         """This step at each of the strengths that can act on the data."""
-        built = (
-            self.at(s).build() for s in (strengths(data) if callable(strengths) else strengths)
-        )
+        listed = strengths(data) if callable(strengths) else strengths
+        built = (self.at(strength, **self.family.tried_with).build() for strength in listed)
         return [step for step in built if step.obstacle(data.form) is None]
 
 
