@@ -14,7 +14,8 @@ from orbitwise._core.result import Record, Result
 from orbitwise._io.faults import and_more
 from orbitwise._io.loading import DataLike, read
 from orbitwise._io.options import Reading
-from orbitwise._samples.copies import copy_keys
+from orbitwise._samples.copies import components, copy_keys
+from orbitwise._samples.near_copies import near_pairs
 from orbitwise._samples.summary import DataSummary, summarise
 
 _IMBALANCE = 10
@@ -50,6 +51,10 @@ class Inspection(Result):
     shared_groups: int
     """Groups with items on both sides of the split."""
     warnings: tuple[str, ...]
+    near_duplicates: tuple[Copies, ...] = ()
+    """Near copies within one split: bursts, video frames, files saved again with noise."""
+    near_leaks: tuple[Copies, ...] = ()
+    """Near copies on both sides of the split."""
 
 
 def inspect(
@@ -71,7 +76,7 @@ def inspect(
     options.update(skip_bad=True, shrink=False, most_pixels=_MOST_SURVEYED_PIXELS)
     found = read(data, labels, **options, with_test=True, test=test)
     held_out = found.test
-    copies = list(_copies(found, held_out))
+    copies, near = _copies(found, held_out)
     shared = 0
     if held_out is not None and held_out.groups is not None and found.groups is not None:
         shared = len(np.intersect1d(found.groups, held_out.groups))
@@ -85,37 +90,49 @@ def inspect(
         leaks=tuple(c for c in copies if c.items and c.test_items),
         shared_groups=shared,
         warnings=tuple(_warnings(summary)),
+        near_duplicates=tuple(c for c in near if not (c.items and c.test_items)),
+        near_leaks=tuple(c for c in near if c.items and c.test_items),
     )
 
 
-def _copies(train: Dataset, test: Dataset | None) -> Iterator[Copies]:
+def _copies(train: Dataset, test: Dataset | None) -> tuple[list[Copies], list[Copies]]:
+    """The sets of copies, and the larger sets that near copies make of them."""
     both = train if test is None else _joined(train, test)
-    keys = copy_keys(both)
-    order = np.argsort(keys, kind="stable")
-    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
-    families = [
-        order[s : s + n] for s, n in zip(starts[counts > 1], counts[counts > 1], strict=True)
-    ]
-    for family in sorted(families, key=lambda members: members[0]):
+    keys, which = np.unique(copy_keys(both), return_inverse=True)
+    related = components(len(keys), which[near_pairs(both)])[which]
+
+    def described(family: Rows) -> Copies:
         ours, theirs = family[family < len(train)], family[family >= len(train)] - len(train)
         classes = _classes(train, ours) | (set() if test is None else _classes(test, theirs))
-        yield Copies(
+        return Copies(
             items=_names(train, ours),
             test_items=() if test is None else _names(test, theirs),
             exact=len(set(keys_of(both)[family])) == 1,
             classes=tuple(sorted(classes)),
         )
 
+    near = [family for family in _families(related) if len(set(which[family])) > 1]
+    return list(map(described, _families(which))), list(map(described, near))
+
+
+def _families(numbers: Rows) -> list[Rows]:
+    """The places of each number that occurs more than once."""
+    order = np.argsort(numbers, kind="stable")
+    _, starts, counts = np.unique(numbers[order], return_index=True, return_counts=True)
+    found = [order[s : s + n] for s, n in zip(starts[counts > 1], counts[counts > 1], strict=True)]
+    return sorted(found, key=lambda members: members[0])
+
 
 def _joined(train: Dataset, test: Dataset) -> Dataset:
-    """Only the items are joined. Where the sets differ in their views, the first stands for all."""
+    """Items and labels only. Where the sets differ in their views, the first stands for all."""
     parts = [train.x, test.x]
     has_views = train.has_views and train.form.views == test.form.views
     if not has_views:
         parts = [first_views(train), first_views(test)]
     if parts[0].dtype != parts[1].dtype:
         parts = [to_float(part).float() for part in parts]
-    return replace(train, x=torch.cat(parts), has_views=has_views)
+    y = None if train.y is None or test.y is None else torch.cat([train.y, test.y])
+    return replace(train, x=torch.cat(parts), y=y, has_views=has_views)
 
 
 def _names(data: Dataset, places: Rows) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ def copy_keys(data: Dataset) -> Keys:
     if not data.form.unit_range:
         return exact
     keys, first, which = np.unique(exact, return_index=True, return_inverse=True)
-    family = _components(len(keys), _rounded_copies(data.x, first))
+    family = components(len(keys), _rounded_copies(data.x, first))
     return keys[np.unique(family, return_index=True)[1]][family][which]
 
 
@@ -45,10 +45,10 @@ def _join_copies_and_groups(data: Dataset) -> Rows:
     for tie in (copy_keys(data), *([] if data.groups is None else [data.groups])):
         _, first, which = np.unique(tie, return_index=True, return_inverse=True)
         links.append(np.stack([np.arange(len(data)), first[which]], 1))
-    return _components(len(data), np.concatenate(links))
+    return components(len(data), np.concatenate(links))
 
 
-def _components(count: int, pairs: Rows) -> Rows:
+def components(count: int, pairs: Rows) -> Rows:
     graph = sparse.coo_matrix((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))
     return np.asarray(csgraph.connected_components(graph, directed=False)[1], np.int64)
 

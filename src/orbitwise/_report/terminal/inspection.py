@@ -33,6 +33,10 @@ def layout(result: Inspection) -> Blocks:
     yield from _copies(result.duplicates, "duplicates")
     if test is not None:
         yield from _copies(result.leaks, "leaks between the splits")
+    if result.near_duplicates:
+        yield from _copies(result.near_duplicates, "near copies", "nearly alike")
+    if result.near_leaks:
+        yield from _copies(result.near_leaks, "near copies between the splits", "nearly alike")
     if result.shared_groups:
         yield text(f"{counted(result.shared_groups, 'group')} in both splits.", "yellow")
     for warning in result.warnings:
@@ -59,14 +63,16 @@ def _tallies(tallies: Sequence[Tally]) -> str:
     return _some([f"{tally.name} ({tally.count:,})" for tally in tallies])
 
 
-def _copies(sets: Sequence[Copies], what: str) -> Blocks:
+def _copies(
+    sets: Sequence[Copies], what: str, how: str = "flipped, turned or saved again"
+) -> Blocks:
     if not sets:
         yield text(f"No {what}.")
         return
     rows = [
         (
             _some([*c.items, *(f"test: {item}" for item in c.test_items)]),
-            "identical" if c.exact else "flipped, turned or saved again",
+            "identical" if c.exact else how,
             f"differ: {_some(c.classes)}" if c.classes[1:] else "".join(c.classes),
         )
         for c in sets[:_MOST_COPIES]
