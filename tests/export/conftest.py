@@ -11,7 +11,7 @@ import torch
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 os.environ["ALBUMENTATIONS_NO_TELEMETRY"] = "1"
 
-OPTIONAL = ("torchvision", "albumentationsx")
+OPTIONAL = ("albumentationsx",)
 
 
 class Library:
@@ -36,7 +36,7 @@ class Library:
         return torch.from_numpy(results).permute(0, 3, 1, 2)
 
 
-@pytest.fixture(params=["kornia", "albumentations", *OPTIONAL])
+@pytest.fixture(params=["torchvision", "kornia", "albumentations", *OPTIONAL])
 def library(request):
     # By distribution, since two of them share an import name.
     try:

@@ -120,6 +120,62 @@ def test_cutout_reaches_every_place(library, area, shape):
     assert (error, len(best.unique())) == (0, len(rows))
 
 
+def test_grey_is_ours(library):
+    x = picture(WIDE)
+    torch.testing.assert_close(draws(library, "grey", x, 1), parse("grey")(x), atol=2e-4, rtol=0)
+
+
+def our_rows(spec, shape, count):
+    ours, generator = parse(spec), torch.Generator().manual_seed(0)
+    uniform = torch.rand(count, ours.randoms, dtype=torch.float64, generator=generator)
+    return ours.draw(uniform, shape)
+
+
+def are_alike(ours, theirs):
+    return all(
+        stats.ks_2samp(one, other, method="asymp").pvalue > 1e-3
+        for one, other in zip(ours.T, theirs.T, strict=True)
+    )
+
+
+@pytest.mark.parametrize("shape", [(3, 8, 8), (1, 7, 10)])
+def test_a_resized_crop_draws_our_boxes(library, shape):
+    spec, x = "resized-crop:0.35", picture(shape)
+    ours = our_rows(spec, shape, 20_000)
+    rows = ours.unique(dim=0)
+    best, error = nearest(draws(library, spec, x, 200), spec, x, rows)
+    assert error < TOLERANCE
+    assert are_alike(ours, rows[best])
+
+
+@pytest.mark.parametrize(
+    ("spec", "channels"), [("trivialaugment", 3), ("trivialaugment", 1), ("randaugment:9", 3)]
+)
+def test_a_recipe_draws_our_operations(library, spec, channels):
+    levels = (20 + 200 * picture((channels, 18, 22)) ** 2).round()
+    x = (levels + (levels % 17 == 0)) / 255  # no level lies on a threshold of solarising
+    rows, which = our_rows(spec, x.shape, 20_000).unique(dim=0, return_inverse=True)
+    if spec == "trivialaugment":  # float32 may take torchvision's middle translation down to 15
+        rows = torch.cat((rows, torch.tensor([[3, 16], [3, -16], [4, 16], [4, -16]])))
+    results = draws(library, spec, x, 250)
+    best, error = nearest(results, spec, x, rows)
+    if spec == "trivialaugment":
+        assert error < 1.01 / 255  # torchvision posterises floats in 256ths
+    else:  # a second operation may round a pixel the other way
+        views = parse(spec).apply(x.expand_as(results), rows[best])
+        assert (results - views).abs().mean((1, 2, 3)).max() < 2 / 255
+    # Some rows give the same picture, so ours are recovered in the same way.
+    ours, _ = nearest(parse(spec).apply(x.repeat(500, 1, 1, 1), rows[which[:500]]), spec, x, rows)
+    assert are_alike(rows[ours], rows[best])
+    assert len(rows[best, ::2].unique()) >= 12 + (channels == 3)
+
+
+def test_an_occasional_recipe_leaves_most_images(library):
+    x = picture(WIDE)
+    changed = (draws(library, "randaugment:p=0.3", x, 200) != x).flatten(1).any(1)
+    assert changed.float().mean() == pytest.approx(0.3, abs=0.1)
+
+
 def test_noise_has_our_deviation_is_independent_and_is_clipped(library):
     noise = draws(library, "noise:0.05", torch.full((1, 3, 40, 50), 0.5), 2) - 0.5
     assert (noise.mean(), noise.std()) == pytest.approx((0, 0.05), abs=0.002)
@@ -133,7 +189,7 @@ def test_noise_has_our_deviation_is_independent_and_is_clipped(library):
     "spec",
     [
         *("crop:5", "rotate:40", "rotate:40:step=1", "scale", "shear:30", "cutout"),
-        *("jitter", "hue", "gamma", "blur:9", "noise"),
+        *("jitter", "hue", "gamma", "blur:9", "noise", "grey", "resized-crop:0.1"),
     ],
 )
 def test_an_occasional_step_changes_its_share_of_the_images(library, spec):
@@ -148,7 +204,7 @@ def test_size_rescales_the_shifts_that_are_drawn(library):
     assert (error, len(best.unique())) == (0, 25)
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error::UserWarning", "ignore:The image is already gray")
 @pytest.mark.parametrize("shape", [SQUARE, WIDE, TALL_GREY])
 def test_every_family_runs_in_one_pipeline(library, shape):
     form = Form(shape)

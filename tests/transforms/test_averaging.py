@@ -157,7 +157,12 @@ def test_gradients_reach_the_inputs_and_the_callers_parameters():
 
 @pytest.mark.parametrize(
     ("spec", "layer"),
-    [("d4", None), ("hflip+invert", "2"), ("crop:1+rotate:9+jitter+hue+cutout+blur+noise", None)],
+    [
+        ("d4", None),
+        ("hflip+invert", "2"),
+        ("crop:1+rotate:9+jitter+hue+cutout+blur+noise", None),
+        ("resized-crop+grey:p=0.5+trivialaugment", None),
+    ],
 )
 def test_export_with_a_free_batch_size(spec, layer, tmp_path):
     averaged = ow.average(network(), spec, layer=layer, views=None if layer else 8)

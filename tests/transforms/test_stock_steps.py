@@ -143,6 +143,20 @@ def test_a_recipe_draws_what_torchvision_draws(v2, magnitude):
     assert stats.chisquare(counts, expected).pvalue > 1e-3
 
 
+def test_every_operation_survives_torch_export(tmp_path):
+    step, rows = parse("trivialaugment"), [rows_of(name)[0].tolist() for name in NAMES]
+
+    class Each(torch.nn.Module):
+        def forward(self, x):
+            return torch.cat([step._apply_row(x, row) for row in rows], dim=1).flatten(1)
+
+    x, free = pictures(3) / 255, ({0: torch.export.Dim("batch")},)
+    program = torch.export.export(Each(), (x[:2],), dynamic_shapes=free)
+    torch.export.save(program, tmp_path / "model.pt2")
+    expected = torch.cat([step.apply(x, torch.tensor([row] * 3).double()) for row in rows], dim=1)
+    torch.testing.assert_close(ow.load_model(tmp_path / "model.pt2")(x), expected.flatten(1))
+
+
 def test_randaugment_is_two_independent_operations_in_turn():
     rows = draws("randaugment:9", 5000)
     assert abs(np.corrcoef(rows[:, 0], rows[:, 2])[0, 1]) < 0.05

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 from orbitwise._core.errors import Error
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import Channels, Dihedral, Identity, Invert, whole_pixels
-from orbitwise.transforms._geometric import Crop, Rotate, Scale, Shear
+from orbitwise.transforms._geometric import Crop, ResizedCrop, Rotate, Scale, Shear
 from orbitwise.transforms._occasional import Occasional
-from orbitwise.transforms._photometric import Blur, Cutout, Gamma, Hue, Jitter, Noise
+from orbitwise.transforms._photometric import Blur, Cutout, Gamma, Grey, Hue, Jitter, Noise
 from orbitwise.transforms._products import leaves
+from orbitwise.transforms._recipes import Limits, StockRecipe
 from orbitwise.transforms._steps import step_of
 
 # Libraries refuse σ = 0; this one leaves every pixel as it is.
@@ -34,6 +35,9 @@ class Step:
     """How far a blur's kernel reaches, in pixels."""
     chance: float = 1
     """That an image gets the step."""
+    limits: Limits | None = None
+    """A stock recipe's operations. Its ``low`` and ``high`` number the bins of magnitude."""
+    rounds: int = 1
 
     @property
     def span(self) -> tuple[float, float]:
@@ -123,6 +127,13 @@ def _drawn(leaf: Transformation, analysis_size: int, size: int) -> Step:
         return Step("hue", spec, -leaf.strength, leaf.strength)
     if isinstance(leaf, Noise | Cutout):
         return Step(family, spec, leaf.strength, leaf.strength)
+    if isinstance(leaf, ResizedCrop):
+        return Step(family, spec, leaf.strength, 1.0)
+    if isinstance(leaf, Grey):
+        return Step(family, spec)
+    if isinstance(leaf, StockRecipe):
+        first, last = leaf.bins[0], leaf.bins[-1]
+        return Step(family, spec, first, last, limits=leaf.limits, rounds=leaf.rounds)
     raise _unknown(leaf)
 
 

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from orbitwise._export.recipes import FOR_ALBUMENTATIONS, recipe_arguments
 from orbitwise._export.source import Call, Name
 from orbitwise._export.steps import Step
 from orbitwise._export.writer import Writer
@@ -24,6 +25,18 @@ class Cutout(A.ImageOnlyTransform):
         img = img.copy()
         img[top : top + side, left : left + side] = 128 if img.dtype == "uint8" else 0.5
         return img
+'''
+
+_RESIZED_CROP = '''
+class ResizedCrop(A.RandomResizedCrop):
+    """RandomResizedCrop to the size that the image came in."""
+
+    def __init__(self, scale, p):
+        super().__init__((1, 1), scale, (3 / 4, 4 / 3), interpolation=cv2.INTER_LINEAR, p=p)
+
+    def {sample}:
+        self.size = tuple(params["shape"][:2])
+        return super().{inherited}
 '''
 
 _BLUR = '''
@@ -55,7 +68,11 @@ class Albumentations(Writer):
     usage = _USAGE.format("albumentations") + (
         "\nSeed it with transform.set_random_state: seed= gives every step the same draws."
     )
-    imports: ClassVar[dict[str, str]] = {"A.": "import albumentations as A", "cv2.": "import cv2"}
+    imports: ClassVar[dict[str, str]] = {
+        "A.": "import albumentations as A",
+        "cv2.": "import cv2",
+        "np.": "import numpy as np",
+    }
 
     colour_suffix: ClassVar[str] = ""
     gamma_argument: ClassVar[str] = "gamma_limit"
@@ -63,6 +80,7 @@ class Albumentations(Writer):
     compose_options: ClassVar[dict[str, object]] = {"strict": True}
     drawing: ClassVar[dict[str, str]] = {
         "sample": "get_params_dependent_on_data(self, params, data)",
+        "inherited": "get_params_dependent_on_data(params, data)",
         "random": "self.py_random",
         "opening": "",
         "closing": "",
@@ -90,6 +108,13 @@ class Albumentations(Writer):
                 return [Call("A.InvertImg", p=0.5)]
             case "channels":
                 return [Call("A.ChannelShuffle", p=1.0)]
+            case "resized-crop":
+                return [self.helper(_RESIZED_CROP.format(**self.drawing), scale=step.span, p=1.0)]
+            case "grey":
+                return [Call("A.ToGray", num_output_channels=3, method="weighted_average", p=1.0)]
+            case "trivialaugment" | "randaugment":
+                source = FOR_ALBUMENTATIONS.format(**self.drawing)
+                return [self.helper(source, **recipe_arguments(step), p=1.0)]
             case "cutout":
                 return [self.helper(_CUTOUT.format(**self.drawing), area=step.high, p=1.0)]
             case "jitter":  # one ColorJitter would shuffle the order
@@ -150,6 +175,7 @@ class AlbumentationsX(Albumentations):
     compose_options: ClassVar[dict[str, object]] = {"strict": True, "telemetry": False}
     drawing: ClassVar[dict[str, str]] = {
         "sample": "sample_parameters(self, params, data, targets, sampling)",
+        "inherited": "sample_parameters(params, data, targets, sampling)",
         "random": "sampling.py_random",
         "opening": "SampledParams(params=",
         "closing": ")",

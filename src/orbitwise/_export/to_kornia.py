@@ -3,6 +3,7 @@
 from functools import partial
 from typing import ClassVar
 
+from orbitwise._export.recipes import FOR_KORNIA, recipe_arguments
 from orbitwise._export.source import Call
 from orbitwise._export.steps import Step
 from orbitwise._export.writer import Writer
@@ -21,6 +22,28 @@ class PadCrop(torch.nn.Module):
             padding=self.pixels,
             padding_mode=self.padding_mode,
             fill=0,
+            cropping_mode="slice",
+            same_on_batch=False,
+            p=1.0,
+        )
+        return crop(images)
+'''
+
+_RESIZED_CROP = '''
+class ResizedCrop(torch.nn.Module):
+    """RandomResizedCrop to the size that the images came in."""
+
+    def __init__(self, scale):
+        super().__init__()
+        self.scale = scale
+
+    def forward(self, images):
+        crop = K.RandomResizedCrop(
+            size=tuple(images.shape[-2:]),
+            scale=self.scale,
+            ratio=(3 / 4, 4 / 3),
+            resample="bilinear",
+            align_corners=False,
             cropping_mode="slice",
             same_on_batch=False,
             p=1.0,
@@ -88,7 +111,11 @@ class Kornia(Writer):
         "Augmentation for kornia, written by orbitwise.\n\n"
         "transform(images) takes float32 N x C x H x W in [0, 1], and draws for each image."
     )
-    imports: ClassVar = {"K.": "import kornia.augmentation as K", "torch.": "import torch"}
+    imports: ClassVar = {
+        "K.": "import kornia.augmentation as K",
+        "torch.": "import torch",
+        "enhance.": "from kornia import enhance, geometry",
+    }
 
     def pipeline(self, calls: list[Call]) -> Call:
         return Call("torch.nn.Sequential", *calls)
@@ -123,6 +150,12 @@ class Kornia(Writer):
             case "crop":
                 mode = "replicate" if step.fill == "edge" else "constant"
                 return [self.helper(_PAD_CROP, pixels=step.high, padding_mode=mode)]
+            case "resized-crop":
+                return [self.helper(_RESIZED_CROP, scale=step.span)]
+            case "grey":
+                return [_per_item("RandomGrayscale", rgb_weights=None)]
+            case "trivialaugment" | "randaugment":
+                return [self.helper(FOR_KORNIA, **recipe_arguments(step))]
             case "cutout":
                 return [self.helper(_CUTOUT, area=step.high, value=0.5)]
             case "jitter":

@@ -7,6 +7,7 @@ from typing import ClassVar
 from orbitwise._export.source import Call, Name
 from orbitwise._export.steps import Step
 from orbitwise._export.writer import Writer
+from orbitwise.transforms._recipes import BINS
 
 # In sides of the image. At this margin a warp already works on 81 times the pixels.
 _WIDEST_MARGIN = 4
@@ -33,6 +34,25 @@ class PadCrop(torch.nn.Module):
     def forward(self, image):
         size, mode = tuple(image.shape[-2:]), self.padding_mode
         return v2.RandomCrop(size, padding=self.pixels, fill=0, padding_mode=mode)(image)
+'''
+
+_RESIZED_CROP = '''
+class ResizedCrop(torch.nn.Module):
+    """RandomResizedCrop to the size that the image came in."""
+
+    def __init__(self, scale):
+        super().__init__()
+        self.scale = scale
+
+    def forward(self, image):
+        crop = v2.RandomResizedCrop(
+            size=tuple(image.shape[-2:]),
+            scale=self.scale,
+            ratio=(3 / 4, 4 / 3),
+            interpolation=v2.InterpolationMode.BILINEAR,
+            antialias=True,
+        )
+        return crop(image)
 '''
 
 _EDGE_FILL = '''
@@ -96,6 +116,11 @@ def _colour(part: str, span: tuple[float, float]) -> Call:
     return Call("v2.ColorJitter", **{**parts, part: span})
 
 
+def _recipe(name: str, **arguments: object) -> Call:
+    recipe = partial(Call, f"v2.{name}", **arguments, num_magnitude_bins=BINS)
+    return recipe(interpolation=_interpolation("bilinear"), fill=None)
+
+
 def _margin(step: Step) -> float:
     """How far beyond the border the warp can read, as a share of the longer side."""
     if step.family == "scale":
@@ -119,6 +144,8 @@ class Torchvision(Writer):
         return self.helper(_PER_IMAGE, steps)
 
     def occasionally(self, calls: list[Call], chance: float) -> Call:
+        if len(calls) == 1 and calls[0].keywords.get("p") == 1:
+            return calls[0].but(p=chance)
         return Call("v2.RandomApply", calls, p=chance)
 
     def calls(self, step: Step) -> list[Call]:
@@ -141,6 +168,14 @@ class Torchvision(Writer):
             case "crop":
                 mode = "edge" if step.fill == "edge" else "constant"
                 return [self.helper(_PAD_CROP, pixels=step.high, padding_mode=mode)]
+            case "resized-crop":
+                return [self.helper(_RESIZED_CROP, scale=step.span)]
+            case "grey":
+                return [Call("v2.RandomGrayscale", p=1.0)]
+            case "trivialaugment":
+                return [_recipe("TrivialAugmentWide")]
+            case "randaugment":
+                return [_recipe("RandAugment", num_ops=step.rounds, magnitude=step.high)]
             case "cutout":
                 return [self.helper(_CUTOUT, area=step.high, value=0.5)]
             case "jitter":  # one ColorJitter would shuffle the order

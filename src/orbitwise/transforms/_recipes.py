@@ -1,7 +1,7 @@
 """TrivialAugment and RandAugment, with torchvision's operations and magnitudes."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,45 +12,49 @@ from orbitwise.transforms._discrete import NEEDS_UNIT_RANGE, needs_colour
 from orbitwise.transforms._operations import OPERATIONS
 
 BINS = 31
-SIGNED = slice(1, 10)
-"""The operations that go either way: from the shears to sharpness."""
+_SIGNED = slice(1, 10)  # the operations that go either way: from the shears to sharpness
 
 
-def _magnitudes(
-    shear: float, across: float, down: float, degrees: float, factor: float, bits_lost: int
-) -> Tensor:
-    """Operations×bins. In float32, so that whole pixels and thresholds fall as torchvision's do."""
+class Limits(NamedTuple):
+    """How far the operations go in the last bin."""
 
-    def up_to(most: float) -> Tensor:
-        return torch.linspace(0, most, BINS, dtype=torch.float32)
+    shear: float
+    pixels: int
+    share: float
+    """A translation reaches ``pixels`` plus this share of the side."""
+    degrees: float
+    factor: float
+    bits_lost: int
 
-    moves = up_to(shear), up_to(shear), up_to(across).floor(), up_to(down).floor(), up_to(degrees)
-    bits, threshold = (
-        (8 - up_to(bits_lost)).round(),
-        torch.linspace(1, 0, BINS, dtype=torch.float32),
-    )
-    unused = up_to(0)
-    return torch.stack(
-        (unused, *moves, *[up_to(factor)] * 4, bits, threshold, unused, unused)
-    ).double()
+    def magnitudes(self, shape: Shape) -> Tensor:
+        """Operations×bins. In float32, so that pixels and thresholds fall as torchvision's do."""
+
+        def ramp(last: float, first: float = 0) -> Tensor:
+            return torch.linspace(first, last, BINS, dtype=torch.float32)
+
+        down, across = (ramp(self.pixels + self.share * side).floor() for side in shape[-2:])
+        moves = ramp(self.shear), ramp(self.shear), across, down, ramp(self.degrees)
+        bits, threshold, unused = (8 - ramp(self.bits_lost)).round(), ramp(0, first=1), ramp(0)
+        rows = (unused, *moves, *[ramp(self.factor)] * 4, bits, threshold, unused, unused)
+        return torch.stack(rows).double()
 
 
-class Recipe(Transformation):
+class StockRecipe(Transformation):
     """A parameter row holds, for each round, the number of an operation and its magnitude."""
 
     kind = "image"
     keeps_range = True
 
-    @abstractmethod
-    def magnitudes(self, shape: Shape) -> Tensor:
-        """Operations×the magnitudes that are drawn from."""
+    def __init__(self, limits: Limits, rounds: int, bins: range) -> None:
+        self.limits, self.rounds, self.bins = limits, rounds, bins
+        self.randoms = 3 * rounds
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
-        table = self.magnitudes(shape)
+        table = self.limits.magnitudes(shape)[:, self.bins.start : self.bins.stop]
         which, level, side = uniform.unflatten(1, (-1, 3)).unbind(2)
         operation = (which * len(table)).long()
         magnitude = table[operation, (level * table.shape[1]).long()]
-        is_negative = (side < 0.5) & (operation >= SIGNED.start) & (operation < SIGNED.stop)
+        is_negative = (side < 0.5) & (operation >= _SIGNED.start) & (operation < _SIGNED.stop)
         signed = torch.where(is_negative, -magnitude, magnitude)
         return torch.stack((operation.double(), signed), dim=2).flatten(1)
 
@@ -81,24 +85,17 @@ def _working_type(x: Tensor) -> torch.dtype:
     return torch.promote_types(x.dtype, torch.float32)
 
 
-class TrivialAugment(Recipe):
+class TrivialAugment(StockRecipe):
     """One operation at any of its magnitudes (Müller and Hutter 2021, the wide ranges)."""
 
-    randoms = 3
+    def __init__(self) -> None:
+        limits = Limits(shear=0.99, pixels=32, share=0, degrees=135, factor=0.99, bits_lost=6)
+        super().__init__(limits, rounds=1, bins=range(BINS))
 
-    def magnitudes(self, shape: Shape) -> Tensor:
-        return _magnitudes(shear=0.99, across=32, down=32, degrees=135, factor=0.99, bits_lost=6)
 
-
-class RandAugment(Recipe):
+class RandAugment(StockRecipe):
     """Two operations, both at the magnitude that the strength numbers (Cubuk et al. 2020)."""
 
-    randoms = 6
-
     def __init__(self, strength: float) -> None:
-        self.strength = strength
-
-    def magnitudes(self, shape: Shape) -> Tensor:
-        down, across = (150 / 331 * side for side in shape[-2:])
-        table = _magnitudes(0.3, across, down, degrees=30, factor=0.9, bits_lost=4)
-        return table[:, int(self.strength), None]
+        limits = Limits(shear=0.3, pixels=0, share=150 / 331, degrees=30, factor=0.9, bits_lost=4)
+        super().__init__(limits, rounds=2, bins=range(int(strength), int(strength) + 1))
