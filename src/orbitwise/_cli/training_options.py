@@ -12,9 +12,16 @@ training_options = options.all_of(
         show_default=True,
         help="How the model is made to ignore the transformation.",
     ),
-    click.option("--model", metavar="NAME[:WIDTH]", help="cnn, resnet18, mlp, lyle or cnn1d."),
+    click.option(
+        "--model",
+        metavar="NAME[:WIDTH]",
+        help="cnn, resnet18, mlp, lyle or cnn1d; or the name or folder of a backbone to "
+        "fine-tune, such as timm/resnet18.a1_in1k.",
+    ),
     click.option("--epochs", type=int, help="By default, the schedule's."),
-    click.option("--schedule", metavar="NAME", help="quick, adam, zhu, zhu-strong or lyle."),
+    click.option(
+        "--schedule", metavar="NAME", help="quick, adam, finetune, zhu, zhu-strong or lyle."
+    ),
     click.option("--learning-rate", type=float, help="By default, the schedule's."),
     click.option("--weight", default=1.0, show_default=True, help="The regulariser's λ."),
     options.views,

@@ -1,6 +1,7 @@
 """The built-in networks. Each takes items as they are stored, in [0, 1], and returns scores."""
 
 import math
+import os
 from collections import OrderedDict
 from collections.abc import Callable
 
@@ -135,10 +136,20 @@ def default_model(form: Form) -> str:
     return "cnn" if form.kind == "image" else "cnn1d"
 
 
+def names_backbone(spec: str) -> bool:
+    """A Hugging Face name or a folder. A built-in name wins over a folder of that name."""
+    if "/" in spec or os.sep in spec:
+        return True
+    return spec.partition(":")[0] not in ("", *_MODELS) and os.path.isdir(spec)  # noqa: PTH112
+
+
 def parse_model(spec: str) -> tuple[str, int]:
     """The name and width in ``name[:width]``."""
     name, colon, width = spec.partition(":")
-    one_of("model", name, _MODELS)
+    try:
+        one_of("model", name, _MODELS)
+    except Error as error:
+        raise Error(f"{error} A pretrained one has a name like timm/resnet18.a1_in1k.") from None
     most = 10_000 if name == "mlp" else 512
     if colon and not (width.isascii() and width.isdigit() and 0 < int(width[:9]) <= most):
         raise Error(f"Bad width in the model {spec!r}: give 1 to {most}, as in {name}:16.")

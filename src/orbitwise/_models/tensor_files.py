@@ -18,6 +18,10 @@ def write_tensors(
     write_document(path, kind, version, body, {n: t.numpy(force=True) for n, t in wide.items()})
 
 
+def under(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): v for name, v in state.items() if name.startswith(prefix)}
+
+
 def read_tensors(path: Path, kind: str, newest: int) -> tuple[Any, dict[str, Tensor]]:
     body, arrays = read_document(path, kind, newest)
     return body, {name: torch.from_numpy(array) for name, array in arrays.items()}

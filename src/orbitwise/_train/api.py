@@ -35,6 +35,7 @@ from orbitwise.transforms._grammar import spec_of
 RESULT_FILE, CHECKPOINT_FILE = "training.safetensors", "checkpoint.safetensors"
 
 _FORWARD_PASSES = 100_000  # spent on measuring invariance; audit has no such limit
+_BACKBONE_PASSES = 5000  # each costs far more, and the training is short
 _SIGNED_ITEMS, _SIGNED_VIEWS = 16, 8
 
 
@@ -102,13 +103,16 @@ def train(
     Args:
         transforms: One transformation, or several to be applied in turn.
         model: ``cnn``, ``resnet18``, ``mlp``, ``lyle`` or ``cnn1d``, perhaps with a width as in
-            ``mlp:1000``; or your own module, of which a copy is trained.
+            ``mlp:1000``; the name or folder of a timm or transformers backbone to fine-tune, such
+            as ``timm/resnet18.a1_in1k``; or your own module, of which a copy is trained.
         out: A folder for the model and the result. The same call resumes an interrupted run.
         overwrite: Replace a different run in that folder.
-        schedule: ``quick``, ``adam``, ``zhu``, ``zhu-strong`` or ``lyle``.
+        schedule: ``quick``, ``adam``, ``finetune``, ``zhu``, ``zhu-strong`` or ``lyle``.
         weight: λ, the weight of the regulariser.
         validation: The share held out to choose the epoch. With 0, the last epoch is kept.
         views: The most views to average over, and to measure invariance with.
+        size: By default a backbone's own size, or the images' if they are smaller. For other
+            models, images above 32×32 shrink to that.
 
     The other arguments are those of :func:`load`.
     """
@@ -124,7 +128,8 @@ def train(
     )
     if non_negative("--validation", validation) > 0.5:
         raise Error(f"--validation is a share from 0 to 0.5, not {validation}.")
-    options: dict[str, Any] = {"samples": samples, "seed": seed, "size": size, **reading}
+    side = settings.size_for(data, labels, size, reading)
+    options: dict[str, Any] = {"samples": samples, "seed": seed, "size": side, **reading}
     sample, held_out = split_off_test(
         read(data, labels, **options, with_test=True, test=test), seed
     )
@@ -149,7 +154,8 @@ def _evaluate(
     trainer, recipe, classifier = run.trainer, run.trainer.recipe, run.classifier
     on_train, on_test = (float(classifier.hits(part).mean()) for part in (trainer.data, test))
     is_averaged = isinstance(trainer.predictor, Averaged) and recipe.method == "average"
-    affordable = math.ceil(_FORWARD_PASSES / orbit.size ** (1 + is_averaged))
+    passes = _FORWARD_PASSES if recipe.backbone is None else _BACKBONE_PASSES
+    affordable = math.ceil(passes / orbit.size ** (1 + is_averaged))
     measured = subset(in_content_order(test), np.arange(min(len(test), max(affordable, 20))))
     scores = score_orbits(classifier, measured, orbit)
     return Training(
@@ -190,10 +196,12 @@ def _fingerprint(run: Run, schedule: str, test: Dataset) -> str:
         recipe.seed,
         trainer.data.classes,
     ]
+    if recipe.backbone is not None:
+        choices += [recipe.backbone.blueprint[key] for key in ("mean", "std", "size")]
     digest = hashlib.sha256(json.dumps(choices, default=int).encode())
     for part in filter(None, (trainer.data, run.validation, test)):
         digest.update(keys_of(part).tobytes() + np.asarray(part.y).tobytes())
-    if not trainer.is_built_in:
+    if not recipe.is_built_in:
         for value in trainer.network.state_dict().values():
             digest.update(value.double().numpy(force=True).tobytes())
     return digest.hexdigest()

@@ -92,7 +92,8 @@ def compare(
     """Train once per candidate and seed, and set the gains beside what ``rank`` predicted.
 
     Within a seed, all candidates share the sample, the first weights, the batches and the number
-    of steps, and the last epoch counts.
+    of steps, and the last epoch counts. When ``model`` names a pretrained backbone, the prediction
+    is that of ``rank`` with it as ``features``, at the size that is trained.
 
     Args:
         transforms: By default, ``rank``'s policy, its best three and its worst.
@@ -117,7 +118,8 @@ def compare(
         for i in range(whole_number("--seeds", seeds, least=1))
     ]
     recipes = [parse(one_of("baseline", baseline, ["trivialaugment"]))] if baseline else []
-    options: dict[str, Any] = {"samples": samples, "size": size, **reading}
+    side = settings.size_for(data, labels, size, reading)
+    options: dict[str, Any] = {"samples": samples, "size": side, **reading}
     first = read(data, labels, **options, seed=seed, with_test=True, test=test)
     splits = [split_off_test(first, seed)]
     for other in run_seeds[1:]:
@@ -130,8 +132,8 @@ def compare(
     for candidate in (*(candidates or ()), *recipes):
         require_applicable(candidate, sample.form)
 
-    small, _ = read_for_analysis(sample, None, samples=_FORECAST_ITEMS, seed=seed, size=size)
-    advice = Advice(small, seed, place)
+    small, _ = read_for_analysis(sample, None, samples=_FORECAST_ITEMS, seed=seed, size=side)
+    advice = Advice(small, seed, place, features=None if settings.backbone is None else model)
     candidates = candidates or _shortlist(advice)
     forecasts: list[Forecast | None] = [*advice.forecast(candidates), *[None] * len(recipes)]
     plans = [settings.recipe(candidate, sample, seed) for candidate in candidates]

@@ -1,18 +1,23 @@
 """Turning the arguments of ``train`` and ``compare`` into a recipe and data splits."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 from torch import nn
 
 from orbitwise._core.dataset import Dataset, in_content_order, require_classes
 from orbitwise._core.errors import Error, check_views, non_negative, one_of, whole_number
 from orbitwise._core.transformation import Transformation
-from orbitwise._models.architectures import default_model, parse_model
+from orbitwise._io import DataLike, Reading, read
+from orbitwise._models.architectures import default_model, names_backbone, parse_model
+from orbitwise._models.backbones import Backbone, load_backbone
 from orbitwise._samples.splits import hold_out
 from orbitwise._train.schedules import SCHEDULES
 from orbitwise._train.trainer import METHODS, Recipe
 
 _TEST_SHARE = 0.2
+_MEASURED_IMAGES = 100
 _OWN_SCHEDULES = {"mlp": "zhu", "lyle": "lyle", "cnn1d": "adam"}
 
 
@@ -32,7 +37,8 @@ class Settings:
         one_of("method", self.method, METHODS)
         non_negative("--weight", self.weight)
         if isinstance(self.model, str):
-            parse_model(self.model)
+            if not names_backbone(self.model):
+                parse_model(self.model)
         elif not isinstance(self.model, nn.Module | None):
             raise Error(f"model must be a name such as 'cnn', or an nn.Module; not {self.model!r}.")
         if self.schedule is not None:
@@ -43,17 +49,50 @@ class Settings:
             whole_number("--epochs", self.epochs, least=1)
         check_views(self.views)
 
+    @cached_property
+    def backbone(self) -> Backbone | None:
+        if isinstance(self.model, str) and names_backbone(self.model):
+            return load_backbone(self.model)
+        return None
+
+    def size_for(
+        self, data: DataLike, labels: Any, size: int | str | None, reading: Reading
+    ) -> int | str | None:
+        """The size asked for; or for a backbone its own, unless the images are smaller."""
+        if size is not None or self.backbone is None:
+            return size
+        few = read(data, labels, samples=_MEASURED_IMAGES, seed=0, size=None, **reading)
+        self._check_images(few)
+        if isinstance(data, Dataset):  # it may be smaller than the files that it came from
+            return min(self.backbone.size, *data.form.shape[1:])
+        return min(self.backbone.size, (few.stored and few.stored.side) or min(few.form.shape[1:]))
+
+    def _check_images(self, data: Dataset) -> None:
+        form = data.form
+        if form.kind != "image" or form.shape[0] not in (1, 3) or not form.unit_range:
+            raise Error(
+                f"--model {self.model} needs grey or colour images, not standardised. For this "
+                f"data use --model {default_model(form)}."
+            )
+
     def schedule_name(self, data: Dataset) -> str:
+        if self.backbone is not None:
+            return self.schedule or "finetune"
         model = default_model(data.form) if self.model is None else self.model
         name = parse_model(model)[0] if isinstance(model, str) else ""
         return self.schedule or _OWN_SCHEDULES.get(name, "quick")
 
     def recipe(self, transformation: Transformation, data: Dataset, seed: int) -> Recipe:
         schedule = SCHEDULES[self.schedule_name(data)]
+        if self.backbone is not None:
+            self._check_images(data)
+            if self.backbone.needs_low_rate and schedule.low_rate is not None:
+                schedule = replace(schedule, rate=schedule.low_rate, head_rate=schedule.rate)
         if self.learning_rate is not None:
             schedule = replace(schedule, rate=self.learning_rate)
         return Recipe(
             model=default_model(data.form) if self.model is None else self.model,
+            backbone=self.backbone,
             transformation=transformation,
             method=self.method,
             schedule=schedule,

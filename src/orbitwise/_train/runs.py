@@ -12,8 +12,8 @@ from orbitwise._audit import Classifier
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.progress import progress
 from orbitwise._core.result import Record
-from orbitwise._models.tensor_files import read_tensors, write_tensors
-from orbitwise._train.trainer import Trainer, under
+from orbitwise._models.tensor_files import read_tensors, under, write_tensors
+from orbitwise._train.trainer import Trainer
 
 CHECKPOINT = "TrainingCheckpoint"
 CHECKPOINT_FORMAT = 1

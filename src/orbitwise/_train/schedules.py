@@ -1,8 +1,8 @@
 """Optimisers and learning rates: ours, and both papers'."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import nn
@@ -11,8 +11,12 @@ from torch import nn
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
     optimiser: str
-    """``nesterov``, ``sgd`` or ``adam``."""
+    """``nesterov``, ``sgd``, ``adam`` or ``adamw``."""
     rate: float
+    low_rate: float | None = None
+    """The rate for a backbone that needs a low one, such as a transformer."""
+    head_rate: float | None = None
+    """The rate of a backbone's fresh head, where it is not ``rate``."""
     batch: int
     epochs: int
     least_steps: int = 0
@@ -20,6 +24,8 @@ class Schedule:
     weight_decay: float = 0.0
     smoothing: float = 0.0
     one_cycle: bool = False
+    rising: float = 0.25
+    """The share of a cycle in which the rate rises."""
     tenth_every: float = math.inf
     """The share of the run after which the rate falls tenfold, again and again."""
 
@@ -33,14 +39,27 @@ class Schedule:
         """The learning rate once this share of the run is done."""
         if not self.one_cycle:
             return self.rate * 0.1 ** math.floor(done / self.tenth_every + 1e-9)
-        rising = 0.25
+        rising = self.rising
         if done < rising:
             return self.rate * (0.04 + 0.96 * done / rising)
         return self.rate * (1 + math.cos(math.pi * (done - rising) / (1 - rising))) / 2
 
-    def optimise(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    def set_rates(self, optimiser: torch.optim.Optimizer, done: float) -> None:
+        for group in optimiser.param_groups:
+            group["lr"] = replace(self, rate=group["peak"]).rate_at(done)
+
+    def optimise(self, trained: list[nn.Parameter]) -> torch.optim.Optimizer:
+        """A head's weight and bias are the last two parameters."""
+        parameters: list[dict[str, Any]] = [{"params": trained, "peak": self.rate}]
+        if self.head_rate is not None:
+            parameters[0]["params"] = trained[:-2]
+            parameters.append({"params": trained[-2:], "peak": self.head_rate})
         if self.optimiser == "adam":
             return torch.optim.Adam(parameters, self.rate, fused=True)
+        if self.optimiser == "adamw":
+            return torch.optim.AdamW(
+                parameters, self.rate, weight_decay=self.weight_decay, fused=True
+            )
         return torch.optim.SGD(
             parameters,
             self.rate,
@@ -61,6 +80,18 @@ SCHEDULES = {
         weight_decay=5e-4,
         smoothing=0.1,
         one_cycle=True,
+    ),
+    "finetune": Schedule(
+        optimiser="adamw",
+        rate=1.5e-3,
+        low_rate=5e-5,
+        batch=32,
+        epochs=10,
+        least_steps=120,
+        weight_decay=0.01,
+        smoothing=0.1,
+        one_cycle=True,
+        rising=0.15,
     ),
     "zhu": Schedule(
         optimiser="sgd", rate=0.01, batch=128, epochs=110, weight_decay=5e-4, tenth_every=50 / 110

@@ -19,6 +19,8 @@ from orbitwise._core.randomness import uniforms
 from orbitwise._core.seeding import seeded
 from orbitwise._core.transformation import Transformation, require_applicable
 from orbitwise._models.architectures import Standardise, build_model, parse_model
+from orbitwise._models.backbones import Backbone, with_head
+from orbitwise._models.tensor_files import under
 from orbitwise._train.losses import divergence, fit_loss
 from orbitwise._train.schedules import Schedule
 from orbitwise.transforms._averaging import average
@@ -33,6 +35,8 @@ class Recipe:
     """All that decides a run, but for the data and the device."""
 
     model: str | nn.Module
+    backbone: Backbone | None = None
+    """The pretrained network that ``model`` names, if it names one."""
     transformation: Transformation
     method: str = "augment"
     schedule: Schedule
@@ -48,8 +52,12 @@ class Recipe:
         return self.model if isinstance(self.model, str) else type(self.model).__name__
 
     @property
+    def is_built_in(self) -> bool:
+        return isinstance(self.model, str) and self.backbone is None
+
+    @property
     def squared(self) -> bool:
-        return isinstance(self.model, str) and parse_model(self.model)[0] == "lyle"
+        return self.is_built_in and parse_model(self.architecture)[0] == "lyle"
 
     @property
     def averaged_space(self) -> str:
@@ -61,11 +69,11 @@ class Trainer:
         assert data.y is not None
         self.recipe, self.data, self.labels, self.device = recipe, data, data.y, device
         self.family = require_applicable(recipe.transformation, data.form)
-        self.is_built_in = isinstance(recipe.model, str)
         self.network = _fresh_network(recipe, data).to(device)
         # A user's module may hold operations that neither speed-up suits.
-        self.bfloat16 = self.is_built_in and data.form.kind == "image" and has_fast_bfloat16(device)
-        if self.is_built_in:
+        is_named = isinstance(recipe.model, str)
+        self.bfloat16 = is_named and data.form.kind == "image" and has_fast_bfloat16(device)
+        if is_named:
             self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
         self.predictor: nn.Module = self.network
         if recipe.method == "average":
@@ -87,14 +95,13 @@ class Trainer:
         recipe = self.recipe
         steps = recipe.schedule.steps_per_epoch(len(self.data))
         total = torch.zeros((), device=self.device)
-        # Only a user's module can hold dropout, and seeding for it shuts other threads out.
+        # The built-in networks hold no dropout, and seeding for it shuts other threads out.
         dropout = seeded(recipe.seed * 1_000_003 + self.epoch, self.device)
         self.predictor.train()
-        with contextlib.nullcontext() if self.is_built_in else dropout, torch.enable_grad():
+        with contextlib.nullcontext() if recipe.is_built_in else dropout, torch.enable_grad():
             for step, batch in enumerate(self._batches(steps)):
                 done = (self.epoch + step / steps) / recipe.epochs
-                for group in self.optimiser.param_groups:
-                    group["lr"] = recipe.schedule.rate_at(done)
+                recipe.schedule.set_rates(self.optimiser, done)
                 with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
                     loss = self.loss(*batch)
                 self.optimiser.zero_grad()
@@ -162,14 +169,12 @@ class Trainer:
             yield from zip(*(part.split(sizes) for part in parts), strict=True)
 
 
-def under(prefix: str, state: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): v for name, v in state.items() if name.startswith(prefix)}
-
-
 def _fresh_network(recipe: Recipe, data: Dataset) -> nn.Module:
     if not isinstance(recipe.model, str):
         return _checked_copy(recipe.model, data)
     with seeded(recipe.seed):
+        if recipe.backbone is not None:
+            return with_head(copy.deepcopy(recipe.backbone), len(data.classes))
         network = build_model(recipe.model, data.form, len(data.classes))
     assert isinstance(network.standardise, Standardise)
     network.standardise.fit(first_views(data))

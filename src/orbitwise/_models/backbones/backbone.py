@@ -16,10 +16,11 @@ class Backbone(nn.Module):
     """A network without its head. It takes N×C×H×W floats in [0, 1], grey or colour.
 
     Attributes:
-        blueprint: JSON from which ``rebuild_backbone`` makes the same layers.
+        blueprint: JSON from which, with the weights, ``rebuild_backbone`` makes it again.
         size: The side that it was trained at.
         width: The length of an embedding.
-        is_transformer: Whether it has attention layers.
+        needs_low_rate: Whether it has attention, or no batch normalisation. Such networks
+            lose what they know at the learning rate that suits a ResNet.
     """
 
     mean: Tensor
@@ -30,7 +31,8 @@ class Backbone(nn.Module):
     ) -> None:
         super().__init__()
         self.network, self.blueprint, self.size = network, blueprint, int(blueprint["size"])
-        self.is_transformer = any("Attention" in type(m).__name__ for m in network.modules())
+        layers = " ".join(type(module).__name__ for module in network.modules())
+        self.needs_low_rate = "Attention" in layers or "BatchNorm" not in layers
         for name in ("mean", "std"):
             values = torch.tensor(blueprint[name], dtype=torch.float32).view(-1, 1, 1)
             self.register_buffer(name, values, persistent=False)
@@ -57,6 +59,10 @@ class Backbone(nn.Module):
         if maps[0].shape == maps[-1].shape:  # blocks of one size, and no stages
             return [maps[max(0, -(-depth * quarters // 4) - 1)] for quarters in (2, 3, 4)]
         return [maps[max(0, depth - back)] for back in (3, 2, 1)]
+
+    def weights(self) -> dict[str, Tensor]:
+        """What to store beside the blueprint."""
+        return dict(self.network.state_dict())
 
     def _embed(self, pixels: Tensor) -> Tensor:
         raise NotImplementedError

@@ -50,10 +50,16 @@ def load(config: dict[str, Any], weights: Path) -> Backbone:
         "mean": per_channel(given.get("mean", IMAGENET_MEAN), channels),
         "std": per_channel(given.get("std", IMAGENET_STD), channels),
     }
-    return build(blueprint, weights)
+    return _build(blueprint, weights)
 
 
-def build(blueprint: dict[str, Any], weights: Path | None = None) -> Backbone:
+def rebuild(blueprint: dict[str, Any], weights: dict[str, Tensor]) -> Backbone:
+    backbone = _build(blueprint, None)
+    backbone.network.load_state_dict(weights)
+    return backbone
+
+
+def _build(blueprint: dict[str, Any], weights: Path | None) -> Backbone:
     architecture = blueprint["architecture"]
     if not timm.is_model(architecture):
         raise ValueError(f"timm {timm.__version__} has no architecture {architecture!r}")

@@ -2,10 +2,13 @@
 
 import inspect
 import json
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import load as read_safetensors
 from torch import Tensor
 from transformers.image_processing_base import ImageProcessingMixin
 
@@ -23,6 +26,15 @@ _USUAL_SIDE = 224
 
 
 class TransformersBackbone(Backbone):
+    def weights(self) -> dict[str, Tensor]:
+        """Under the names of its checkpoints, which last; its modules' names change."""
+        network: Any = self.network
+        state = {name: value.contiguous() for name, value in network.state_dict().items()}
+        with tempfile.TemporaryDirectory() as folder:
+            network.save_pretrained(folder, state_dict=state)
+            shards = [read_safetensors(f.read_bytes()) for f in Path(folder).glob("*.safetensors")]
+        return {name: value for shard in shards for name, value in shard.items()}
+
     def _embed(self, pixels: Tensor) -> Tensor:
         output = self._run(pixels)
         if output.get("pooler_output") is not None:
@@ -58,23 +70,10 @@ class TransformersBackbone(Backbone):
 
 
 def load(given: dict[str, Any], name: str) -> Backbone:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     if f"{given.get('model_type')}_vision_model" in transformers.CONFIG_MAPPING:
         given = _configure(given).vision_config.to_dict()
     config = _configure(given)
-    kind, options = _model_class(config)
-    network, report = kind.from_pretrained(
-        name,
-        config=config,
-        dtype=torch.float32,
-        use_safetensors=True,
-        trust_remote_code=False,
-        output_loading_info=True,
-        **options,
-    )
-    if missing := sorted(key for key in report["missing_keys"] if "mask_token" not in key):
-        raise ValueError(f"its weights lack {missing[0]}")
+    network = _network(name, config)
     try:
         processor, _ = ImageProcessingMixin.get_image_processor_dict(name)
     except OSError:
@@ -92,10 +91,28 @@ def load(given: dict[str, Any], name: str) -> Backbone:
     return _wrap(network, blueprint)
 
 
-def build(blueprint: dict[str, Any]) -> Backbone:
-    config = _configure(blueprint["config"])
-    kind, options = _model_class(config)
-    return _wrap(kind(config, **options), blueprint)
+def rebuild(blueprint: dict[str, Any], weights: dict[str, Tensor]) -> Backbone:
+    return _wrap(_network(None, _configure(blueprint["config"]), state_dict=weights), blueprint)
+
+
+def _network(name: str | None, config: Any, **options: Any) -> Any:
+    kind = transformers.MODEL_MAPPING.get(type(config), None)
+    if getattr(kind, "main_input_name", None) != "pixel_values" or config.sub_configs:
+        raise ValueError("it is not a vision model")
+    if _takes(kind, "add_pooling_layer"):  # a classifier's checkpoint has no weights for it
+        options["add_pooling_layer"] = False
+    network, report = kind.from_pretrained(
+        name,
+        config=config,
+        dtype=torch.float32,
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+        **options,
+    )
+    if missing := sorted(key for key in report["missing_keys"] if "mask_token" not in key):
+        raise ValueError(f"its weights lack {missing[0]}")
+    return network
 
 
 def _plain(config: dict[str, Any]) -> dict[str, Any]:
@@ -107,6 +124,8 @@ def _plain(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _configure(given: dict[str, Any]) -> Any:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     kind = given.get("model_type")
     if kind not in transformers.CONFIG_MAPPING:
         raise ValueError(f"transformers {transformers.__version__} has no architecture {kind!r}")
@@ -114,14 +133,6 @@ def _configure(given: dict[str, Any]) -> Any:
         raise ValueError("it is built around another backbone")
     unmasked = {"mask_ratio": 0.0} if kind == "vit_mae" else {}
     return transformers.CONFIG_MAPPING[kind].from_dict({**_plain(given), **unmasked})
-
-
-def _model_class(config: Any) -> tuple[Any, dict[str, Any]]:
-    kind = transformers.MODEL_MAPPING.get(type(config), None)
-    if getattr(kind, "main_input_name", None) != "pixel_values" or config.sub_configs:
-        raise ValueError("it is not a vision model")
-    # A classifier's checkpoint has no weights for the pooler.
-    return kind, {"add_pooling_layer": False} if _takes(kind, "add_pooling_layer") else {}
 
 
 def _takes(function: Any, argument: str) -> bool:

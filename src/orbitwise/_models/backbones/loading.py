@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 from orbitwise._core.errors import Error
 from orbitwise._core.seeding import seeded
 from orbitwise._models.backbones.backbone import Backbone
@@ -35,16 +37,16 @@ def load_backbone(name: str) -> Backbone:
             return from_transformers.load(config, name)
 
 
-def rebuild_backbone(blueprint: dict[str, Any], name: str) -> Backbone:
-    """The layers that a blueprint describes, with random weights. Nothing is downloaded."""
-    with _explained(name, "Install the release of that library that trained it."):
+def rebuild_backbone(name: str, blueprint: dict[str, Any], weights: dict[str, Tensor]) -> Backbone:
+    """A backbone from its own ``blueprint`` and ``weights()``. Nothing is downloaded."""
+    with _explained(name, "Check the file, or install the library release that trained it."):
         if blueprint["library"] == "timm":
             from orbitwise._models.backbones import from_timm
 
-            return from_timm.build(blueprint)
+            return from_timm.rebuild(blueprint, weights)
         from orbitwise._models.backbones import from_transformers
 
-        return from_transformers.build(blueprint)
+        return from_transformers.rebuild(blueprint, weights)
 
 
 def _fetch(name: str, file: str) -> Path:
