@@ -1,5 +1,6 @@
 """DATA, and the flags that say how to read it."""
 
+import re
 from typing import Any
 
 import click
@@ -21,6 +22,19 @@ class _NumberOr(click.ParamType):  # type: ignore[type-arg]
             self.fail(f"{value!r} is neither a whole number nor {self.word!r}.", param, ctx)
 
 
+class _Size(_NumberOr):
+    def __init__(self) -> None:
+        self.word, self.name = "native", "N|HxW|native"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if sides := re.fullmatch("([0-9]{1,99})[xX×]([0-9]{1,99})", str(value)):
+            return int(sides[1]), int(sides[2])
+        try:
+            return super().convert(value, param, ctx)
+        except click.BadParameter:
+            self.fail(f"{value!r} is not a size such as 64, 224x160 or 'native'.", param, ctx)
+
+
 def data_options(samples: str) -> Decorator:
     return all_of(
         click.argument("data"),
@@ -35,7 +49,7 @@ def data_options(samples: str) -> Decorator:
             help="Size of the class-balanced sample.",
         ),
         click.option("--seed", default=0, show_default=True, help="Seeds the sample and views."),
-        click.option("--size", type=_NumberOr("native"), help="Resize images to this side."),
+        click.option("--size", type=_Size(), help="Resize images to this side, or height x width."),
         click.option("--layout", metavar="AXES", help="An array's axes, such as NHWC or NCL."),
         click.option("--encoding", metavar="NAME", help="That of a table, if it is not Unicode."),
         click.option("--skip-bad", is_flag=True, help="Go on without unreadable files."),

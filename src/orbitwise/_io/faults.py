@@ -7,6 +7,8 @@ from typing import Any
 
 from orbitwise._core.errors import Error
 
+_PACKAGES = {"heic": "pi-heif", "parquet": "pyarrow", "tiff": "tifffile", "xlsx": "openpyxl"}
+
 
 @contextmanager
 def parsing(where: object, way_out: str = "Check that it is whole.") -> Iterator[None]:
@@ -27,8 +29,7 @@ def reason(fault: BaseException) -> str:
 
 
 def install_hint(extra: str) -> str:
-    package = {"parquet": "pyarrow", "tiff": "tifffile", "xlsx": "openpyxl"}[extra]
-    return f"pip install {package} (the extra orbitwise[{extra}])"
+    return f"pip install {_PACKAGES[extra]} (the extra orbitwise[{extra}])"
 
 
 def require(module: str, extra: str, where: object) -> Any:
@@ -36,6 +37,14 @@ def require(module: str, extra: str, where: object) -> Any:
         return importlib.import_module(module)
     except ImportError:
         raise Error(f"{where} needs the {extra} extra. Run: {install_hint(extra)}") from None
+
+
+class Unsupported(Error):
+    """The targets are something other than one class for each item."""
+
+    @classmethod
+    def of(cls, finding: str, what: str, way_out: str = "Give each item a single class.") -> Error:
+        return cls(f"{finding}, and {what} are not supported yet. {way_out}")
 
 
 def and_more(count: int) -> str:

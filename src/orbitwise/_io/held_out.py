@@ -20,8 +20,7 @@ _MOST_MISMATCH = 100  # between the two sets' largest values; a forgotten 255 ex
 
 def decoding_like(train: Dataset, settings: Settings) -> Decoding:
     shape = train.form.shape
-    is_square = len(shape) == 3 and shape[1] == shape[2]
-    sizing = Sizing.of(shape[1] if is_square else "native", shrink=False)
+    sizing = Sizing((shape[-2], shape[-1]), 0)
     if train.stored is None:
         return Decoding(sizing, settings)
     return Decoding(sizing, settings, Scale(train.stored.divisor, train.x.dtype == torch.uint8, ""))

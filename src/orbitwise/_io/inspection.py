@@ -63,7 +63,7 @@ def inspect(
     *,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
-    size: int | Literal["native"] | None = None,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
     test: DataLike = None,
     **reading: Unpack[Reading],
 ) -> Inspection:

@@ -10,7 +10,7 @@ from typing_extensions import Unpack
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import whole_number
 from orbitwise._io.held_out import GroupNumbers, conform, decoding_like
-from orbitwise._io.images.planes import Sizing
+from orbitwise._io.images.planes import SizeLike, Sizing
 from orbitwise._io.labels import lookalikes, match_classes
 from orbitwise._io.listing import Decoding, Listing
 from orbitwise._io.options import Reading, Settings
@@ -28,7 +28,7 @@ def load(
     *,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
-    size: int | Literal["native"] | None = None,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
     test: DataLike = None,
     **reading: Unpack[Reading],
 ) -> Dataset:
@@ -39,7 +39,8 @@ def load(
         labels: One label per item, or a file or table of them.
         samples: The size of a class-balanced sample.
         seed: Picks the sample.
-        size: The side in pixels to resize images to. Images of one size are otherwise kept.
+        size: The side, or ``(height, width)``, in pixels to resize images to. Images of one size
+            are otherwise kept.
         test: A test set, in place of the one that the data holds.
         layout: The axes of an array, such as ``"NHWC"``, where they cannot be inferred.
         label_column: The name, or number from 1, of a table's column of labels.
@@ -61,7 +62,7 @@ def read(
     *,
     samples: int | str,
     seed: int,
-    size: int | str | None,
+    size: SizeLike,
     shrink: bool = True,
     with_test: bool = False,
     test: DataLike = None,

@@ -21,6 +21,7 @@ from orbitwise._io.tables.labels import by_position
 from orbitwise._io.tables.rows import read_table
 from orbitwise._io.trees import Tree, walk
 
+_LONGEST_NAME = 255
 _ILLUSTRATIONS = 3  # a dataset's README may come with a few pictures
 
 
@@ -42,7 +43,7 @@ def list_source(data: Any, labels: Any, settings: Settings) -> Listing:
 def _list(data: Any, settings: Settings) -> Listing | Tree:
     """A tree of image files is left to be labelled."""
     if isinstance(data, str | os.PathLike):
-        if data == "digits" and not Path(data).exists():
+        if data == "digits" and not Path("digits").exists():
             return list_digits(settings)
         return _list_path(_existing(data), settings)
     if isinstance(data, tuple) and len(data) == 2 and _is_items_and_labels(*data):
@@ -152,5 +153,7 @@ def _existing(name: str | os.PathLike[str]) -> Path:
     with suppress(OSError, ValueError):
         nearby = [other.name for other in path.parent.iterdir()]
     nearest = difflib.get_close_matches(path.name, [*nearby, "digits"], n=1, cutoff=0.8)
+    if len(path.name) > _LONGEST_NAME:
+        raise Error(f"{os.fspath(name)[:60]}…: the name is too long for a file. Check the path.")
     way_out = f"Did you mean {nearest[0]!r}?" if nearest else "Check the path."
     raise Error(f"{os.fspath(name) or repr('')}: no such file or folder. {way_out}")

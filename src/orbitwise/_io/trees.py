@@ -13,9 +13,10 @@ from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._io.faults import reason
 
+HEIC_SUFFIXES = (".heic", ".heif", ".hif")
 IMAGE_SUFFIXES = (
     *(".jpg", ".png", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif", ".avif", ".jfif"),
-    *(".jpe", ".pbm", ".pgm", ".pnm", ".ppm"),
+    *(".jpe", ".pbm", ".pgm", ".pnm", ".ppm", *HEIC_SUFFIXES),
 )
 HIDDEN = "hidden or made by the system"
 
@@ -52,6 +53,8 @@ class Tree:
         return content
 
     def under(self, folder: str) -> Tree:
+        if not (folder := folder.rstrip("/")):
+            return self
         prefix, cut = f"{folder}/", len(folder) + 1
         return Tree(
             self.where(folder),
@@ -78,13 +81,17 @@ def base_name(file: str) -> str:
     return file.rpartition("/")[2]
 
 
+def stem_of(file: str) -> str:
+    return base_name(file).rpartition(".")[0] or base_name(file)
+
+
 def is_hidden(name: str) -> bool:
     return name[:1] == "." or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "__pycache__")
 
 
 def beside(path: Path, *files: str) -> Tree:
     """``path``, and those of the named files that lie in its folder."""
-    present = [file for file in {path.name, *files} if (path.parent / file).is_file()]
+    present = [file for file in {path.name, *files} if os.path.isfile(path.parent / file)]  # noqa: PTH113 (this one never raises)
     return Tree.of(str(path.parent), present, [], _fetch_from(path.parent))
 
 

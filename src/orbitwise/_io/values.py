@@ -11,6 +11,7 @@ from orbitwise._core.errors import Error
 _CHUNK_VALUES = 2**22
 _LEVEL_TOLERANCE = 1e-4  # of one 8-bit level: float32 rounding, and nothing coarser
 _OVERSHOOT = 0.125
+_LARGEST = 1e16  # sums of squares must fit in float32
 
 Span = tuple[float, float]
 
@@ -50,6 +51,11 @@ def measure(x: np.ndarray, where: str) -> Span:
             bad = int(np.isfinite(chunk).reshape(len(chunk), -1).all(1).argmin())
             what = "NaN" if np.isnan(chunk[bad]).any() else "infinity"
             raise Error(f"{where}: row {row + bad} holds {what}. Fill in or drop such rows.")
+        if max(-least, most) > _LARGEST:
+            raise Error(
+                f"{where} holds {max(least, most, key=abs):.3g}, and values beyond {_LARGEST:.0e} "
+                "overflow in the analysis. Rescale the data, or drop such rows."
+            )
         low, high, row = min(low, least), max(high, most), row + len(chunk)
     return low, high
 

@@ -162,16 +162,17 @@ def _read(
     x: np.ndarray, rows: Rows, scale: Scale, has_views: bool, name: str, decoding: Decoding
 ) -> Items:
     sizes = [(x.shape[-2], x.shape[-1])]
-    side = decoding.sizing.for_count(len(rows)).side_for(sizes) if x.ndim - has_views == 4 else None
-    shape = (len(rows), *x.shape[1:-2], *((side, side) if side else sizes[0]))
+    is_image = x.ndim - has_views == 4
+    target = decoding.sizing.for_count(len(rows)).target_for(sizes) if is_image else None
+    shape = (len(rows), *x.shape[1:-2], *(target or sizes[0]))
     dtype = scale.convert(x[:0]).dtype
-    dtype = np.dtype(np.float32) if side and dtype != np.uint8 else dtype
+    dtype = np.dtype(np.float32) if target and dtype != np.uint8 else dtype
     decoding.settings.limits.check_items(name, shape, dtype.itemsize)
     items, filled = np.empty(shape, dtype), 0
     for part in map(scale.convert, chunks(x, rows)):
-        items[filled : filled + len(part)] = resize(part, side) if side else part
+        items[filled : filled + len(part)] = resize(part, target) if target else part
         filled += len(part)
-    notes = (resize_note(sizes, side),) if side else ()
+    notes = (resize_note(sizes, target),) if target else ()
     return Items(x=torch.from_numpy(items), stored=None, has_views=has_views, notes=notes)
 
 

@@ -16,12 +16,13 @@ import torch
 from orbitwise._core.dataset import Skipped, Stored, Tally
 from orbitwise._core.errors import Error
 from orbitwise._core.progress import progress
-from orbitwise._io.faults import and_more, reason
+from orbitwise._io.faults import and_more, reason, require
 from orbitwise._io.images.pictures import Picture, Source, decode, strict_and_quiet
-from orbitwise._io.images.planes import ANALYSIS_SIZE, EIGHT_BITS_KEPT, resize_note
+from orbitwise._io.images.planes import ANALYSIS_SIZE, EIGHT_BITS_KEPT, Size, resize_note
 from orbitwise._io.images.tiffs import missing_package
 from orbitwise._io.listing import Decoding, Items
 from orbitwise._io.options import Limits
+from orbitwise._io.trees import HEIC_SUFFIXES
 from orbitwise._io.values import BYTES, Scale, scale_for
 
 Sources = Callable[[], Generator[tuple[int, Source | Error], None, None]]
@@ -40,30 +41,33 @@ class _NeedsResizing(Exception):
 
 def read_images(where: str, names: Sequence[str], sources: Sources, decoding: Decoding) -> Items:
     sizing, limits = decoding.sizing.for_count(len(names)), decoding.settings.limits
+    # Such files are not bad, so --skip-bad must not drop them.
+    if heic := next((name for name in names if name.lower().endswith(HEIC_SUFFIXES)), None):
+        require("pi_heif", "heic", Path(where, heic))
 
-    def attempt(side: int | None, leave_out: dict[int, Error]) -> dict[int, Picture | Error]:
-        decoder = _Decoder(side, sizing.most_pixels, limits)
+    def attempt(target: Size | None, leave_out: dict[int, Error]) -> dict[int, Picture | Error]:
+        decoder = _Decoder(target, sizing.most_pixels, limits)
         with closing(sources()) as stream:
             wanted = (entry for entry in stream if entry[0] not in leave_out)
             return {**leave_out, **decoder.run(where, wanted, len(names))}
 
-    side = sizing.side
+    target = sizing.size
     try:
-        outcomes = attempt(side, {})
+        outcomes = attempt(target, {})
     except _NeedsResizing:
-        outcomes = attempt(side := ANALYSIS_SIZE, {})
+        outcomes = attempt(target := ANALYSIS_SIZE, {})
     faults = {place: o for place, o in sorted(outcomes.items()) if isinstance(o, Error)}
     if len(faults) == len(names) or (faults and not decoding.settings.skip_bad):
         raise _unreadable(where, names, faults)
     sizes = {o.size for o in outcomes.values() if isinstance(o, Picture)}
-    if side and not sizing.side and sizing.side_for(sizes) is None:
+    if target and not sizing.size and sizing.target_for(sizes) is None:
         outcomes = attempt(None, faults)  # only a damaged file's size differed
     found = [(names[place], o) for place, o in sorted(outcomes.items()) if isinstance(o, Picture)]
     pictures = [picture for _, picture in found]
 
     channels = _channels(where, found)
     x, scale = _stack(where, pictures, channels, decoding)
-    notes = [resize_note(sizes, x.shape[-1])] if sizing.side_for(sizes) else []
+    notes = [resize_note(sizes, x.shape[-2:])] if sizing.target_for(sizes) else []
     if any(len(picture.planes) < channels for picture in pictures):
         notes.append("grey images repeated over three channels, to match the colour ones")
     return Items(
@@ -75,18 +79,18 @@ def read_images(where: str, names: Sequence[str], sources: Sources, decoding: De
 
 
 class _Decoder:
-    """One pass over the images. With no ``side``, it stops at the first that needs resizing."""
+    """One pass over the images. With no ``target``, it stops at the first that needs resizing."""
 
-    def __init__(self, side: int | None, most_pixels: float, limits: Limits) -> None:
-        self.side, self.most_pixels, self.limits = side, most_pixels, limits
+    def __init__(self, target: Size | None, most_pixels: float, limits: Limits) -> None:
+        self.target, self.most_pixels, self.limits = target, most_pixels, limits
         self.first: dict[str, object] = {}
         self.alone = threading.Lock()
 
     def run(
         self, where: str, sources: Iterator[tuple[int, Source | Error]], count: int
     ) -> dict[int, Picture | Error]:
-        if self.side:
-            self.limits.check_items(where, (count, self.side, self.side), 1)
+        if self.target:
+            self.limits.check_items(where, (count, *self.target), 1)
         done: dict[int, Picture | Error] = {}
         batches = self._in_parallel(sources)
         with strict_and_quiet(), progress("Decoding images", count) as advance, closing(batches):
@@ -123,7 +127,7 @@ class _Decoder:
         def admit(pixels: int, bands: int) -> None:
             self.limits.check_pixels(pixels)
             self.limits.check_memory("it", pixels * bands)
-            if self.side is None and pixels > self.most_pixels:
+            if self.target is None and pixels > self.most_pixels:
                 raise _NeedsResizing
             self._agree("pixels", pixels)
             if pixels > _HUGE:
@@ -131,7 +135,7 @@ class _Decoder:
 
         try:
             with ExitStack() as held:
-                picture = decode(source, self.side, admit)
+                picture = decode(source, self.target, admit)
         except _NeedsResizing:
             raise
         except Exception as fault:  # on damaged bytes, decoders raise nearly every exception
@@ -140,7 +144,7 @@ class _Decoder:
         return picture
 
     def _agree(self, what: str, value: object) -> None:
-        if self.side is None and self.first.setdefault(what, value) != value:
+        if self.target is None and self.first.setdefault(what, value) != value:
             raise _NeedsResizing
 
 

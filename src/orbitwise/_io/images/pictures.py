@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from orbitwise._core.errors import Error
+from orbitwise._io.faults import require
 from orbitwise._io.images.planes import (
     EIGHT_BITS_KEPT,
     FIRST_FRAME_USED,
@@ -31,6 +32,7 @@ Source = Content | Image.Image | np.ndarray
 """A file, an open image, or C×H×W planes."""
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF")
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 _LOW_BYTES = {"RGB;16B": "RGB;16L", "RGBA;16B": "RGBA;16L", "LA;16B": "RGBA"}
 _KEY_FACTORS = {"L;2": 85, "L;4": 17}
 _MODE_NAMES = {"1": "grey", "L": "grey", "LA": "grey+alpha", "P": "palette", "PA": "palette"}
@@ -71,27 +73,27 @@ def strict_and_quiet() -> Iterator[None]:
                 log.setLevel(level)
 
 
-def decode(source: Source, side: int | None, admit: Admit) -> Picture:
+def decode(source: Source, target: Size | None, admit: Admit) -> Picture:
     if isinstance(source, np.ndarray):
         admit(source[0].size, len(source))
-        return _from_raster(Raster(source, source.dtype.name), side)
+        return _from_raster(Raster(source, source.dtype.name), target)
     if isinstance(source, Image.Image):
         admit(source.width * source.height, len(source.getbands()))
-        return _from_image(source, None, side)
+        return _from_image(source, None, target)
     with open_content(source) as file:
         if not (magic := file.read(4)):
             raise Error("the file is empty")
         file.seek(0)
         if magic in TIFF_MAGIC and (raster := read_tiff(file, admit)):
-            return _from_raster(raster, side)
+            return _from_raster(raster, target)
         try:
-            image = _open(file)
+            image = _open_heic(file) if _is_heic(file) else _open(file)
         except UnidentifiedImageError:
             if magic in TIFF_MAGIC:
                 check_fallback(None)
             raise Error("not an image, or its header is damaged") from None
         admit(image.width * image.height, len(image.getbands()))
-        return _from_image(image, file, side)
+        return _from_image(image, file, target)
 
 
 def _open(file: IO[bytes]) -> Any:
@@ -99,21 +101,33 @@ def _open(file: IO[bytes]) -> Any:
     return Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN])
 
 
-def _from_image(image: Any, file: IO[bytes] | None, side: int | None) -> Picture:
+def _is_heic(file: IO[bytes]) -> bool:
+    """By the brands in its first box. AVIF shares the container, and is Pillow's to read."""
+    head = file.read(32)
+    file.seek(0)
+    return head[4:8] == b"ftyp" and any(brand in head[8:] for brand in _HEIC_BRANDS)
+
+
+def _open_heic(file: IO[bytes]) -> Any:
+    # Registering the plugin would change what Image.open does in the caller's own code.
+    return require("pi_heif", "heic", "it").HeifImageFile(file)
+
+
+def _from_image(image: Any, file: IO[bytes] | None, target: Size | None) -> Picture:
     """``file`` is None for the caller's own image, which must stay as it is."""
     tile = image.tile[0] if getattr(image, "tile", None) else None
     raw_mode = str(tile[3]) if tile and image.format == "PNG" else ""
     remark = _remark(image, tile)
     (width, height), extent = image.size, None
-    if file and side and image.format in ("JPEG", "MPO"):
-        drafted = image.draft(None, (round(side * _DRAFT_MARGIN),) * 2)
+    if file and target and image.format in ("JPEG", "MPO"):
+        drafted = image.draft(None, (round(max(target) * _DRAFT_MARGIN),) * 2)
         extent = drafted[1][2:] if drafted and image.size != (width, height) else None
     tagged = _orientation(image)
     image.load()
     orientation = _orientation(image)  # Pillow has by now turned a TIFF, and dropped its tag
     if image.mode[0] in "IF" or (file and raw_mode in _LOW_BYTES):
         raster = _deep_raster(image, file, raw_mode, orientation, remark)
-        return _from_raster(raster, side, turned=tagged > 1)
+        return _from_raster(raster, target, turned=tagged > 1)
 
     depth = f"8-bit {_MODE_NAMES.get(image.mode, image.mode)}"
     flat = _flatten(image, _KEY_FACTORS.get(raw_mode, 1))
@@ -122,15 +136,16 @@ def _from_image(image: Any, file: IO[bytes] | None, side: int | None) -> Picture
     if extent is None:
         width, height = flat.size
     # An image that is turned first resizes exactly as its upright twin does.
-    if side and (extent or orientation == 1):
-        pixels, side = np.asarray(resize_image(flat, side, extent)), None
+    if target and (extent or orientation == 1):
+        unturned = (target[1], target[0]) if orientation > 4 else target
+        pixels, target = np.asarray(resize_image(flat, unturned, extent)), None
     planes = upright(np.atleast_3d(pixels).transpose(2, 0, 1), orientation)
     size = (width, height) if orientation > 4 else (height, width)
-    planes = resize(planes, side) if side else planes
+    planes = resize(planes, target) if target else planes
     return Picture(planes, planes.dtype, size, depth, span, tagged > 1, remark)
 
 
-def _from_raster(raster: Raster, side: int | None, *, turned: bool = False) -> Picture:
+def _from_raster(raster: Raster, target: Size | None, *, turned: bool = False) -> Picture:
     stored = raster.planes.dtype.newbyteorder("=")
     if stored.kind not in "biuf" or not raster.planes.size:
         raise Error(f"it holds no real pixel values, but {stored}")
@@ -142,7 +157,7 @@ def _from_raster(raster: Raster, side: int | None, *, turned: bool = False) -> P
     if stored == np.uint16:
         planes /= 65535
     size = planes.shape[1], planes.shape[2]
-    planes = np.array(resize(planes, side)) if side else planes
+    planes = np.array(resize(planes, target)) if target else planes
     turned = turned or raster.orientation > 1
     return Picture(planes, stored, size, raster.depth, span, turned, raster.remark)
 

@@ -9,16 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from orbitwise._core.errors import whole_number
+from orbitwise._core.errors import Error, whole_number
 
 Admit = Callable[[int, int], None]
 """Told the numbers of pixels and bands before they are decoded. It raises to stop that."""
 
 EIGHT_BITS_KEPT = "with 16-bit colour, of which only 8 bits were kept"
 FIRST_FRAME_USED = "with several frames or pages, of which the first was used"
-ANALYSIS_SIZE = 32
+ANALYSIS_SIZE = (32, 32)
+_LONGEST_SIDE = 2**14
 
 Size = tuple[int, int]
+"""Height and width."""
+SizeLike = int | Size | str | None
 Extent = tuple[float, float]
 
 
@@ -60,62 +63,72 @@ def over_background(
 class Sizing:
     """How to choose the size of the images in memory."""
 
-    side: int | None
-    """The side asked for; None to decide from the images."""
+    size: Size | None
+    """The size asked for; None to decide from the images."""
     most_pixels: float
     """Images of one size stay as they are up to this many pixels."""
     most_in_all: float = np.inf
     """And up to this many in all the images together."""
 
     @classmethod
-    def of(cls, size: int | str | None, *, shrink: bool) -> Sizing:
-        if size == "native":
-            return cls(None, np.inf)
+    def of(cls, size: SizeLike, *, shrink: bool) -> Sizing:
         if size is None:
-            return cls(None, ANALYSIS_SIZE**2 if shrink else np.inf)
-        return cls(whole_number("--size", size, least=1), 0)
+            return cls(None, math.prod(ANALYSIS_SIZE) if shrink else np.inf)
+        if isinstance(size, str) and size == "native":
+            return cls(None, np.inf)
+        sides = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
+        height, width = (whole_number("--size", side, least=1) for side in sides)
+        if max(height, width) > _LONGEST_SIDE:
+            raise Error(
+                f"--size is over the limit of {_LONGEST_SIDE:,} pixels a side. Lower it, to what "
+                "also fits in --max-memory."
+            )
+        return cls((height, width), 0)
 
     def for_count(self, images: int) -> Sizing:
-        share = max(ANALYSIS_SIZE**2, self.most_in_all / images)
-        return Sizing(self.side, min(self.most_pixels, share))
+        share = max(math.prod(ANALYSIS_SIZE), self.most_in_all / images)
+        return Sizing(self.size, min(self.most_pixels, share))
 
-    def side_for(self, sizes: Collection[Size]) -> int | None:
-        """The side to resample images of these distinct sizes to, or None to leave them."""
-        (height, width), *others = sizes
-        if not others and (height * width <= self.most_pixels or height == width == self.side):
+    def target_for(self, sizes: Collection[Size]) -> Size | None:
+        """The size to resample images of these distinct sizes to, or None to leave them."""
+        first, *others = sizes
+        if not others and (math.prod(first) <= self.most_pixels or first == self.size):
             return None
-        return self.side or ANALYSIS_SIZE
+        return self.size or ANALYSIS_SIZE
 
 
-def resize_note(sizes: Collection[Size], side: int) -> str:
+def resize_note(sizes: Collection[Size], target: Size) -> str:
     (height, width), *others = sizes
     before = "images of many sizes" if others else f"{height}×{width} images"
-    cut = "cut to their centre square and " if any(h != w for h, w in sizes) else ""
-    return f"{before} {cut}resized to {side}×{side}"
+    centre = "centre square" if target[0] == target[1] else "centre"
+    is_cut = any(h * target[1] != w * target[0] for h, w in sizes)
+    cut = f"cut to their {centre} and " if is_cut else ""
+    return f"{before} {cut}resized to {target[0]}×{target[1]}"
 
 
-def resize(planes: np.ndarray, side: int) -> np.ndarray:
-    """The last two axes as ``side``×``side``, with an antialiased bilinear filter."""
-    height, width = planes.shape[-2:]
-    if min(height, width) == side:
-        top, left = (height - side) // 2, (width - side) // 2
-        return planes[..., top : top + side, left : left + side]
+def resize(planes: np.ndarray, target: Size) -> np.ndarray:
+    """The last two axes at the ``target`` size, with an antialiased bilinear filter."""
+    spare = planes.shape[-2] - target[0], planes.shape[-1] - target[1]
+    if min(spare) == 0:
+        top, left = spare[0] // 2, spare[1] // 2
+        return planes[..., top : top + target[0], left : left + target[1]]
     stored = np.uint8 if planes.dtype == np.uint8 else np.float32
-    result = np.empty((*planes.shape[:-2], side, side), stored)
+    result = np.empty((*planes.shape[:-2], *target), stored)
     for index in np.ndindex(planes.shape[:-2]):
         plane = Image.fromarray(np.ascontiguousarray(planes[index], stored))
-        result[index] = np.asarray(resize_image(plane, side))
+        result[index] = np.asarray(resize_image(plane, target))
     return result
 
 
-def resize_image(image: Image.Image, side: int, extent: Extent | None = None) -> Image.Image:
+def resize_image(image: Image.Image, target: Size, extent: Extent | None = None) -> Image.Image:
     """``extent`` is the true width and height, where reduced decoding rounded them up."""
     width, height = extent or image.size
-    short = min(width, height)
-    # The square may start at half a pixel, so that a mirrored copy stays a mirrored copy.
-    left, top = (width - short) / 2, (height - short) / 2
-    if short == side and extent is None:
-        left, top = int(left), int(top)
-    square = image.crop((int(left), int(top), math.ceil(left + short), math.ceil(top + short)))
-    box = (left % 1, top % 1, left % 1 + short, top % 1 + short)
-    return square.resize((side, side), Image.Resampling.BILINEAR, box)
+    across = min(width, height * (target[1] / target[0]))
+    down = min(height, width * (target[0] / target[1]))
+    # The cut may start at half a pixel, so that a mirrored copy stays a mirrored copy.
+    left, top = (width - across) / 2, (height - down) / 2
+    if extent is None and min(height - target[0], width - target[1]) == 0:
+        (down, across), top, left = target, (height - target[0]) // 2, (width - target[1]) // 2
+    centre = image.crop((int(left), int(top), math.ceil(left + across), math.ceil(top + down)))
+    box = (left % 1, top % 1, left % 1 + across, top % 1 + down)
+    return centre.resize((target[1], target[0]), Image.Resampling.BILINEAR, box)

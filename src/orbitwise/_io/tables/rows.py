@@ -21,7 +21,7 @@ _SEPARATORS = "\t;,|"  # commas come after semicolons, since they may be decimal
 _LINES_TO_SNIFF = 200
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb2312", "cp950"]  # more would misread Western text
-_ANY_MESS = 10.0
+_ANY_MESS, _USUAL_MESS = 10.0, 0.2  # the second is what the library allows in prose
 _AS_WRITTEN = {
     "header": None,
     "dtype": object,
@@ -110,7 +110,7 @@ def _decode(content: bytes, where: str, encoding: str | None) -> tuple[str, tupl
         fits = from_bytes(content, cp_isolation=_UNICODE + _CODE_PAGES, threshold=_ANY_MESS)
         # It ranks by language, and would take "Süß" in valid UTF-8 for a code page.
         valid = (fit for fit in fits if fit.encoding == "utf_8" and "\0" not in str(fit))
-        best = next(valid, fits.best())
+        best = next(valid, None) or _likeliest(fits)
         encoding = best.encoding if best else "utf_8"
         if not encoding.startswith("utf") and not content.isascii():
             notes = (f"text taken to be {encoding} (--encoding changes that)",)
@@ -121,6 +121,17 @@ def _decode(content: bytes, where: str, encoding: str | None) -> tuple[str, tupl
             f"{where} is not {encoding} text. Save it as UTF-8, or set --encoding."
         ) from None
     return text.replace("\ufeff", "").replace("\0", "").rstrip("\x1a"), notes
+
+
+def _likeliest(fits: Any) -> Any:
+    """The best reading, or the Western one where that is as plausible."""
+    best = fits.best()
+    western = next((fit for fit in fits if fit.encoding == "cp1252"), None)
+    if western is None or best.encoding.startswith("utf"):
+        return best
+    # An accent and the next letter often pass for one ideograph, which never counts as untidy.
+    is_spelled = any(name in ("Cyrillic", "Hiragana", "Katakana") for name in best.alphabets)
+    return western if western.chaos <= best.chaos + (0 if is_spelled else _USUAL_MESS) else best
 
 
 def _split(lines: list[str], where: str, spaces: bool) -> Iterator[Line]:
