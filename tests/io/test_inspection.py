@@ -63,7 +63,8 @@ def test_groups_and_copies_are_held_out_together(folder):
 def test_groups_stop_frames_from_flattering_the_score():
     rng = np.random.default_rng(0)
     patients = np.repeat(np.arange(30), 4)
-    x = random_images(30, side=12, top=200)[patients] + random_images(120, 12, seed=1, top=30)
+    # Frames too unlike each other to be found as near copies.
+    x = random_images(30, side=12, top=170)[patients] + random_images(120, 12, seed=1, top=85)
     y = rng.permutation(30)[patients] % 2  # nothing to learn but the patient
     options = {"transforms": ["rot90"], "epsilon": 1}
     assert ow.rank(x, y, **options)["rot90"].verdict != "unknown"

@@ -39,7 +39,11 @@ def data_options(samples: str) -> Decorator:
     return all_of(
         click.argument("data"),
         click.option("--labels", metavar="FILE", help="A table or an array of labels."),
-        click.option("--label-column", metavar="COLUMN", help="The table's column of labels."),
+        click.option(
+            "--label-column",
+            metavar="COLUMN",
+            help="The table's column of labels; or folder, top-folder.",
+        ),
         click.option("--group", metavar="COLUMN", help="Hold out items that share it together."),
         click.option(
             "--samples",

@@ -77,6 +77,10 @@ class Dataset:
     stored: Stored | None = None
     test: Dataset | None = None
     """It numbers its classes and groups as this set does."""
+    reading: str = ""
+    """What the source was taken to be, such as ``class folders``."""
+    inputs: tuple[str, ...] = ()
+    """The files and folders that it was read from."""
 
     def __len__(self) -> int:
         return len(self.x)

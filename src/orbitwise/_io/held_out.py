@@ -21,9 +21,12 @@ _MOST_MISMATCH = 100  # between the two sets' largest values; a forgotten 255 ex
 def decoding_like(train: Dataset, settings: Settings) -> Decoding:
     shape = train.form.shape
     sizing = Sizing((shape[-2], shape[-1]), 0)
+    length = shape[-1] if train.form.kind == "signal" else None
     if train.stored is None:
-        return Decoding(sizing, settings)
-    return Decoding(sizing, settings, Scale(train.stored.divisor, train.x.dtype == torch.uint8, ""))
+        return Decoding(sizing, settings, None, length)
+    scale = Scale(train.stored.divisor, train.x.dtype == torch.uint8, "")
+    stretched = any(size.name != "×".join(map(str, shape[1:])) for size in train.stored.sizes)
+    return Decoding(sizing, settings, scale, length, stretched)
 
 
 def conform(test: Dataset, train: Dataset) -> Dataset:

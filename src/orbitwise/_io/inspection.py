@@ -16,9 +16,11 @@ from orbitwise._io.loading import DataLike, read
 from orbitwise._io.options import Reading
 from orbitwise._samples.copies import components, copy_keys
 from orbitwise._samples.near_copies import near_pairs
+from orbitwise._samples.sampling import balanced_sample
 from orbitwise._samples.summary import DataSummary, summarise
 
 _IMBALANCE = 10
+_EXAMPLES = 4
 _MOST_SURVEYED_PIXELS = 2**27
 
 
@@ -33,6 +35,16 @@ class Copies(Record):
     """False if some are flipped, turned or rounded differently."""
     classes: tuple[str, ...]
     """More than one means that the labels disagree."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Example(Record):
+    """An item and its label, to check the reading by."""
+
+    item: str
+    label: str | None
+    split: str
+    """``data`` or ``test``."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -55,6 +67,10 @@ class Inspection(Result):
     """Near copies within one split: bursts, video frames, files saved again with noise."""
     near_leaks: tuple[Copies, ...] = ()
     """Near copies on both sides of the split."""
+    reading: str = ""
+    """What the source was taken to be, such as ``class folders``."""
+    test_reading: str = ""
+    examples: tuple[Example, ...] = ()
 
 
 def inspect(
@@ -92,7 +108,20 @@ def inspect(
         warnings=tuple(_warnings(summary)),
         near_duplicates=tuple(c for c in near if not (c.items and c.test_items)),
         near_leaks=tuple(c for c in near if c.items and c.test_items),
+        reading=found.reading,
+        test_reading="" if held_out is None else held_out.reading,
+        examples=(
+            *_examples(found, "data", _EXAMPLES),
+            *(() if held_out is None else _examples(held_out, "test", _EXAMPLES // 2)),
+        ),
     )
+
+
+def _examples(data: Dataset, split: str, count: int) -> Iterator[Example]:
+    places = balanced_sample(keys_of(data), None if data.y is None else data.y.numpy(), count, 0)
+    for place, name in zip(places, _names(data, places), strict=True):
+        label = None if data.y is None else data.classes[int(data.y[place])]
+        yield Example(item=name, label=label, split=split)
 
 
 def _copies(train: Dataset, test: Dataset | None) -> tuple[list[Copies], list[Copies]]:

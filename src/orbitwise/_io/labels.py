@@ -3,19 +3,30 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from orbitwise._core.dataset import Rows
 from orbitwise._core.errors import Error
+from orbitwise._io.faults import Unsupported
+
+NO_LABEL = -1
+NOT_A_NUMBER = ("nan", "NaN", "<NA>")
+"""What NumPy and pandas write for a missing value. ``NA`` and ``Nan`` may be names."""
+_MOST_PLAIN_NUMBERS = 12
+_OTHER_TARGETS = "multi-label tags, boxes and masks"
+_COLLECTIONS = (list, tuple, set, dict, np.ndarray)
 
 
 @dataclass(frozen=True)
 class Labels:
     y: Rows
+    """Indices into ``classes``, or ``NO_LABEL``."""
     classes: tuple[str, ...]
+    are_named: bool = False
+    """Whether the source declares its classes, as folders do. Each is then a class for sure."""
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -29,19 +40,29 @@ def encode_labels(values: Any, count: int, where: str, names: Any = None) -> Lab
     values = _one_per_item(values, where)
     if len(values) != count:
         raise Error(f"{where}: {len(values)} labels for {count} items. Give one label per item.")
+    if values.dtype == object:
+        missing = np.fromiter(map(_is_missing, values), bool, count)
+        if missing.any() and all(isinstance(v, int | float) for v in values[~missing]):
+            values = np.where(missing, np.nan, values).astype(float)
+    if values.dtype.kind not in "biuf":
+        text = ("" if _is_missing(value) else as_text(value) for value in values)
+        return text_labels(["" if label in NOT_A_NUMBER else label for label in text])
+    known = ~np.isnan(values)
     if values.dtype.kind == "f":
-        values = _whole(values, where)
-    if values.dtype.kind in "biu":
-        return _from_numbers(values.astype(np.int64), names, where)
-    return text_labels([as_text(value) for value in values])
+        values = _whole(np.where(known, values, 0), where)
+    labels = _from_numbers(values[known].astype(np.int64), names, where)
+    y = np.full(count, NO_LABEL)
+    y[known] = labels.y
+    return replace(labels, y=y)
 
 
 def text_labels(text: Sequence[str]) -> Labels:
+    """An empty text is no label."""
     # macOS keeps accents as characters of their own; the class is the same.
     composed = {label: unicodedata.normalize("NFC", label) for label in set(text)}
-    classes = sorted(set(composed.values()), key=natural_order)
+    classes = sorted(set(composed.values()) - {""}, key=natural_order)
     number = {name: i for i, name in enumerate(classes)}
-    index = {label: number[name] for label, name in composed.items()}
+    index = {label: number.get(name, NO_LABEL) for label, name in composed.items()}
     return Labels(np.fromiter(map(index.__getitem__, text), np.int64, len(text)), tuple(classes))
 
 
@@ -55,6 +76,27 @@ def lookalikes(classes: Sequence[str]) -> tuple[str, ...]:
     return ()
 
 
+def measurements(labels: Labels) -> tuple[str, ...]:
+    """A note on whole numbers that are spread as ages or counts are, and not as class numbers."""
+    names = labels.classes
+    if labels.are_named or len(names) <= _MOST_PLAIN_NUMBERS:
+        return ()
+    if not all(re.fullmatch("-?[0-9]{1,18}", name) for name in names):
+        return ()
+    numbers, counts = list(map(int, names)), np.bincount(labels.y[labels.y != NO_LABEL])
+    is_run = min(numbers) in (0, 1) and max(numbers) - min(numbers) < len(numbers)
+    if is_run and 3 * counts.min() > max(counts.max(), 6):
+        return ()
+    return (
+        f"each of {len(names):,} whole numbers from {min(numbers)} to {max(numbers)} taken as a "
+        "class; numbers to predict are not supported yet",
+    )
+
+
+def unlabelled_note(count: int) -> tuple[str, ...]:
+    return (f"{count:,} unlabelled item{'s' * (count > 1)} left out",) if count else ()
+
+
 def group_names(values: Any, count: int, where: str) -> list[str | None]:
     """One name per item; None for an item that belongs to no group."""
     array = np.asarray(values.cpu() if hasattr(values, "detach") else values, object).reshape(-1)
@@ -66,13 +108,13 @@ def group_names(values: Any, count: int, where: str) -> list[str | None]:
 def match_classes(labels: Labels, classes: Sequence[str], where: str) -> Labels:
     """The same labels, renumbered by name to follow ``classes``."""
     number = {name: i for i, name in enumerate(classes)}
-    used = np.unique(labels.y)
+    used = np.unique(labels.y[labels.y != NO_LABEL])
     if strangers := [labels.classes[i] for i in used if labels.classes[i] not in number]:
         raise Error(
             f"{where}: the class {strangers[0]!r} is not among the training classes "
             f"({', '.join(classes[:12])}). Use the same names in both."
         )
-    renumber = np.array([number.get(name, -1) for name in labels.classes], np.int64)
+    renumber = np.array([*(number.get(name, 0) for name in labels.classes), NO_LABEL], np.int64)
     return Labels(renumber[labels.y], tuple(classes))
 
 
@@ -80,11 +122,9 @@ def _one_per_item(values: Any, where: str) -> np.ndarray:
     try:
         array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
     except (TypeError, ValueError):
-        raise Error(f"{where}: the labels have uneven lengths. Give one label per item.") from None
-    if array.dtype == object:
-        for row, value in enumerate(array.flat):
-            if _is_missing(value):
-                raise Error(f"{where}: row {row} has no label. Label it or drop it.")
+        raise Unsupported.of(f"{where}: the labels have uneven lengths", _OTHER_TARGETS) from None
+    if array.dtype == object and any(isinstance(v, _COLLECTIONS) for v in array.flat):
+        raise Unsupported.of(f"{where}: the labels are lists or records", _OTHER_TARGETS)
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
     is_numeric = array.size > 0 and array.dtype.kind in "biuf"
@@ -96,10 +136,8 @@ def _one_per_item(values: Any, where: str) -> np.ndarray:
     ):
         return np.asarray(array.argmax(1))
     if array.ndim != 1:
-        raise Error(
-            f"{where}: labels of shape {array.shape} are neither one per item nor one-hot. "
-            "Give each item a single class."
-        )
+        finding = f"{where}: labels of shape {array.shape} are neither one per item nor one-hot"
+        raise Unsupported.of(finding, _OTHER_TARGETS)
     return array
 
 
@@ -107,11 +145,8 @@ def _whole(values: np.ndarray, where: str) -> np.ndarray:
     bad = ~np.isfinite(values) | (values != values.round()) | (np.abs(values) > 2.0**62)
     if bad.any():
         row = int(bad.argmax())
-        value = "NaN" if np.isnan(values[row]) else values[row]
-        raise Error(
-            f"{where}: the label in row {row} is {value}, which names no class. "
-            "Use whole numbers or text."
-        )
+        finding = f"{where}: the label in row {row} is {values[row]}, which names no class"
+        raise Unsupported.of(finding, "numbers to predict", "Use whole numbers or text.")
     return values.astype(np.int64)
 
 
@@ -123,9 +158,11 @@ def _from_numbers(values: Rows, names: Any, where: str) -> Labels:
     if len(set(classes)) < len(classes):
         raise Error(f"{where}: two classes share a name. Give each class its own.")
     if distinct[0] >= 0 and distinct[-1] < len(classes):
-        return Labels(values, classes)
+        return Labels(values, classes, are_named=True)
     if len(distinct) == len(classes):  # such as labels from 1, or −1 and 1
-        return Labels(y.astype(np.int64), classes)
+        return Labels(y.astype(np.int64), classes, are_named=True)
+    if distinct[0] == NO_LABEL and distinct[-1] < len(classes):
+        return Labels(values, classes, are_named=True)
     raise Error(
         f"{where}: labels run from {distinct[0]} to {distinct[-1]}, but there are "
         f"{len(classes)} class names. Name every class."

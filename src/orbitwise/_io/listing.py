@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,10 @@ class Decoding:
     settings: Settings
     like: Scale | None = None
     """The training set's scale, when this is its test set."""
+    length: int | None = None
+    """The length of the training signals, when this is their test set."""
+    was_stretched: bool = False
+    """Whether those had unequal lengths."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +65,19 @@ class Listing:
     total: int | None = None
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
-    test: Callable[[], Listing] | None = None
+    tests: tuple[Split, ...] = ()
+    """The splits that could be the test set. The first with labels is."""
+    reading: str = ""
+    """What the source was taken to be."""
+    took_label_column: bool = False
+    """Whether the reader has obeyed ``--label-column``, though ``columns`` may not show it."""
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str
+    role: str
+    list: Callable[[], Listing]
 
 
 def _not_mine(*_: object) -> None:
@@ -83,6 +99,8 @@ class Reader:
     """A folder or an archive of images, with the table that ``--labels`` names."""
     value: Callable[[Any, Settings], Listing | None] = _not_mine
     """An object in Python."""
+    beside: Callable[[str], Sequence[str]] = lambda name: ()
+    """The names of the files that are read along with a lone file."""
 
     def claims(self, path: Path) -> bool:
         return re.fullmatch(self.pattern, path.name, re.IGNORECASE | re.DOTALL) is not None

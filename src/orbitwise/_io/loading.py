@@ -11,11 +11,13 @@ from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import whole_number
 from orbitwise._io.held_out import GroupNumbers, conform, decoding_like
 from orbitwise._io.images.planes import SizeLike, Sizing
-from orbitwise._io.labels import lookalikes, match_classes
+from orbitwise._io.inputs import paths_in
+from orbitwise._io.labels import NO_LABEL, lookalikes, match_classes, measurements
 from orbitwise._io.listing import Decoding, Listing
 from orbitwise._io.options import Reading, Settings
 from orbitwise._io.sources import list_source
 from orbitwise._io.tables.columns import find_column, no_such_column
+from orbitwise._io.unlabelled import choose_test, mark_unlabelled
 from orbitwise._samples.sampling import balanced_sample
 
 DataLike: TypeAlias = Any
@@ -43,7 +45,8 @@ def load(
             are otherwise kept.
         test: A test set, in place of the one that the data holds.
         layout: The axes of an array, such as ``"NHWC"``, where they cannot be inferred.
-        label_column: The name, or number from 1, of a table's column of labels.
+        label_column: The name, or number from 1, of a table's column of labels. In nested
+            folders, ``"folder"`` or ``"top-folder"``.
         group: A column's name, or one value per item. Items that share a value stay on one side
             of every validation.
         encoding: That of text tables, in place of a guess.
@@ -79,16 +82,22 @@ def read(
     count = None if samples == "all" else whole_number("--samples (or 'all')", samples, least=1)
     listing = list_source(data, labels, settings)
     names, wanted = list(listing.columns), settings.label_column
-    if wanted is not None and (listing.labels is None or find_column(names, wanted) is None):
+    is_obeyed = (
+        wanted is None or listing.took_label_column or find_column(names, wanted) is not None
+    )
+    if wanted is not None and (listing.labels is None or not is_obeyed):
         raise no_such_column(listing.name, wanted, names, "--label-column")
-    numbers = GroupNumbers(settings.group)
+    listing, numbers = mark_unlabelled(listing), GroupNumbers(settings.group)
     if listing.labels is not None:
-        listing = replace(listing, notes=listing.notes + lookalikes(listing.labels.classes))
+        doubts = lookalikes(listing.labels.classes) + measurements(listing.labels)
+        listing = replace(listing, notes=listing.notes + doubts)
     train = _decode(replace(listing, groups=numbers.of(listing)), count, seed, decoding)
+    train = replace(train, inputs=tuple(dict.fromkeys(paths_in((data, labels, test)))))
     if test is not None:
-        held_out = list_source(test, None, settings)
-    elif with_test and listing.test is not None:
-        held_out = listing.test()
+        held_out = mark_unlabelled(list_source(test, None, settings), train.classes or None)
+    elif with_test and listing.tests:
+        held_out, unused = choose_test(listing)
+        train = replace(train, notes=train.notes + unused)
     else:
         return train
     held_out = replace(held_out, groups=numbers.of(held_out, is_test=True))
@@ -96,16 +105,16 @@ def read(
         matched = match_classes(held_out.labels, train.classes, held_out.name)
         held_out = replace(held_out, labels=matched)
     decoded = _decode(held_out, None, 0, decoding_like(train, settings))
-    return replace(train, test=conform(decoded, train))
+    return replace(train, test=replace(conform(decoded, train), inputs=train.inputs))
 
 
 def _decode(listing: Listing, count: int | None, seed: int, decoding: Decoding) -> Dataset:
     labels = listing.labels
     y = None if labels is None else labels.y
-    if count is None or count >= listing.count:
-        rows = np.arange(listing.count)
-    else:
-        rows = balanced_sample(listing.keys(), y, count, seed)
+    rows = np.arange(listing.count) if y is None else np.flatnonzero(y != NO_LABEL)
+    unlabelled = listing.count - len(rows)
+    if count is not None and count < len(rows):
+        rows = rows[balanced_sample(listing.keys()[rows], y if y is None else y[rows], count, seed)]
     items = listing.read(rows, decoding)
     rows = np.delete(rows, list(items.failed))
     return Dataset(
@@ -114,11 +123,12 @@ def _decode(listing: Listing, count: int | None, seed: int, decoding: Decoding) 
         classes=() if labels is None else labels.classes,
         rows=rows if listing.rows is None else listing.rows[rows],
         source=listing.name,
-        total=(listing.total or listing.count) - len(items.failed),
+        total=(listing.total or listing.count) - len(items.failed) - unlabelled,
         has_views=items.has_views,
         groups=None if listing.groups is None else listing.groups[rows],
         files=None if listing.files is None else tuple(listing.files[row] for row in rows),
         skipped=(*items.failed.values(), *listing.skipped),
         notes=tuple(dict.fromkeys(listing.notes + items.notes)),
         stored=items.stored,
+        reading=listing.reading,
     )

@@ -119,8 +119,6 @@ def _label_by_table(listing: Listing, path: Path, settings: Settings) -> Listing
     if (labelled := body.labels(settings)) is None:
         raise unclear_labels(table.where, body.names)
     labels, origin = labelled
-    if "" in labels:
-        raise Error(f"{path}, line {body.rows[labels.index('')].line} has no label. Fill it in.")
     return replace(
         listing,
         labels=text_labels(labels),

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
@@ -18,6 +19,7 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".png", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif", ".avif", ".jfif"),
     *(".jpe", ".pbm", ".pgm", ".pnm", ".ppm", *HEIC_SUFFIXES),
 )
+_HEAD_BYTES = 2**16
 HIDDEN = "hidden or made by the system"
 
 Content = Path | bytes
@@ -51,6 +53,15 @@ class Tree:
         if isinstance(content, Error):
             raise Error(f"{self.where(file)} cannot be read: {content}. Check that it is whole.")
         return content
+
+    def heads(self, files: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """The start of each readable file as rough text, enough to tell what kind it is."""
+        heads = {}
+        for place, content in self.fetch(files) if files else ():
+            if not isinstance(content, Error):
+                with suppress(OSError), open_content(content) as file:
+                    heads[place] = file.read(_HEAD_BYTES).replace(b"\0", b"")
+        return ((files[p], heads[p].decode("utf-8-sig", "ignore")) for p in sorted(heads))
 
     def under(self, folder: str) -> Tree:
         if not (folder := folder.rstrip("/")):

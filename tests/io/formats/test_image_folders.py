@@ -164,6 +164,19 @@ def test_parquet_shards_splits_and_groups(tmp_path):
     assert np.array_equal(torch.cat([data.x, data.test.x]), X[:5])
 
 
+@pytest.mark.parametrize("pattern", ["data/{}-00000-of-00001", "{}/0000", "{}"])
+def test_further_parquet_splits_are_kept_apart(tmp_path, pattern):
+    splits = {"train": [0, 1], "test": [-1], "validation": [1], "extra": [0], "unlabeled": [-1]}
+    for row, (split, y) in enumerate({**splits, "train_extra": [0], "hard": [1]}.items()):
+        write_parquet(
+            tmp_path / f"{pattern.format(split)}.parquet", X[row:][: len(y)], y, ["a", "b"]
+        )
+    data = ow.load(tmp_path)
+    assert np.array_equal(torch.cat([data.x, data.test.x]), X[:3])
+    for split in ("test", "extra", "unlabeled", "train_extra", "hard"):
+        assert any(f"'{split}'" in note and "not used" in note for note in data.notes)
+
+
 def test_a_parquet_sample_ignores_the_order_of_rows(tmp_path):
     y = np.arange(8) % 2
     one = write_parquet(tmp_path / "a.parquet", X, y, ["a", "b"])

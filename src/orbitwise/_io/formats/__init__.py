@@ -8,6 +8,7 @@ from orbitwise._io.formats import (
     idx,
     image_folders,
     signals,
+    time_series,
     torch_datasets,
 )
 
@@ -18,6 +19,7 @@ READERS = (
     cifar.READER,
     arrow.READER,
     signals.READER,
+    time_series.READER,
     image_folders.READER,
     arrays.READER,
     torch_datasets.READER,

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,13 +13,15 @@ import torch
 from orbitwise._core.dataset import Dataset, Rows, Stored, Tally
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import Keys, content_keys
+from orbitwise._io.faults import Unsupported
 from orbitwise._io.images.planes import resize, resize_note
 from orbitwise._io.labels import Labels, encode_labels
 from orbitwise._io.layout import arrange, resolve_layout
-from orbitwise._io.listing import Decoding, Items, Listing, Reader
+from orbitwise._io.lengths import lengths_of, padded, stretch, stretch_note
+from orbitwise._io.listing import Decoding, Items, Listing, Reader, Split
 from orbitwise._io.options import Settings
-from orbitwise._io.splits import TRAIN, in_order_of_use, role_of
-from orbitwise._io.tables.columns import find_column
+from orbitwise._io.splits import TEST, TRAIN, in_order_of_use, role_of
+from orbitwise._io.tables.columns import find_column, names_regions
 from orbitwise._io.values import BYTES, Scale, choose_scale, chunks, measure
 
 ITEMS = ("x", "images", "image", "imgs", "data", "inputs", "signals", "samples", "arr_0")
@@ -70,6 +73,23 @@ def as_array(values: Any, where: str) -> np.ndarray:
         ) from None
 
 
+def pad_signals(items: Sequence[Any], name: str, settings: Settings) -> Any:
+    """Plain signals of unequal length as one padded array. Anything else stays as it is."""
+    arrays = [as_array(item, name) for item in items]
+    shapes = {array.shape for array in arrays}
+    if len(shapes) < 2 or any(array.dtype.kind not in "iuf" or not array.size for array in arrays):
+        return items
+    if {len(shape) for shape in shapes} == {1}:
+        return padded(arrays, name, settings.limits)
+    if {len(shape) for shape in shapes} == {2}:
+        layout = resolve_layout((1, *max(shapes, key=max)), settings.layout, name)
+        if layout == "NCL" and len({shape[0] for shape in shapes}) == 1:
+            return padded(arrays, name, settings.limits)
+        if layout == "NLC" and len({shape[1] for shape in shapes}) == 1:
+            return padded([array.T for array in arrays], name, settings.limits).swapaxes(1, 2)
+    return items
+
+
 def list_arrays(arrays: Mapping[str, Any], name: str, settings: Settings) -> Listing:
     """A source from items and, where present, labels, class names, groups and a test set."""
     parts = find_parts(list(arrays))
@@ -80,12 +100,11 @@ def list_arrays(arrays: Mapping[str, Any], name: str, settings: Settings) -> Lis
         )
     listing, layout = _list_part(arrays, parts[0], name, settings.layout, settings.label_column)
 
-    def list_test() -> Listing:
-        where = f"{name} ({parts[1].x})"
-        return _list_part(arrays, parts[1], where, layout, settings.label_column)[0]
+    def list_test(part: Part) -> Listing:
+        return _list_part(arrays, part, f"{name} ({part.x})", layout, settings.label_column)[0]
 
-    unused = tuple(f"{part.x} not used" for part in parts[2:])
-    return replace(listing, notes=listing.notes + unused, test=list_test if parts[1:] else None)
+    tests = (Split(part.x, TEST, functools.partial(list_test, part)) for part in parts[1:])
+    return replace(listing, tests=tuple(tests))
 
 
 def _list_dataset(data: Dataset) -> Listing:
@@ -99,7 +118,7 @@ def _list_dataset(data: Dataset) -> Listing:
             _read(x, rows, scale, data.has_views, data.source, decoding), stored=data.stored
         ),
         keys=lambda: _keys(x, scale),
-        labels=None if data.y is None else Labels(data.y.numpy(), data.classes),
+        labels=None if data.y is None else Labels(data.y.numpy(), data.classes, are_named=True),
         # Marked, so that they cannot pass for the names in another file.
         groups=None if data.groups is None else [f"\0{number:012}" for number in data.groups],
         files=data.files,
@@ -107,7 +126,8 @@ def _list_dataset(data: Dataset) -> Listing:
         total=data.total,
         skipped=data.skipped,
         notes=data.notes,
-        test=None if test is None else lambda: _list_dataset(test),
+        tests=() if test is None else (Split(TEST, TEST, lambda: _list_dataset(test)),),
+        reading=data.reading,
     )
 
 
@@ -119,6 +139,9 @@ def _list_part(
         raise Error(f"{name} holds no items (its shape is {raw.shape}). Give at least one.")
     layout = resolve_layout(raw.shape, layout, name)
     x, is_image, has_views = arrange(raw, layout), "H" in layout, "V" in layout
+    unstretched, lengths = x, None if is_image else _unequal_lengths(x)
+    if lengths is not None:
+        x = stretch(x, int(lengths.max()))
     span = measure(x, name)
 
     @functools.cache
@@ -127,9 +150,17 @@ def _list_part(
 
     def read(rows: Rows, decoding: Decoding) -> Items:
         scale = scale_like(decoding.like)
-        items = _read(x, rows, scale, has_views, name, decoding)
+        sizes = Counter({"×".join(map(str, x.shape[2 + has_views :])): len(rows)})
+        if is_image or (lengths is None and not decoding.was_stretched):
+            items = _read(x, rows, scale, has_views, name, decoding)
+        else:
+            own = np.full(len(x), x.shape[-1]) if lengths is None else lengths
+            length, sizes = decoding.length or x.shape[-1], Counter(map(str, own[rows]))
+            signals = stretch(unstretched[rows], length)
+            items = _read(signals, np.arange(len(rows)), scale, has_views, name, decoding)
+            items = replace(items, notes=(stretch_note(own, length),))
         stored = Stored(
-            sizes=(Tally("×".join(map(str, x.shape[2 + has_views :])), len(rows)),),
+            sizes=tuple(Tally(*size) for size in sizes.most_common()),
             depths=(Tally(raw.dtype.name, len(rows)),),
             low=span[0],
             high=span[1],
@@ -141,6 +172,9 @@ def _list_part(
     asked = find_column(list(part.others), label_key or "")
     key = part.y if asked is None else list(part.others.values())[asked]
     y = None if key is None else arrays[key]
+    if y is None and (regions := next(filter(names_regions, part.others), None)):
+        way_out = "Add a class for each item as y, or save the items alone."
+        raise Unsupported.of(f"{name} has {regions!r} and no labels", "boxes and masks", way_out)
     listing = Listing(
         name=name,
         count=len(x),
@@ -150,8 +184,19 @@ def _list_part(
         groups=arrays[part.others["groups"]] if "groups" in part.others else None,
         columns={n: functools.partial(arrays.__getitem__, k) for n, k in part.others.items()},
         notes=(f"array of {'×'.join(map(str, raw.shape))}, read as {layout}",),
+        reading=f"the array {part.x!r}, "
+        + ("with no labels" if key is None else f"labelled by {key!r}"),
     )
     return listing, layout
+
+
+def _unequal_lengths(x: np.ndarray) -> Rows | None:
+    """Each signal's length, if NaN pads the ends of some and stands nowhere else."""
+    if x.dtype.kind != "f" or not np.isnan(x[..., -1]).any() or np.isinf(x).any():
+        return None
+    lengths = lengths_of(x).reshape(len(x), -1)
+    longest: Rows = lengths.max(1)
+    return longest if lengths.all() else None
 
 
 def _keys(x: np.ndarray, scale: Scale) -> Keys:
@@ -192,7 +237,8 @@ def list_digits(settings: Settings) -> Listing:
     digits = load_digits()
     x = (digits.images / digits.images.max()).astype(np.float32)
     listing = list_arrays({"x": x, "y": digits.target}, "digits", replace(settings, layout="NHW"))
-    return replace(listing, notes=("scikit-learn's copy of the UCI handwritten digits",))
+    note = "scikit-learn's copy of the UCI handwritten digits"
+    return replace(listing, notes=(note,), reading="the built-in digits")
 
 
 READER = Reader(value=_list_value)

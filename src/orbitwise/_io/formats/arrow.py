@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,14 +13,14 @@ import numpy as np
 from orbitwise._core.dataset import Rows
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import Keys, hash_keys
-from orbitwise._io.faults import and_more, parsing, require
-from orbitwise._io.formats.arrays import list_arrays
+from orbitwise._io.faults import Unsupported, and_more, parsing, require
+from orbitwise._io.formats.arrays import list_arrays, pad_signals
 from orbitwise._io.formats.signals import list_signals
 from orbitwise._io.images.decoding import read_images
 from orbitwise._io.labels import Labels, encode_labels
-from orbitwise._io.listing import Decoding, Items, Listing, Reader
+from orbitwise._io.listing import Decoding, Items, Listing, Reader, Split
 from orbitwise._io.options import Settings
-from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
+from orbitwise._io.splits import TRAIN, in_order_of_use, is_set_apart, role_in, role_of
 from orbitwise._io.tables import columns
 from orbitwise._io.tables.rows import from_arrow
 from orbitwise._io.trees import Content, Fetched, Tree, beside, open_content, size_of
@@ -69,9 +70,7 @@ def _is_hugging_face(data: Any) -> bool:
 
 def _list_hugging_face(data: Any, settings: Settings, name: str = "the dataset") -> Listing:
     if isinstance(data, Mapping):
-        splits: dict[str, list[str]] = {}
-        for key in map(str, data):
-            splits.setdefault(role_in(key) or key, []).append(key)
+        splits = {str(key): [str(key)] for key in data}
         return _with_test(
             name, splits, lambda keys: _list_hugging_face(data[keys[0]], settings, keys[0])
         )
@@ -91,13 +90,31 @@ def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
     splits: dict[str, list[str]] = {}
     for file in tree.others:
         if file.lower().endswith(".parquet"):
-            splits.setdefault(role_in(file) or TRAIN, []).append(file)
+            splits.setdefault(_split_of(file), []).append(file)
+    # Shards that name no split are the training set, unless there is one.
+    nameless = [name for name in splits if not role_in(name) and not is_set_apart(name)]
+    if nameless and not any(role_in(name) == TRAIN and not is_set_apart(name) for name in splits):
+        splits[TRAIN] = sorted(file for name in nameless for file in splits.pop(name))
+    # Parts of a training set with no plain name, such as train_a and train_b, are one set.
+    training = [name for name in splits if role_in(name) == TRAIN and not is_set_apart(name)]
+    if training[1:] and not any(map(role_of, training)):
+        splits[TRAIN] = sorted(file for name in training for file in splits.pop(name))
     for files in splits.values():
         if len(folders := sorted({file.rpartition("/")[0] for file in files})) > 1:
             raise Error(f"{tree.name} has Parquet files in {' and '.join(folders)}. Name one.")
     if not splits:
         return None
     return _with_test(tree.name, splits, lambda files: _list_parquet(tree, files, settings))
+
+
+def _split_of(file: str) -> str:
+    """``extra`` for ``data/extra-00000-of-00002.parquet``, and for ``extra/0000.parquet``."""
+    *folders, name = file[: -len(".parquet")].split("/")
+    name = re.sub(r"-[0-9]+-of-[0-9]+.*|([-_.]?(part|shard))?[-_.]?[0-9]+$", "", name)
+    telling = (n for n in (name, *reversed(folders)) if role_in(n) or is_set_apart(n))
+    if re.search("-[0-9]+-of-[0-9]+", file) and not any(map(role_of, folders)):
+        return name
+    return next(telling, name or "".join(folders[-1:]))
 
 
 def _list_parquet(tree: Tree, files: Sequence[str], settings: Settings) -> Listing:
@@ -131,13 +148,21 @@ def _list_parquet(tree: Tree, files: Sequence[str], settings: Settings) -> Listi
 def _with_test(
     name: str, splits: Mapping[str, list[str]], list_split: Callable[[list[str]], Listing]
 ) -> Listing:
-    order = in_order_of_use(splits) or list(splits)
-    if order[0] not in in_order_of_use(splits) and len(order) > 1:
-        raise Error(f"{name} has the splits {', '.join(order)}. Pass one of them.")
-    listing = list_split(splits[order[0]])
-    unused = tuple(f"the split {role!r} is not used" for role in splits if role not in order[:2])
-    test = (lambda: list_split(splits[order[1]])) if order[1:] else None
-    return replace(listing, notes=listing.notes + unused, test=test)
+    """Of several splits with one role, such as ``test`` and ``test_hard``, the plainest has it."""
+    by_role: dict[str | None, str] = {}
+    for split in sorted(splits, key=lambda split: not role_of(split)):
+        by_role.setdefault(None if is_set_apart(split) else role_in(split), split)
+    roles = in_order_of_use(by_role)
+    if not roles and len(splits) > 1:
+        raise Error(f"{name} has the splits {', '.join(splits)}. Pass one of them.")
+    first, *rest = [by_role[role] for role in roles] or splits
+    listing = list_split(splits[first])
+    unused = tuple(f"the split {s!r} is not used" for s in splits if s not in (first, *rest))
+    tests = (
+        Split(f"the split {split!r}", role, functools.partial(list_split, splits[split]))
+        for role, split in zip(roles[1:], rest, strict=True)
+    )
+    return replace(listing, notes=listing.notes + unused, tests=tuple(tests))
 
 
 def _list(source: _Source, settings: Settings) -> Listing:
@@ -154,10 +179,15 @@ def _list(source: _Source, settings: Settings) -> Listing:
         with parsing(source.name):
             return list_signals(from_arrow(source.table(names), source.name), settings)
     item = names[min(images or arrays, key=lambda i: names[i] not in ("image", "img"))]
+    regions = [names[i] for i in others if names[i] != item and columns.names_regions(names[i])]
+    if label is None and regions:
+        way_out = "Choose a column of classes with --label-column."
+        raise Unsupported.of(f"{source.name} has {regions[0]!r}", "boxes and masks", way_out)
     if images:
         listing = _list_images(source, item, count)
     else:
-        listing = list_arrays({"x": source.values(item)}, source.name, settings)
+        signals = pad_signals(source.values(item), source.name, settings)
+        listing = list_arrays({"x": signals}, source.name, settings)
     plain = [names[i] for i in range(len(names)) if i not in images + arrays]
     origin = "no labels" if label is None else f"labels from {names[label]!r}"
     return replace(
@@ -165,6 +195,7 @@ def _list(source: _Source, settings: Settings) -> Listing:
         labels=None if label is None else _labels(source, names[label], count),
         columns={name: functools.partial(source.values, name) for name in plain},
         notes=(f"items from column {item!r}, {origin}", *listing.notes),
+        reading="a table of Hugging Face's kind, one item to a row",
     )
 
 
@@ -185,12 +216,10 @@ def _class_names(source: _Source, column: str) -> list[str] | None:
         return None
 
 
-def _labels(source: _Source, column: str, count: int) -> Labels | None:
+def _labels(source: _Source, column: str, count: int) -> Labels:
     values, names = source.values(column), _class_names(source, column)
-    if names and -1 in values:  # Hugging Face's mark for a hidden label
-        if all(value == -1 for value in values):
-            return None
-        raise Error(f"{source.name}: row {values.index(-1)} has no label. Label it or drop it.")
+    if names:  # -1 is Hugging Face's mark for a hidden label
+        values = [None if value == -1 else value for value in values]
     return encode_labels(values, count, source.name, names)
 
 

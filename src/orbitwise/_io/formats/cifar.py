@@ -12,8 +12,9 @@ import numpy as np
 from orbitwise._core.errors import Error
 from orbitwise._io.faults import parsing
 from orbitwise._io.formats.arrays import list_arrays
-from orbitwise._io.listing import Listing, Reader
+from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
+from orbitwise._io.splits import TEST
 from orbitwise._io.trees import Tree, base_name, beside, open_content
 
 _SHAPE, _PIXELS = (3, 32, 32), 3072
@@ -36,15 +37,16 @@ def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
     if folders[0]:
         return _list_folder(tree.under(folders[0]), settings)
     tests = [file for file in tree.others if re.fullmatch(_TEST, file)][:1]
-    test = (lambda: _list(tree, tests, tree.where(tests[0]), settings)) if tests else None
-    return replace(_list(tree, train, tree.name, settings), test=test)
+    test = Split(TEST, TEST, lambda: _list(tree, tests, tree.where(tests[0]), settings))
+    return replace(_list(tree, train, tree.name, settings), tests=(test,) if tests else ())
 
 
 def _list(tree: Tree, files: Sequence[str], name: str, settings: Settings) -> Listing:
     batches = [_batch(_bytes(tree, file, settings), file, tree.where(file)) for file in files]
     x, y = (np.concatenate(arrays) for arrays in zip(*batches, strict=True))
     arrays = {"x": x.reshape(-1, *_SHAPE), "y": y, "classes": _class_names(tree, settings)}
-    return list_arrays(arrays, name, replace(settings, layout="NCHW"))
+    listing = list_arrays(arrays, name, replace(settings, layout="NCHW"))
+    return replace(listing, reading="CIFAR batches")
 
 
 def _bytes(tree: Tree, file: str, settings: Settings) -> bytes:
@@ -107,4 +109,6 @@ def _list_after(tokens: Sequence[tuple[str, Any]], keys: Sequence[str]) -> list[
     return values
 
 
-READER = Reader("a CIFAR batch", f"{_TRAIN}|{_TEST}", _list_file, _list_folder)
+READER = Reader(
+    "a CIFAR batch", f"{_TRAIN}|{_TEST}", _list_file, _list_folder, beside=lambda _: _NAME_FILES
+)

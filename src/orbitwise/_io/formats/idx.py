@@ -1,5 +1,6 @@
 """IDX files, as MNIST and its relatives come."""
 
+import functools
 import math
 import struct
 from dataclasses import replace
@@ -11,9 +12,9 @@ from orbitwise._core.errors import Error
 from orbitwise._io.archives import unpacked
 from orbitwise._io.faults import parsing
 from orbitwise._io.formats.arrays import list_arrays
-from orbitwise._io.listing import Listing, Reader
+from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Limits, Settings
-from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
+from orbitwise._io.splits import TEST, TRAIN, in_order_of_use, role_in
 from orbitwise._io.trees import Content, Tree, base_name, beside
 
 _TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -33,8 +34,8 @@ def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
     if len(splits) < len(files):
         raise Error(f"{tree.name} holds several sets of IDX images, as {files[0]}. Name one file.")
     train, *tests = (splits[role] for role in in_order_of_use(splits))
-    test = (lambda: _list(tree, tests[0], settings)) if tests else None
-    return replace(_list(tree, train, settings), name=tree.name, test=test)
+    held_out = (Split(file, TEST, functools.partial(_list, tree, file, settings)) for file in tests)
+    return replace(_list(tree, train, settings), name=tree.name, tests=tuple(held_out))
 
 
 def read_idx(content: Content, where: str, limits: Limits) -> np.ndarray:
@@ -60,7 +61,8 @@ def _list(tree: Tree, images: str, settings: Settings) -> Listing:
         key: read_idx(tree.content(file), tree.where(file), settings.limits)
         for key, file in zip("xy", [images, *labels], strict=False)
     }
-    return list_arrays(arrays, tree.where(images), settings)
+    reading = f"the IDX file {images}, " + (f"labelled by {labels[0]}" if labels else "alone")
+    return replace(list_arrays(arrays, tree.where(images), settings), reading=reading)
 
 
 def _label_names(images: str) -> list[str]:
@@ -70,4 +72,6 @@ def _label_names(images: str) -> list[str]:
     return [path, f"{path}.gz"] if "images" in name else []
 
 
-READER = Reader("an IDX file", r".*(idx\d-\w+|\.idx\d?)(\.gz)?", _list_file, _list_folder)
+READER = Reader(
+    "an IDX file", r".*(idx\d-\w+|\.idx\d?)(\.gz)?", _list_file, _list_folder, beside=_label_names
+)

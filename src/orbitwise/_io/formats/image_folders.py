@@ -1,170 +1,232 @@
-"""Images in a folder or an archive, labelled by their folders or by a table."""
+"""Images in a folder or an archive, labelled by their folders or by tables."""
 
+import functools
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from orbitwise._core.dataset import Rows, Skipped
+from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
-from orbitwise._core.randomness import hash_keys
-from orbitwise._io.images.decoding import read_images
-from orbitwise._io.labels import text_labels
-from orbitwise._io.listing import Decoding, Items, Listing, Reader
+from orbitwise._io.faults import Unsupported
+from orbitwise._io.folders import side_tables
+from orbitwise._io.folders.annotations import refuse_boxes, without_masks
+from orbitwise._io.folders.classes import OWN_FOLDER, TOP_FOLDER, class_folders, list_classes
+from orbitwise._io.folders.joins import Join, join, list_joined
+from orbitwise._io.folders.numbering import name_numbers
+from orbitwise._io.folders.parts import METADATA, Part, find_parts, folders_down_to
+from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
-from orbitwise._io.splits import TRAIN, in_order_of_use, role_in, role_of
+from orbitwise._io.splits import TEST, TRAIN
 from orbitwise._io.tables.columns import unclear_labels
-from orbitwise._io.tables.labels import LabelTable, NamesNoFile, by_file
+from orbitwise._io.tables.labels import NamesNoFile
 from orbitwise._io.tables.rows import Table, read_table
-from orbitwise._io.trees import Tree, base_name
-
-_METADATA = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
+from orbitwise._io.trees import Tree
 
 
 def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing:
-    metadata = next((file for file in tree.others if file.lower() in _METADATA), None)
-    folders = {file.partition("/")[0] for file in tree.images if "/" in file}
-    splits = _splits(tree, folders)
-    if table is not None:
-        return _list_by_table(tree, table, splits, settings, None)
-    if metadata is not None:
-        found = read_table(tree.content(metadata), tree.where(metadata), settings)
-        with suppress(NamesNoFile):  # then it is just another file that lies there
-            return _list_by_table(tree, found, splits, settings, metadata)
-    if splits:
-        return _list_parts(tree, [splits[role] for role in in_order_of_use(splits)], settings)
-    if len(folders) == 1 and _is_wrapper(tree, *folders):
-        return _list_parts(tree, list(folders), settings)
-    return _list_classes(tree)
+    by_folder = table is None and settings.label_column in (OWN_FOLDER, TOP_FOLDER)
+    tree, refusal = (tree, None) if by_folder else without_masks(tree, settings.limits)
+    folder = _Folder(tree, settings)
+    listing = folder.unasked() if table is None else folder.by_table(table, None)
+    if not _has_classes(listing) and table is None and not by_folder:
+        if refusal:
+            raise refusal
+        refuse_boxes(tree)
+        if unsupported := [fault for fault in folder.faults if isinstance(fault, Unsupported)]:
+            raise unsupported[0]
+        doubts = (f"not used: {str(fault).rstrip('.')}" for fault in folder.faults[:1])
+        listing = replace(listing, notes=(*listing.notes, *doubts))
+    return replace(listing, notes=(*listing.notes, "masks left out")) if refusal else listing
 
 
-def _splits(tree: Tree, folders: set[str]) -> dict[str | None, str]:
-    """The folder of each split. Alone, "train" may be a class, beside "car" and "ship"."""
-    loose = {role_in(folder): folder for folder in sorted(folders)}
-    if None not in loose and len(loose) == len(folders) > 1:
-        return loose
-    exact = {role_of(folder): folder for folder in sorted(folders) if role_of(folder)}
-    return exact if (TRAIN in exact and len(exact) > 1) or len(exact) == len(folders) else {}
+class _Folder:
+    """Each split takes its labels from the first of: a table that was named, Hugging Face's
+    metadata, its class folders, and other tables that name its images."""
+
+    def __init__(self, tree: Tree, settings: Settings) -> None:
+        self.tree, self.settings, self.parts = tree, settings, find_parts(tree)
+        self.faults: list[Error] = []
+        """Of tables that mention the images, and cannot be read."""
+        self.used: set[str] = set()
+        """The tables that were found and can label images."""
+
+    def unasked(self) -> Listing:
+        first, *others = self.parts
+        shared = [f for f in folders_down_to(first.top) if all(p.top.startswith(f) for p in others)]
+        if listing := self._by_metadata(shared):
+            return listing
+        listing = self._list_part(first, shared)
+        tests = [
+            Split(p.top, p.role or TEST, functools.partial(self._list_test, p, listing, shared))
+            for p in others
+        ]
+        return self._assemble(listing, tests, first)
+
+    def by_table(self, table: Table, own: str | None) -> Listing:
+        """``own`` names the table, if it lies in the tree and was not asked for."""
+        tree, first = self.tree, self.parts[0]
+        found = join(tree, table, self.parts, self.settings)
+        labelled = found.body.labels(self.settings)
+        if labelled is None and own is None:
+            raise unclear_labels(table.where, found.body.names)
+        found = found.labelled(*(labelled or _folder_labels(found.files, self.parts)))
+        # The table may be for one split only. The others are then read as they are without it.
+        rest = {p: self._if_labelled(p) for p in self.parts if not found.within(p.top).files}
+        rest_tops = tuple(part.top for part, listing in rest.items() if listing)
+        skipped = [s for s in tree.unused() if s.file != own and not table.where.endswith(s.file)]
+        skipped += _not_named(tree.images, [found])
+        skipped = [entry for entry in skipped if not entry.file.startswith(rest_tops)]
+        role, listing = list_joined(tree, [found], self.parts, skipped)
+        tests = list(listing.tests)
+        if role != TRAIN and first.role == TRAIN and (train := rest.pop(first, None)):
+            held_out = replace(listing, name=f"{tree.name} ({role})", tests=())
+            # The table that was named is the one to test on.
+            tests = [_ready(role, TEST, self._with_class_names(held_out, train)), *tests]
+            listing = replace(train, took_label_column=True)
+        known = set(listing.labels.classes if listing.labels else ())
+        for part, other in rest.items():
+            other = other and self._with_class_names(other, listing)
+            if other and other.labels and set(other.labels.classes) <= known | {"-1"}:
+                tests.append(_ready(part.top, part.role or TEST, other))
+            elif other:
+                unused = Skipped(part.top, "not in the label table")
+                listing = replace(listing, skipped=(*listing.skipped, unused))
+        return replace(listing, tests=_test_first(tests))
+
+    @functools.cached_property
+    def _tables(self) -> list[side_tables.SideTable]:
+        if self.settings.label_column in (OWN_FOLDER, TOP_FOLDER):
+            return []
+        tables, self.faults = side_tables.find_tables(self.tree, self.parts, self.settings)
+        self.used = {table.file for table in tables if table.fault is None}
+        return tables
+
+    def _tables_of(self, part: Part) -> list[side_tables.SideTable]:
+        return side_tables.about(self._tables, part, len(self.tree.under(part.folder).images))
+
+    def _by_metadata(self, folders: Sequence[str]) -> Listing | None:
+        for folder in folders:
+            tree = self.tree.under(folder)
+            if file := next((file for file in tree.others if file.lower() in METADATA), None):
+                table = read_table(tree.content(file), tree.where(file), self.settings)
+                with suppress(NamesNoFile):  # then it is just another file that lies there
+                    listing = _Folder(tree, self.settings).by_table(table, file)
+                    return self._with_outside(listing, [folder]) if not self.parts[1:] else listing
+        return None
+
+    def _list_part(self, part: Part, tried: Sequence[str]) -> Listing:
+        if listing := self._by_metadata(
+            [f for f in folders_down_to(part.folder) if f not in tried]
+        ):
+            return listing
+        tree, tables = self.tree.under(part.folder), self._tables_of(part)
+        usable = [table for table in tables if table.fault is None]
+        has_folders = len(class_folders(tree.images)) > 1
+        if usable and (not has_folders or self.settings.label_column):
+            joins = [table.join for table in usable]
+            skipped = [s for s in self.tree.unused() if s.file not in self.used]
+            skipped += _not_named(self.tree.images, joins)
+            inside = [entry for entry in skipped if entry.file.startswith(part.folder)]
+            return list_joined(self.tree, joins, [part], inside)[1]
+        for table in tables:
+            if isinstance(table.fault, Unsupported) and not has_folders:
+                raise table.fault
+            if table.says_labels and side_tables.contradicts_folders(table.join, part.folder):
+                where = self.tree.where(table.file)
+                raise Error(
+                    f"{where} and the folders give the images different classes. Choose with "
+                    f"--labels {where} or --label-column {TOP_FOLDER}."
+                )
+        listing = list_classes(tree, self.settings, is_split=part.role is not None)
+        hints = [
+            f"{table.file} names these images, and is read with --labels and --label-column"
+            for table in tables
+            if table.fault
+        ]
+        return replace(listing, notes=(*listing.notes, *hints[:1]))
+
+    def _if_labelled(self, part: Part) -> Listing | None:
+        """A split that the user's table leaves out must not stop the command."""
+        with suppress(Error):
+            shared = folders_down_to(part.top)[:-1]
+            listing = self._list_part(part, shared)
+            return listing if _has_classes(listing) else None
+        return None
+
+    def _list_test(self, part: Part, train: Listing, tried: Sequence[str]) -> Listing:
+        listing = self._list_part(part, tried)
+        if listing.name == self.tree.name:
+            listing = replace(listing, name=self.tree.where(part.top))
+        labels, classes = listing.labels, train.labels.classes if train.labels else ()
+        # Loaders that insist on class folders get one, with a name such as "unknown".
+        is_placeholder = labels and labels.are_named and len(labels.classes) == 1
+        if labels and is_placeholder and labels.classes[0] not in classes:
+            note = f"{labels.classes[0]}/ is no training class, so its images have no labels"
+            return replace(listing, labels=None, notes=(*listing.notes, note))
+        return self._with_class_names(listing, train)
+
+    def _with_class_names(self, listing: Listing, train: Listing) -> Listing:
+        first = self.parts[0]
+        if (
+            not (train.labels and train.labels.are_named)
+            or not listing.labels
+            or listing.labels.are_named
+        ):
+            return listing
+        lists = [table.join for table in self._tables_of(first)]
+        return name_numbers(listing, train.labels.classes, lists, first.folder, self.tree)
+
+    def _assemble(self, listing: Listing, tests: Sequence[Split], first: Part) -> Listing:
+        listing = self._with_outside(listing, [part.folder for part in self.parts])
+        reading = f"{first.top} as the data: {listing.reading}" if first.role else listing.reading
+        return replace(listing, tests=_test_first([*tests, *listing.tests]), reading=reading)
+
+    def _with_outside(self, listing: Listing, folders: Sequence[str]) -> Listing:
+        """Adds what lies outside the folders that were read to what was skipped."""
+        used, tree = tuple(folders), self.tree
+        if "" in used:
+            return listing
+        above = {folder for path in used for folder in folders_down_to(path)}
+        strays = {
+            next((f for f in folders_down_to(file) if f not in above), file)
+            for file in tree.images
+            if not file.startswith(used)
+        }
+        outside = [s for s in tree.unused() if not s.file.startswith(used)]
+        outside = [entry for entry in outside if entry.file not in self.used]
+        outside += [Skipped(stray, f"outside {' and '.join(used)}") for stray in sorted(strays)]
+        apart = [f"{stray} not used" for stray in sorted(strays) if stray.endswith("/")]
+        skipped = tuple(dict.fromkeys((*listing.skipped, *outside)))
+        return replace(listing, skipped=skipped, notes=(*listing.notes, *apart[:3]))
 
 
-def _is_wrapper(tree: Tree, folder: str) -> bool:
-    """Whether the only folder holds the dataset, as archives' top folders do, and not a class."""
-    nested = sum(file.count("/") > 1 for file in tree.images)
-    has_metadata = any(f"{folder}/{name}" in tree.others for name in _METADATA)
-    return has_metadata or 2 * nested > len(tree.images)
+def _has_classes(listing: Listing) -> bool:
+    """One folder, such as ``images``, is not yet a class."""
+    labels = listing.labels
+    return labels is not None and (len(labels.classes) > 1 or not labels.are_named)
 
 
-def _list_parts(tree: Tree, folders: Sequence[str], settings: Settings) -> Listing:
-    """The first folder as the data, and the second as its test set."""
-    listing = _list_images(tree.under(folders[0]), None, settings)
-    used = tuple(f"{folder}/" for folder in folders[:2])
-    outside = [entry for entry in tree.unused() if not entry.file.startswith(used)]
-    strays = {"".join(f.partition("/")[:2]) for f in tree.images if not f.startswith(used)}
-    outside += [Skipped(s, f"outside {' and '.join(used)}") for s in sorted(strays)]
-    listing = replace(listing, skipped=(*listing.skipped, *outside))
-    if len(folders) == 1:
-        return listing
-    return replace(listing, test=lambda: _list_images(tree.under(folders[1]), None, settings))
+def _ready(name: str, role: str, listing: Listing) -> Split:
+    return Split(name, role, lambda: listing)
 
 
-def _list_classes(tree: Tree) -> Listing:
-    files = [file for file in tree.images if "/" in file]
-    if not files:
-        return _listing(tree, tree.images, tree.unused())
-    strays = [Skipped(file, "not in a class folder") for file in tree.images if "/" not in file]
-    labels = text_labels([file.partition("/")[0] for file in files])
-    return replace(_listing(tree, files, tree.unused() + strays), labels=labels)
+def _test_first(tests: Sequence[Split]) -> tuple[Split, ...]:
+    return tuple(sorted(tests, key=lambda split: split.role != TEST))
 
 
-def _list_by_table(
-    tree: Tree, table: Table, splits: dict[str | None, str], settings: Settings, own: str | None
-) -> Listing:
-    """``own`` names the table, if it lies in the tree and was not asked for."""
-    images = tree.images
-    role_by_folder = {folder: role for role, folder in splits.items()}
-    folder_roles = [role_by_folder.get(file.partition("/")[0]) for file in images]
-    training = {place for place, role in enumerate(folder_roles) if role == TRAIN}
-    body, places, lost = by_file(table, images, training, settings)
-    labelled = body.labels(settings)
-    if labelled is None and own is None:
-        raise unclear_labels(table.where, body.names)
-    labels, origin = labelled or _folder_labels([images[place] for place in places], bool(splits))
+def _not_named(images: Sequence[str], joins: Sequence[Join]) -> list[Skipped]:
+    named = {file for one in joins for file in one.files}
+    return [Skipped(file, "not in the label table") for file in images if file not in named]
 
-    row_of = _one_row_each(body, places, labels, images)
-    skipped = [s for s in tree.unused() if s.file != own and not table.where.endswith(s.file)]
-    skipped += lost
-    skipped += [
-        Skipped(f, "not in the label table") for p, f in enumerate(images) if p not in row_of
+
+def _folder_labels(files: Sequence[str], parts: Sequence[Part]) -> tuple[list[str] | None, str]:
+    tops = [part.top for part in parts if part.role]
+    paths = [
+        file.removeprefix(next(filter(file.startswith, tops), "")).split("/") for file in files
     ]
-    roles = body.roles() or [folder_roles[place] if splits else TRAIN for place in places]
-    order = in_order_of_use(roles)[:2]
-    parts: dict[str | None, list[int]] = {role: [] for role in order}
-    for place, row in sorted(row_of.items()):
-        if labels is not None and not labels[row]:
-            skipped.append(Skipped(images[place], f"line {body.rows[row].line} gives no label"))
-        elif roles[row] in parts:
-            parts[roles[row]].append(row)
-        else:
-            skipped.append(Skipped(images[place], f"in neither split: {' or '.join(order)}"))
-    if not order or not parts[order[0]]:
-        raise Error(f"{table.where} labels none of the training images. Check --label-column.")
-
-    def list_part(rows: list[int], skipped: Sequence[Skipped]) -> Listing:
-        listing = _listing(tree, [images[places[row]] for row in rows], skipped)
-        return replace(
-            listing,
-            labels=None if labels is None else text_labels([labels[row] for row in rows]),
-            columns={**listing.columns, **body.only(rows).columns()},
-            notes=(*table.notes, origin),
-        )
-
-    listing = list_part(parts[order[0]], skipped)
-    if order[1:] and (held_out := parts[order[1]]):
-        name = f"{tree.name} ({order[1]})"
-        return replace(listing, test=lambda: replace(list_part(held_out, ()), name=name))
-    return listing
-
-
-def _folder_labels(files: Sequence[str], has_splits: bool) -> tuple[list[str] | None, str]:
-    paths = [file.split("/")[has_splits:] for file in files]
     if all(len(path) > 1 for path in paths):
         return [path[0] for path in paths], "labels from the folders"
     return None, "the metadata has no column of labels"
-
-
-def _one_row_each(
-    body: LabelTable, places: Sequence[int], labels: Sequence[str] | None, images: Sequence[str]
-) -> dict[int, int]:
-    """A repeated row is harmless. A second label is not."""
-    row_of: dict[int, int] = {}
-    for row, place in enumerate(places):
-        first = row_of.setdefault(place, row)
-        if labels is not None and labels[first] != labels[row]:
-            raise Error(
-                f"{body.where}: {images[place]} is {labels[first]!r} in line "
-                f"{body.rows[first].line} and {labels[row]!r} in line {body.rows[row].line}. "
-                "Give each image one label."
-            )
-    return row_of
-
-
-def _listing(tree: Tree, files: Sequence[str], skipped: Sequence[Skipped]) -> Listing:
-    def read(rows: Rows, decoding: Decoding) -> Items:
-        chosen = [files[row] for row in rows]
-        return read_images(tree.name, chosen, lambda: tree.fetch(chosen), decoding)
-
-    def folders() -> list[str]:
-        # By its own name, so that a patient's folder is one group in every class and split.
-        return [base_name(file.rpartition("/")[0]) for file in files]
-
-    return Listing(
-        name=tree.name,
-        count=len(files),
-        read=read,
-        keys=lambda: hash_keys(file.encode(errors="surrogatepass") for file in files),
-        columns={"folder": folders},
-        files=tuple(files),
-        skipped=tuple(skipped),
-    )
 
 
 READER = Reader("a folder or an archive of images", images=_list_images)

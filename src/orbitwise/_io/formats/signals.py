@@ -1,5 +1,6 @@
-"""Tables with one signal to a row, as in the UCR archive."""
+"""Tables with one signal to a row, as in the UCR archive, or one image."""
 
+import functools
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,13 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from orbitwise._core.dataset import Skipped
+from orbitwise._core.dataset import Rows, Skipped
 from orbitwise._core.errors import Error
 from orbitwise._io.formats.arrays import list_arrays
 from orbitwise._io.labels import text_labels
-from orbitwise._io.listing import Listing, Reader
+from orbitwise._io.lengths import lengths_of
+from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
-from orbitwise._io.tables import columns
+from orbitwise._io.splits import TEST, TRAIN, held_out_file, in_order_of_use
+from orbitwise._io.tables import columns, pixels
 from orbitwise._io.tables.cells import is_number, looks_like_file, parse_number, whole_number_in
 from orbitwise._io.tables.columns import find_column, plain
 from orbitwise._io.tables.labels import LabelTable
@@ -22,85 +25,123 @@ from orbitwise._io.tables.rows import Row, Table, read_table
 from orbitwise._io.trees import Tree, beside
 
 _FILE = r".*(\.(csv|tsv|tab|txt|xlsx|xlsm|jsonl|ndjson|json)|_train|_test)"
-_TRAINING_FILE = re.compile(r"(.*_)(TRAIN|train)(\.(?i:tsv|txt|csv|xlsx))?")
 _NOT_VALUES = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | columns.FILE_NAMES
+_LEAST_COUNTED = 8  # fewer rows may count up by chance
 
 
 def _list_file(path: Path, settings: Settings) -> Listing:
-    return _list(beside(path, _test_file(path.name)), path.name, settings)
+    return _list(
+        beside(path, held_out_file(path.name)), path.name, held_out_file(path.name), settings
+    )
 
 
 def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
-    files = [file for file in tree.others if _test_file(file)]
+    files = [file for file in tree.others if held_out_file(file) and READER.claims(Path(file))]
+    if not tree.images:
+        files = files or [
+            f for f in tree.others if held_out_file(f, bare=True) and READER.claims(Path(f))
+        ]
     if len({file.rpartition(".")[0] or file for file in files}) > 1:
+        if any(file.lower().endswith(".ts") for file in tree.others):
+            return None  # the same signals, once for each channel
         raise Error(f"{tree.name} holds several sets of signals, such as {files[0]}. Name one.")
-    return _list(tree, files[0], settings) if files else None
+    return _list(tree, files[0], held_out_file(files[0], bare=True), settings) if files else None
 
 
-def _list(tree: Tree, file: str, settings: Settings) -> Listing:
+def _list(tree: Tree, file: str, test: str, settings: Settings) -> Listing:
     def list_one(name: str) -> Listing:
         return list_signals(read_table(tree.content(name), tree.where(name), settings), settings)
 
-    test = _test_file(file)
-    return replace(list_one(file), test=(lambda: list_one(test)) if test in tree.others else None)
-
-
-def _test_file(file: str) -> str:
-    """``Name_TEST.tsv`` for ``Name_TRAIN.tsv``; empty for other names."""
-    if not (found := _TRAINING_FILE.fullmatch(file)):
-        return ""
-    return found[1] + ("TEST" if found[2].isupper() else "test") + (found[3] or "")
+    listing = list_one(file)
+    beside_it = [Split(test, TEST, lambda: list_one(test))] if test in tree.others else []
+    return replace(listing, tests=(*beside_it, *listing.tests))
 
 
 def list_signals(table: Table, settings: Settings) -> Listing:
+    table = pixels.spread(table)
     body, skipped = _body(table, settings)
     names, where = body.names, table.where
-    label = _label_column(body, settings)
-    aside = {label, find_column(names, settings.group_column or "")}
-    aside |= _bookkeeping(names)
+    bookkeeping = _bookkeeping(body)
+    label = _label_column(body, bookkeeping, settings)
+    aside = {label, find_column(names, settings.group_column or ""), *bookkeeping}
     filled = [i for i in range(len(names)) if any(row.cells[i] for row in body.rows)]
     if any(names):  # named columns of text, such as comments
         filled = [i for i in filled if any(is_number(row.cells[i]) for row in body.rows)]
     used = [i for i in filled if i not in aside]
+    used = [i for i in used if pixels.is_pixel(names[i])] or used
     if not used or (len(used) == 1 and any(map(looks_like_file, body.rows[0].cells))):
         raise _not_signals(where)
     in_file_order, used = used, _in_time_order(names, used)
     x = _values(body, used)
-    labels, origin = (None, "no labels") if label is None else body.labels_in(label)
+    labels, origin = (None, "no labels") if label is None else body.labels_in(label, settings)
 
-    faults = {i: "it has no label" for i, name in enumerate(labels or ()) if not name}
-    for i in np.flatnonzero(~np.isfinite(x).all(1)).tolist():
-        column = used[int(np.isfinite(x[i]).argmin())]
-        cell = body.rows[i].cells[column]
-        faults[i] = f"column {column + 1} " + (f"holds {cell[:40]!r}" if cell else "is empty")
+    # Where the label comes last, a short row has its label among the values.
+    may_be_short = [label is None or label < used[0] or bool(row.cells[label]) for row in body.rows]
+    is_image = pixels.is_pixel(names[used[0]]) or "H" in str(settings.layout).upper()
+    faults = _faults(body, used, x, [] if is_image else may_be_short)
     if len(faults) == len(x) or (faults and not settings.skip_bad):
         raise Error(
-            f"{where}, line {body.rows[min(faults)].line}: {faults[min(faults)]}. Every signal "
-            "needs a label and the same count of finite numbers; fix the row, or pass --skip-bad."
+            f"{where}, line {body.rows[min(faults)].line}: {faults[min(faults)]}. Every row "
+            "needs finite numbers with no gap; fix it, or pass --skip-bad."
         )
     skipped += [Skipped(f"line {body.rows[i].line}", why) for i, why in sorted(faults.items())]
-    kept = [i for i in range(len(x)) if i not in faults]
-    listing = list_arrays({"x": x[kept]}, where, replace(settings, layout=None))
+    kept = np.array([i for i in range(len(x)) if i not in faults], np.int64)
+    x, layout = pixels.shape_rows(x[kept], [names[i] for i in used], settings.layout, where)
+    items = f"signals of {len(used)} values" if layout == "NL" else f"images of {len(used)} values"
     left_out = [repr(name) for i, name in enumerate(names) if name and i not in (*used, label)]
-    notes = [f"signals of {len(used)} values, {origin}"]
-    notes += [f"not part of the signal: {', '.join(left_out)}"] if left_out else []
+    left_out += ["column 1, which counts the rows"] if 0 in bookkeeping and not any(names) else []
+    notes = [f"{items}, {origin}"]
+    notes += [f"not part of the {items.split()[0][:-1]}: {', '.join(left_out)}"] if left_out else []
     notes += ["columns put in the order of their numbers"] if used != in_file_order else []
     notes += ["a row of numbers taken as the header"] if any(map(is_number, names)) else []
-    return replace(
-        listing,
-        labels=None if labels is None else text_labels([labels[i] for i in kept]),
-        columns=body.only(kept).columns(),
-        rows=np.array(kept, np.int64),
-        skipped=tuple(skipped),
-        notes=(*table.notes, *notes),
-    )
+
+    def list_split(places: Rows, name: str) -> Listing:
+        rows = kept[places].tolist()
+        return replace(
+            list_arrays({"x": x[places]}, name, replace(settings, layout=layout)),
+            labels=None if labels is None else text_labels([labels[i] for i in rows]),
+            columns=body.only(rows).columns(),
+            rows=kept[places],
+            notes=(*table.notes, *notes),
+            reading=f"a table with one {items.split()[0][:-1]} to a row",
+        )
+
+    roles = (layout != "NL" and body.only(kept.tolist()).roles()) or [TRAIN] * len(kept)
+    places = {r: np.flatnonzero([role == r for role in roles]) for r in in_order_of_use(roles)}
+    strays = (body.rows[i].line for i, role in zip(kept, roles, strict=True) if role is None)
+    skipped += [Skipped(f"line {line}", "in no known split") for line in strays]
+    first, *rest = places
+    tests = (Split(r, r, functools.partial(list_split, places[r], f"{where} ({r})")) for r in rest)
+    return replace(list_split(places[first], where), skipped=tuple(skipped), tests=tuple(tests))
+
+
+def _faults(
+    body: LabelTable, used: Sequence[int], x: np.ndarray, may_be_short: Sequence[bool]
+) -> dict[int, str]:
+    """What is wrong with each row. Ending early, in NaN or in nothing, is not wrong."""
+    lengths, faults, cut = lengths_of(x), {}, {}
+    for i in np.flatnonzero(~np.isfinite(x).all(1)).tolist():
+        cells = body.rows[i].cells
+        column = used[int(np.isfinite(x[i]).argmin())]
+        fault = f"column {column + 1} " + (
+            f"holds {cells[column][:40]!r}" if cells[column] else "is empty"
+        )
+        padding = {cells[place].lower() for place in used[lengths[i] :]}
+        is_short = lengths[i] and padding <= {"", "nan"} and not np.isinf(x[i]).any()
+        if not (is_short and may_be_short and may_be_short[i]):
+            faults[i] = fault
+        elif padding == {""}:
+            cut[i] = fault
+    # One row that just stops, among whole ones, is more likely a file that was cut off.
+    return faults | cut if len(cut) == 1 else faults
 
 
 def _body(table: Table, settings: Settings) -> tuple[LabelTable, list[Skipped]]:
     """The rows of data under their header, and the rows around them."""
     rows = table.rows
-    usual = float(np.median([_count_numbers(row) for row in rows[-9:]]))
-    start = next((i for i, row in enumerate(rows) if _is_data(row, usual)), None)
+    counts = [_count_numbers(row) for row in rows[-9:]]
+    usual, is_uneven = float(np.median(counts)), len(set(counts)) > 3
+    start = next((i for i, row in enumerate(rows) if _is_data(row, usual, is_uneven)), None)
     if start is None:
         raise _not_signals(table.where)
     if table.has_header:
@@ -108,7 +149,8 @@ def _body(table: Table, settings: Settings) -> tuple[LabelTable, list[Skipped]]:
     elif _is_numbered_header(rows[start : start + 2], settings):
         start += 1
     headers = [row for row in rows[:start] if sum(map(bool, row.cells)) > max(usual / 2, 1)]
-    headers = [row for row in headers if sum(map(bool, row.cells)) >= usual]
+    # pandas leaves the column of its index without a name.
+    headers = [row for row in headers if 1 + sum(map(bool, row.cells[1:])) >= usual]
     header = next((row for row in headers if _names_labels(row, settings)), None)
     header = header or next(iter(headers), None)
     body = rows[start:]
@@ -123,10 +165,14 @@ def _body(table: Table, settings: Settings) -> tuple[LabelTable, list[Skipped]]:
     return LabelTable(table.where, header.cells if header else [""] * table.width, body), skipped
 
 
-def _bookkeeping(names: Sequence[str]) -> set[int]:
+def _bookkeeping(body: LabelTable) -> set[int]:
     """Columns such as ids. One with no name counts only in first place, where pandas puts it."""
+    names = body.names
     known = {i for i, name in enumerate(names) if plain(name) in _NOT_VALUES and (name or i == 0)}
-    return known if any(names) else set()
+    first = sorted(int(c) for row in body.rows if re.fullmatch("[0-9]{1,9}", c := row.cells[0]))
+    is_count = first[:1] in ([0], [1]) and first == list(range(first[0], first[0] + len(body.rows)))
+    is_count = is_count and len(first) >= _LEAST_COUNTED and not pixels.is_pixel(names[0])
+    return (known if any(names) else set()) | ({0} if is_count else set())
 
 
 def _in_time_order(names: Sequence[str], used: list[int]) -> list[int]:
@@ -138,14 +184,14 @@ def _in_time_order(names: Sequence[str], used: list[int]) -> list[int]:
     return sorted(used, key=steps.__getitem__) if is_series else used
 
 
-def _is_data(row: Row, usual: float) -> bool:
+def _is_data(row: Row, usual: float, is_uneven: bool) -> bool:
     """A short row of nothing but numbers is a damaged signal, and must not pass for a title."""
     numbers = _count_numbers(row)
-    return numbers > usual / 2 or numbers == sum(map(bool, row.cells)) > 1
+    return numbers > usual / 2 or (numbers > 1 and numbers + is_uneven >= sum(map(bool, row.cells)))
 
 
 def _count_numbers(row: Row) -> int:
-    return sum(map(is_number, row.cells))
+    return sum(is_number(cell) or cell.lower() == "nan" for cell in row.cells)
 
 
 def _names_labels(row: Row, settings: Settings) -> bool:
@@ -169,7 +215,7 @@ def _is_numbered_header(rows: Sequence[Row], settings: Settings) -> bool:
     )
 
 
-def _label_column(body: LabelTable, settings: Settings) -> int | None:
+def _label_column(body: LabelTable, bookkeeping: set[int], settings: Settings) -> int | None:
     """A named column; else the first or the last, whichever holds text or whole numbers."""
     names = body.names
     among = range(len(names))
@@ -177,7 +223,8 @@ def _label_column(body: LabelTable, settings: Settings) -> int | None:
     if found is not None:
         return found
     group = find_column(names, settings.group_column or "")
-    free = sorted(set(among) - {group} - _bookkeeping(names))
+    free = sorted(set(among) - {group} - bookkeeping)
+    free = [i for i in free if not pixels.is_pixel(names[i])]
     free = [i for i in free if any(row.cells[i] for row in body.rows)]
     kinds = {i: set(body.column(i)) - {""} for i in dict.fromkeys(free[:1] + free[-1:])}
     fitting = [
@@ -185,6 +232,10 @@ def _label_column(body: LabelTable, settings: Settings) -> int | None:
         for i, cells in kinds.items()
         if all(whole_number_in(cell) is not None or not is_number(cell) for cell in cells)
     ]
+    # The last value of a short signal is missing, and the corner of an image is often constant.
+    if fitting[1:] and (len(kinds[fitting[1]]) < 2 or "" in body.column(fitting[1])):
+        fitting = fitting if len(kinds[fitting[0]]) > len(body.rows) / 2 else fitting[:1]
+    fitting = [i for i in fitting if kinds[i]]
     is_ucr = re.search("_(TRAIN|TEST)", body.where)
     if len(fitting) == 2 and not is_ucr and len(kinds[fitting[1]]) < len(kinds[fitting[0]]):
         raise columns.unclear_labels(body.where, [names[i] or str(i + 1) for i in fitting])
@@ -217,4 +268,6 @@ def _not_signals(where: str) -> Error:
     )
 
 
-READER = Reader("a table of signals", _FILE, _list_file, _list_folder)
+READER = Reader(
+    "a table of signals", _FILE, _list_file, _list_folder, beside=lambda name: [held_out_file(name)]
+)

@@ -13,7 +13,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.progress import progress
 from orbitwise._core.randomness import Keys, hash_keys
 from orbitwise._io.faults import reason
-from orbitwise._io.formats.arrays import ITEMS, LABELS, as_array, list_arrays
+from orbitwise._io.formats.arrays import ITEMS, LABELS, as_array, list_arrays, pad_signals
 from orbitwise._io.images.decoding import read_images
 from orbitwise._io.labels import encode_labels
 from orbitwise._io.layout import arrange, resolve_layout
@@ -74,6 +74,8 @@ def _list_items(items: Sequence[Any], name: str, settings: Settings) -> Listing:
         items = [as_array(item, name) for item in items]
         if len({item.shape for item in items}) < 2:
             return list_arrays({"x": items}, name, settings)
+        if (signals := pad_signals(items, name, settings)) is not items:
+            return list_arrays({"x": signals}, name, settings)
     sources = [i if isinstance(i, Image.Image) else _planes(i, name, settings) for i in items]
 
     def read(rows: Rows, decoding: Decoding) -> Items:

@@ -4,12 +4,16 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
+from urllib.parse import unquote
 
 import numpy as np
 
+from orbitwise._io.labels import NOT_A_NUMBER
 from orbitwise._io.trees import IMAGE_SUFFIXES, base_name
 
 _MISSING = re.compile(r"#(N/A|NV|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
+# Servers put a random code before the name of an uploaded file.
+_UPLOAD_CODE = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}[-_]|[0-9a-f]{8}-")
 BY_NAME, BY_STEM, BY_NUMBER = 3, 2, 1
 
 
@@ -44,8 +48,8 @@ def whole_number_in(cell: str) -> int | None:
 
 
 def tidy_names(cells: Sequence[str]) -> list[str]:
-    """Labels or groups. ``1.0`` is ``1`` in a column of whole numbers; errors become empty."""
-    tidy = {cell: "" if _MISSING.fullmatch(cell) else cell for cell in set(cells)}
+    """Labels or groups. ``1.0`` is ``1`` in a column of whole numbers; NaN and errors go."""
+    tidy = {c: "" if c in NOT_A_NUMBER or _MISSING.fullmatch(c) else c for c in set(cells)}
     numbers = {cell: whole_number_in(cell) for cell in tidy.values() if is_number(cell)}
     if None not in numbers.values():
         is_code = re.compile("0[0-9]+").fullmatch  # 007 is a name
@@ -75,6 +79,22 @@ class FileIndex:
                 return self._closest(path, index[name]), sureness
         if self._by_number and (number := whole_number_in(cell)) in self._by_number:
             return self._by_number[number], BY_NUMBER
+        return self._find_uploaded(cell)
+
+    def _find_uploaded(self, cell: str) -> tuple[Sequence[int], int]:
+        """The cell is an address on a server, which has escaped the name or added to it."""
+        address = unquote(cell).rpartition("?d=")[2].partition("?")[0]
+        if not looks_like_file(address):
+            return (), 0
+        path = _folded(address)
+        name = base_name(path)
+        if name in self._by_name:
+            return self._closest(path, self._by_name[name]), BY_NAME
+        code = _UPLOAD_CODE.match(name)
+        # Eight digits may as well be a date, which belongs to the name.
+        if code and ("upload" in path or not code[0][:-1].isdecimal()):
+            places = self._by_safe_name.get(_safe(name[code.end() :]), ())
+            return places, BY_NAME if places else 0
         return (), 0
 
     def _closest(self, path: str, places: list[int]) -> list[int]:
@@ -103,6 +123,13 @@ class FileIndex:
         return index
 
     @cached_property
+    def _by_safe_name(self) -> dict[str, list[int]]:
+        index: dict[str, list[int]] = {}
+        for name, places in self._by_name.items():
+            index.setdefault(_safe(name), []).extend(places)
+        return index
+
+    @cached_property
     def _by_stem(self) -> dict[str, list[int]]:
         index: dict[str, list[int]] = {}
         for name, places in self._by_name.items():
@@ -116,6 +143,11 @@ class FileIndex:
             if stem.isascii() and stem.isdigit() and len(stem) < 16:
                 index.setdefault(int(stem), []).extend(places)
         return index
+
+
+def _safe(name: str) -> str:
+    """As a server stores it: with underscores for spaces, and without brackets and the like."""
+    return re.sub(r"[^-\w.]", "", name.replace(" ", "_"))
 
 
 def _folded(path: str) -> str:

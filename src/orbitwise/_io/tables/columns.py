@@ -11,6 +11,7 @@ _LABEL_TIERS = (
     ("label", "labels"),
     ("class", "classname", "labelname", "finelabel", "category", "target", "y", "classe", "klasse"),
     ("classid", "labelid", "categoryid", "diagnosis", "dx", "species", "breed"),
+    ("choice",),
 )
 LABEL_NAMES = frozenset(name for tier in _LABEL_TIERS for name in tier)
 FILE_NAMES = frozenset(
@@ -20,12 +21,23 @@ FILE_NAMES = frozenset(
 SPLIT_NAMES = frozenset({"split", "set", "subset", "partition", "usage"})
 BOOKKEEPING_NAMES = SPLIT_NAMES | {"", "id", "index", "idx", "unnamed0", "row", "sampleid", "fold"}
 GROUP_NAMES = frozenset({"group", "groups", "patient", "patientid", "subject", "subjectid"})
+EXPORT_NAMES = frozenset(
+    {"annotationid", "annotator", "createdat", "updatedat", "leadtime", "agreement"}
+)
+"""What labelling tools add to each row."""
+COUNTER_NAMES = frozenset({"", "index", "idx", "unnamed0", "row"}) | EXPORT_NAMES
+_REGIONS = r"(seg\w*)?(masks?|maps?)|b?box(es)?|objects|annotations?|segmentations?|[xy]m(in|ax)"
 SUMMARY_NAMES = frozenset({"total", "totals", "sum", "mean", "average", "grandtotal"})
 
 
 def plain(name: str) -> str:
     """A name without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def names_regions(name: str) -> bool:
+    """Whether a column or an array of this name holds masks or boxes."""
+    return re.fullmatch(f"{_REGIONS}|encodedpixels", plain(name)) is not None
 
 
 def find_column(names: Sequence[str], wanted: str) -> int | None:

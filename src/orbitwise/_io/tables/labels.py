@@ -3,28 +3,36 @@
 from __future__ import annotations
 
 import functools
+import itertools
+import operator
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
+from orbitwise._io.faults import Unsupported
 from orbitwise._io.listing import Columns
 from orbitwise._io.options import Settings
-from orbitwise._io.splits import role_of
+from orbitwise._io.splits import is_set_apart, means_unlabelled, role_in, role_of
 from orbitwise._io.tables import columns
 from orbitwise._io.tables.cells import (
+    BY_NAME,
     FileIndex,
     is_number,
     looks_like_file,
-    parse_number,
     tidy_names,
     whole_number_in,
 )
 from orbitwise._io.tables.columns import find_column, plain
 from orbitwise._io.tables.rows import Row, Table
+from orbitwise._io.tables.targets import single_classes
 
 _ROWS_TO_TRY = 500
 _NEVER_LABELS = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | {"text", "caption", "prompt"}
+_NEVER_LABELS |= columns.EXPORT_NAMES
+_BOX_NUMBERS = 4
+_MOST_PIECES = 16
 
 
 class NamesNoFile(Error):
@@ -48,6 +56,9 @@ class LabelTable:
         names = [name or str(i + 1) for i, name in enumerate(self.names)]
         return {name: functools.partial(self.column, i) for i, name in enumerate(names)}
 
+    def file_cells(self) -> list[str]:
+        return [row.cells[self.file_column or 0] for row in self.rows]
+
     def only(self, places: Sequence[int]) -> LabelTable:
         return replace(self, rows=[self.rows[place] for place in places])
 
@@ -55,7 +66,8 @@ class LabelTable:
         """Each row's split, if a column says."""
         for i, name in enumerate(self.names):
             if plain(name) in columns.SPLIT_NAMES:
-                roles = [role_of(row.cells[i]) for row in self.rows]
+                role = {cell: _role(cell) for cell in {row.cells[i] for row in self.rows}}
+                roles = [role[row.cells[i]] for row in self.rows]
                 return roles if any(roles) else None
         return None
 
@@ -64,6 +76,13 @@ class LabelTable:
         names = self.names
         others = [i for i in range(len(names)) if i != self.file_column]
         found = columns.named_label_column(names, others, settings.label_column, self.where)
+        if regions := [names[i] for i in others if columns.names_regions(names[i])]:
+            repeats = self.file_column is not None and len(set(self.file_cells())) < len(self.rows)
+            is_flags = set(self.column(names.index(regions[0]))) <= {"0", "1"}  # a class "mask"
+            # One box beside each image's class leaves it a table of classes.
+            if (repeats and settings.label_column is None) or (found is None and not is_flags):
+                way_out = "Choose a column of classes with --label-column."
+                raise Unsupported.of(f"{self.where} has {regions[0]!r}", "boxes and masks", way_out)
         if found is None:
             group = find_column(names, settings.group_column or "")
             never = _NEVER_LABELS if any(names) else ()
@@ -71,30 +90,42 @@ class LabelTable:
             others = [i for i in others if any(row.cells[i] for row in self.rows)]
             if not others:
                 return None
-            if len(others) > 1:
+            if len(others) > 1 and not self._is_class_and_box(others):
                 return self._one_hot(others), "labels from one-hot columns"
             found = others[0]
-        return self.labels_in(found)
+        return self.labels_in(found, settings)
 
-    def labels_in(self, index: int) -> tuple[list[str], str]:
-        labels, name = self.column(index), repr(self.names[index] or index + 1)
-        distinct = set(labels) - {""}
-        # A few fractions may be codes, such as 1.1 and 1.2. Many are measurements.
-        is_varied = 2 * len(distinct) > len(labels) and all(map(is_number, distinct))
-        if is_varied and (fractions := [c for c in distinct if parse_number(c, ".") % 1 > 0]):
-            raise Error(
-                f"{self.where}: column {name} holds measurements such as {min(fractions)}, not "
-                "classes. Choose another with --label-column."
-            )
+    def labels_in(self, index: int, settings: Settings) -> tuple[list[str], str]:
+        name, asked = repr(self.names[index] or index + 1), settings.label_column is not None
+        column = f"{self.where}: column {name}"
+        labels = single_classes(self.column(index), column, was_asked_for=asked)
         return labels, f"labels from column {name}"
+
+    def _is_class_and_box(self, among: Sequence[int]) -> bool:
+        """With no header: a name, and then the four numbers of the object's box."""
+        if any(self.names) or len(among) != 1 + _BOX_NUMBERS:
+            return False
+        numeric = [all(map(is_number, set(self.column(i)))) for i in among]
+        return not numeric[0] and all(numeric[1:]) and not set(self.column(among[-1])) <= {"0", "1"}
 
     def _one_hot(self, among: Sequence[int]) -> list[str]:
         values = {i: self.column(i) for i in among}
         flags = [i for i in among if set(values[i]) <= {"0", "1"}]
         hot = [[i for i in flags if values[i][row] == "1"] for row in range(len(self.rows))]
+        if len(flags) == len(among) and any(len(chosen) > 1 for chosen in hot):
+            finding = f"{self.where} marks several of its columns for one item"
+            way_out = "Choose one column with --label-column."
+            raise Unsupported.of(finding, "multi-label tags", way_out)
         if len(flags) < 2 or any(len(chosen) != 1 for chosen in hot):
             raise columns.unclear_labels(self.where, [self.names[i] or str(i + 1) for i in among])
-        return [self.names[i] or str(flags.index(i)) for (i,) in hot]
+        names = {i: self.names[i] or str(place) for place, i in enumerate(flags)}
+        return ["" if means_unlabelled(names[i]) else names[i] for (i,) in hot]
+
+
+def _role(cell: str) -> str | None:
+    """``PublicTest`` is a test set, too."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", cell)
+    return role_of(cell) or (None if is_set_apart(words) else role_in(words))
 
 
 def by_position(table: Table, count: int, settings: Settings) -> LabelTable:
@@ -123,6 +154,7 @@ def by_file(
     Where a name fits several files, one among ``preferred`` wins.
     """
     index = FileIndex(files)
+    table = _mended(table, index)
     header = _named_header(table, table.rows[:_ROWS_TO_TRY], settings)
     body = table.rows if header is None else table.rows[header + 1 :]
     column = _file_column(table, header, body, index)
@@ -149,6 +181,32 @@ def by_file(
     return _checked(table, header, rows, column), places, lost
 
 
+def _mended(table: Table, index: FileIndex) -> Table:
+    """Joins the cells of a file name, or of a list's label, that holds the separator unquoted."""
+    separator = table.separator
+    rows = [list(itertools.dropwhile(operator.not_, row.cells[::-1]))[::-1] for row in table.rows]
+    if separator and any(separator in file for file in index.files):
+        rows = [_with_whole_name(cells, separator, index) for cells in rows]
+    is_list = separator == " " and all(looks_like_file(cells[0]) for cells in rows)
+    if is_list and len({len(cells) for cells in rows} - {1}) > 1:
+        rows = [[cells[0], " ".join(cells[1:])] for cells in rows]
+    width = max(map(len, rows))
+    filled = (cells + [""] * (width - len(cells)) for cells in rows)
+    return replace(table, rows=[Row(r.line, c) for r, c in zip(table.rows, filled, strict=True)])
+
+
+def _with_whole_name(cells: list[str], separator: str, index: FileIndex) -> list[str]:
+    end = next((i + 1 for i, cell in enumerate(cells) if looks_like_file(cell)), 0)
+    for start in range(max(0, end - _MOST_PIECES), end - 1):
+        for glue in dict.fromkeys((separator, separator.strip() + " ")):
+            name = glue.join(cells[start:end])
+            files = (f"/{index.files[place]}" for place in index.find(name)[0])
+            pieces = cells[start].replace("\\", "/").rpartition("/")[2] + glue
+            if any(f"/{pieces}".casefold() in file.casefold() for file in files):
+                return [*cells[:start], name, *cells[end:]]
+    return cells
+
+
 def _named_header(table: Table, rows: Sequence[Row], settings: Settings) -> int | None:
     """The first of the rows with the most familiar column names."""
     if table.has_header:
@@ -172,7 +230,7 @@ def _unnamed_header(above: Sequence[Row], column: int) -> int | None:
     """The fullest row above the first file, unless it is itself data."""
     fullness = [
         sum(map(bool, row.cells))
-        if not looks_like_file(row.cells[column]) and whole_number_in(row.cells[column]) is None
+        if not any(map(looks_like_file, row.cells)) and whole_number_in(row.cells[column]) is None
         else 0
         for row in above
     ]
@@ -185,25 +243,50 @@ def _file_column(table: Table, header: int | None, body: Sequence[Row], index: F
     """The column that names the most files, most surely."""
     names = [""] * table.width if header is None else table.rows[header].cells
 
-    def score(column: int, rows: Sequence[Row]) -> tuple[bool, bool, int]:
+    def score(column: int, rows: Sequence[Row]) -> tuple[bool, bool, bool, int]:
         name = plain(names[column])
         if name in columns.LABEL_NAMES:
-            return False, False, 0
+            return False, False, False, 0
         matches = [index.find(row.cells[column]) for row in rows]
-        total = sum({places[0]: sure for places, sure in matches if places}.values())
-        # A counter can match numbered files by luck.
-        is_counter = header is not None and name in ("", "index", "idx", "unnamed0", "row")
-        return total > 0, not is_counter, total
+        sureness = {places[0]: sure for places, sure in matches if places}.values()
+        # A counter can match numbered files by luck, and so can an id of something else.
+        is_counter = header is not None and name in columns.COUNTER_NAMES
+        is_name = BY_NAME in sureness
+        is_about_files = bool(re.search("file|im(age|g)|path", name)) and 2 * len(sureness) > len(
+            rows
+        )
+        is_text = 2 * sum(not is_number(row.cells[column]) for row in rows) > len(rows)
+        is_sure = is_name or is_about_files or (is_text and 2 * len(sureness) > len(rows))
+        return bool(sureness), is_name or not is_counter, is_sure, sum(sureness)
 
     for rows in (body[:: len(body) // _ROWS_TO_TRY + 1], body):
         scores = [score(column, rows) for column in range(table.width)]
         if (best := max(scores))[0]:
             tied = [column for column, found in enumerate(scores) if found == best]
-            return min(tied, key=lambda column: plain(names[column]) not in columns.FILE_NAMES)
+            column = min(tied, key=lambda column: plain(names[column]) not in columns.FILE_NAMES)
+            if not best[2]:
+                _check_numbers(table, names, body, column)
+            return column
     raise NamesNoFile(
         f"{table.where}: no row names one of the images, such as {index.files[0]}. "
         "Give the table a column of file names."
     )
+
+
+def _check_numbers(table: Table, names: Sequence[str], body: Sequence[Row], column: int) -> None:
+    """A count of the rows must not stand in for a column of file names that match nothing."""
+    numbers = [whole_number_in(row.cells[column]) for row in body]
+    known = sorted(number for number in numbers if number is not None)
+    if len(known) < max(len(body), 2) or known[-1] - known[0] != len(known) - 1:
+        return
+    for name, cell in zip(names, body[-1].cells, strict=True):
+        is_web = "://" in cell and "/upload/" not in cell  # where a numbered file was fetched from
+        if looks_like_file(cell) and not is_web and not columns.names_regions(name):
+            raise Error(
+                f"{table.where}: names such as {cell!r} match no image, and column "
+                f"{names[column] or column + 1!r} may only count the rows. Correct the names; or "
+                "delete their column, if the files go by that number."
+            )
 
 
 def _checked(table: Table, header: int | None, rows: list[Row], column: int | None) -> LabelTable:

@@ -7,15 +7,16 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from orbitwise._core.errors import Error
 from orbitwise._io.archives import check_zip
-from orbitwise._io.faults import parsing, reason, require
+from orbitwise._io.faults import Unsupported, parsing, reason, require
 from orbitwise._io.labels import as_text
 from orbitwise._io.options import Settings
-from orbitwise._io.trees import Content, open_content, size_of
+from orbitwise._io.tables import label_studio
+from orbitwise._io.trees import IMAGE_SUFFIXES, Content, open_content, size_of
 
 _SEPARATORS = "\t;,|"  # commas come after semicolons, since they may be decimal marks
 _LINES_TO_SNIFF = 200
@@ -50,6 +51,8 @@ class Table:
     has_header: bool = False
     """Whether the format itself says that the first row names the columns."""
     notes: tuple[str, ...] = ()
+    separator: str = ""
+    """What split the lines, if it is a text."""
 
     @property
     def width(self) -> int:
@@ -73,8 +76,17 @@ def read_table(content: Content, where: str, settings: Settings, *, spaces: bool
     lines = ["\n" if line.startswith("```") else line for line in io.StringIO(text, newline=None)]
     bare = ["\n" if line.startswith(("//", "#")) else line for line in lines]
     if re.match(r'\s*(\{\s*"|\[\s*\{)', "".join(bare[:50])):
-        return _table(where, _records(bare, where), has_header=True, notes=notes)
-    return _table(where, _split(lines, where, spaces), notes=notes)
+        with parsing(where):
+            return _table(where, _records(bare, where), has_header=True, notes=notes)
+    separator, lines = _separator(lines, spaces)
+    return replace(_table(where, _split(lines, separator, where), notes=notes), separator=separator)
+
+
+def read_text(content: Content, where: str, settings: Settings) -> tuple[str, tuple[str, ...]]:
+    """The text, and a note if its encoding was guessed."""
+    settings.limits.check_memory(where, size_of(content) * _BYTES_IN_MEMORY)
+    with open_content(content) as file:
+        return _decode(file.read(), where, settings.encoding)
 
 
 def from_arrow(table: Any, where: str) -> Table:
@@ -87,7 +99,7 @@ def _table(
 ) -> Table:
     rows = []
     for number, values in lines:
-        cells = ["" if value is None else as_text(value).strip() for value in values]
+        cells = [v.strip() if type(v) is str else _cell(v) for v in values]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -100,8 +112,13 @@ def _table(
     return Table(where, rows, has_header, notes)
 
 
+def _cell(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else as_text(value).strip()
+
+
 def _decode(content: bytes, where: str, encoding: str | None) -> tuple[str, tuple[str, ...]]:
-    """The text, and a note if its encoding was guessed."""
     from charset_normalizer import from_bytes
 
     notes: tuple[str, ...] = ()
@@ -134,16 +151,26 @@ def _likeliest(fits: Any) -> Any:
     return western if western.chaos <= best.chaos + (0 if is_spelled else _USUAL_MESS) else best
 
 
-def _split(lines: list[str], where: str, spaces: bool) -> Iterator[Line]:
+def _separator(lines: list[str], spaces: bool) -> tuple[str, list[str]]:
+    """Also the lines, without one that names the separator."""
+    if lines and (told := re.fullmatch(r'"?sep=([^"\n])"?\n?', lines[0], re.IGNORECASE)):
+        return told[1], ["\n", *lines[1:]]
+    sample = [line for line in lines if line.strip()][-_LINES_TO_SNIFF:]
+    if spaces and 2 * sum(map(_is_list_entry, sample)) > len(sample):
+        return " ", lines
+    separator = max(_SEPARATORS, key=lambda candidate: _regularity(sample, candidate))
+    return " " if spaces and _regularity(sample, separator) < 0.4 else separator, lines
+
+
+def _is_list_entry(line: str) -> bool:
+    """A file name, which may hold any mark, then a space and a label."""
+    name, _, label = line.strip().rpartition(" ")
+    return name.lower().endswith(IMAGE_SUFFIXES) and not set(label) & set(_SEPARATORS)
+
+
+def _split(lines: list[str], separator: str, where: str) -> Iterator[Line]:
     import pandas
 
-    if lines and (told := re.fullmatch(r'"?sep=([^"\n])"?\n?', lines[0], re.IGNORECASE)):
-        separator, lines = told[1], ["\n", *lines[1:]]
-    else:
-        sample = [line for line in lines if line.strip()][-_LINES_TO_SNIFF:]
-        separator = max(_SEPARATORS, key=lambda candidate: _regularity(sample, candidate))
-        if spaces and _regularity(sample, separator) < 0.4:
-            separator = " "
     if separator == " ":
         lines = [line.strip() + "\n" for line in lines]
     # pandas takes the width from the first row, which may be a title. It gets a line 0 instead.
@@ -188,6 +215,11 @@ def _records(lines: list[str], where: str) -> list[Line]:
         raise Error(f"{where} is not valid JSON: {fault}. Write one object a line.") from None
     if strays := [number for number, record in records if not isinstance(record, dict)]:
         raise Error(f"{where}, line {strays[0]}: not an object. Write one object a line.")
+    if len(records) == 1 and {"images", "annotations"} <= records[0][1].keys():
+        way_out = "Give a table with one class for each image."
+        raise Unsupported.of(f"{where} is in COCO's format", "its boxes and masks", way_out)
+    if all(label_studio.is_task(record) for _, record in records):
+        records = [(n, flat) for n, task in records for flat in label_studio.flatten(task, where)]
     if len(records) == 1 and all("." in key for key in records[0][1]):
         return [(0, ["file", "label"]), *enumerate(records[0][1].items(), 1)]
     names = list(dict.fromkeys(key for _, record in records for key in record))

@@ -14,9 +14,9 @@ _MOST_IN_A_CELL = 4
 
 def layout(result: Inspection) -> Blocks:
     data, test = result.data, result.test
-    yield from _split(data, result.stored)
+    yield from _split(data, result.stored, result.reading)
     if test is not None:
-        yield from _split(test, result.test_stored)
+        yield from _split(test, result.test_stored, result.test_reading)
     if data.classes:
         splits = [data, test] if test is not None and test.classes else [data]
         rows = [
@@ -25,6 +25,12 @@ def layout(result: Inspection) -> Blocks:
         ]
         yield table((">index", "class", ">items", ">test")[: 2 + len(splits)], rows[:_MOST_ROWS])
         yield from _more(len(rows), _MOST_ROWS, "classes")
+    if data.classes and result.examples:
+        examples = [
+            (f"test: {e.item}" if e.split == "test" else e.item, e.label or "(none)")
+            for e in result.examples
+        ]
+        yield table(("for example", "label"), examples)
     skipped = [(s.file, s.reason) for s in data.skipped]
     skipped += [(f"test: {s.file}", s.reason) for s in (test.skipped if test else ())]
     if skipped:
@@ -43,8 +49,10 @@ def layout(result: Inspection) -> Blocks:
         yield text(warning, "yellow")
 
 
-def _split(data: DataSummary, stored: Stored | None) -> Blocks:
+def _split(data: DataSummary, stored: Stored | None, reading: str) -> Blocks:
     yield from data_heading(data)
+    if reading:
+        yield text(f"Read as: {reading}")
     if stored is None:
         return
     facts = [

@@ -1,0 +1,142 @@
+"""Label tables that lie among the images, and that nobody named."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from orbitwise._core.errors import Error
+from orbitwise._io.folders.classes import class_folders
+from orbitwise._io.folders.joins import Join, join
+from orbitwise._io.folders.parts import METADATA, Part, folders_down_to
+from orbitwise._io.options import Settings
+from orbitwise._io.splits import role_in
+from orbitwise._io.tables import columns
+from orbitwise._io.tables.cells import FileIndex, is_number
+from orbitwise._io.tables.labels import NamesNoFile
+from orbitwise._io.tables.rows import read_table
+from orbitwise._io.trees import Tree, base_name, stem_of
+
+_BINARY = (".xlsx", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", *_BINARY)
+# Made-up answers and credits name every image, too.
+_NOT_LABELS = re.compile("submission|predict|licen[cs]e|readme|credit|attribution", re.I)
+_MOST_TABLES = 12
+_MOST_LINES, _MOST_CELLS = 100, 200
+_FEW_CLASSES = 20
+_LEAST_AGREEMENT = 0.8
+
+
+@dataclass(frozen=True)
+class SideTable:
+    file: str
+    join: Join
+    fault: Error | None = None
+    """Why it gives no labels, though it names the images."""
+
+    @property
+    def says_labels(self) -> bool:
+        """Whether it calls its column labels, and does not just have a second column."""
+        names = self.join.body.names
+        is_list = not any(names) and self.join.role is not None
+        return is_list or any(columns.plain(name) in columns.LABEL_NAMES for name in names)
+
+
+def find_tables(
+    tree: Tree, parts: Sequence[Part], settings: Settings
+) -> tuple[list[SideTable], list[Error]]:
+    """Also what is wrong with those that mention an image and cannot be read."""
+    tables, faults = [], []
+    for file in naming_images(tree, _candidates(tree, parts)):
+        try:
+            tables.append(_side_table(tree, file, parts, settings))
+        except NamesNoFile:  # then it is just another file that lies there
+            continue
+        except Error as fault:
+            faults.append(fault)
+    return [table for table in tables if table], faults
+
+
+def naming_images(tree: Tree, files: Sequence[str]) -> Iterator[str]:
+    """Those whose first lines name an image, so that no other file is parsed whole."""
+    index = FileIndex(tree.images)
+    for file, head in tree.heads(files):
+        lines = head.replace("\\/", "/").splitlines()[:_MOST_LINES]
+        words = (
+            word.strip(' "')
+            for line in lines
+            for mark in '\t,;|" '
+            for word in (line.rpartition(mark)[0], *line.split(mark, _MOST_CELLS)[:_MOST_CELLS])
+        )
+        if file.lower().endswith(_BINARY) or any(index.find(word)[0] for word in words if word):
+            yield file
+
+
+def about(tables: Sequence[SideTable], part: Part, count: int) -> list[SideTable]:
+    """The tables that name most of the ``count`` images of a part, alone or as its splits."""
+    own = [replace(table, join=table.join.within(part.top)) for table in tables]
+    own = [t for t in own if t.join.files and (t.join.role or 2 * len(t.join.files) >= count)]
+    usable = [table for table in own if table.fault is None]
+    own = [table for table in usable if table.says_labels] or usable or own
+    return own if 2 * len({file for table in own for file in table.join.files}) >= count else []
+
+
+def contradicts_folders(one: Join, folder: str) -> bool:
+    """Whether the table divides the images otherwise than the folders in ``folder`` do."""
+    tops = (file[len(folder) :].partition("/")[0] for file in one.files)
+    pairs = Counter(pair for pair in zip(tops, one.labels or (), strict=False) if pair[1])
+    for side in (0, 1):
+        commonest = {pair[side]: count for pair, count in reversed(pairs.most_common())}
+        if sum(commonest.values()) < _LEAST_AGREEMENT * pairs.total():
+            return True
+    return False
+
+
+def _candidates(tree: Tree, parts: Sequence[Part]) -> list[str]:
+    """Tables above the classes, or in a folder of their own. Not one for each image or class."""
+    if not any(file.lower().endswith(TABLE_SUFFIXES) for file in tree.others):
+        return []
+    stems = set(map(stem_of, tree.images))
+    leaves = {file.removesuffix(base_name(file)) for file in tree.images}
+    with_images = {folder for leaf in leaves for folder in folders_down_to(leaf)}
+    above: set[str] = set()
+    for part in parts:
+        names = class_folders(tree.under(part.folder).images)
+        above.update(
+            folders_down_to(f"{part.folder}{names[0]}/" if len(names) == 1 else part.folder)
+        )
+
+    def is_placed(file: str) -> bool:
+        *parents, folder = folders_down_to(file)
+        return folder in above or (parents[-1] in above and folder not in with_images)
+
+    files = [
+        file
+        for file in tree.others
+        if file.lower().endswith(TABLE_SUFFIXES) and base_name(file).lower() not in METADATA
+        if stem_of(file) not in stems and not _NOT_LABELS.search(base_name(file))
+        if is_placed(file)
+    ]
+    return sorted(files, key=lambda file: file.count("/"))[:_MOST_TABLES]
+
+
+def _side_table(
+    tree: Tree, file: str, parts: Sequence[Part], settings: Settings
+) -> SideTable | None:
+    table = read_table(tree.content(file), tree.where(file), settings)
+    found = replace(join(tree, table, parts, settings), role=role_in(base_name(file)))
+    body = found.body
+    name = columns.plain(body.names[body.file_column or 0])
+    is_about_files = name in columns.FILE_NAMES or name.endswith("id")
+    if not is_about_files and all(map(is_number, body.file_cells())):
+        return None  # any count, such as of epochs, matches numbered files
+    try:
+        labels, origin = body.labels(settings) or ([], "")
+    except Error as fault:
+        return SideTable(file, found, fault)
+    side = SideTable(file, found.labelled(labels, f"{origin} of {file}"))
+    distinct = len(set(labels) - {""})
+    # Classes recur, unlike captions; but a small split may have only one item of each.
+    is_of_split = found.role or any(part.role and file.startswith(part.top) for part in parts)
+    most = max(len(labels) / 2, _FEW_CLASSES if is_of_split else 0)
+    return side if distinct and (side.says_labels or 1 < distinct <= most) else None

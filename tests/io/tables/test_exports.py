@@ -1,0 +1,139 @@
+"""Label tables as labelling tools and training frameworks write them."""
+
+import json
+
+import pytest
+
+import orbitwise as ow
+from orbitwise._io.options import Settings
+from orbitwise._io.tables.rows import read_table
+
+
+def lines(*rows):
+    return "".join(f"{row}\n" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "address"),
+    [
+        ("{i}.png", "/data/upload/3/1234567{i}-{i}.png"),
+        ("shot{i}.png", "/data/upload/3/ab12cd3{i}-shot{i}.png"),
+        ("my shot ({i}).png", "/data/upload/3/ab12cd3{i}-my_shot_{i}.png"),
+        ("my shot {i}.png", "/data/local-files/?d=photos/my%20shot%20{i}.png"),
+        ("{i}.png", "https://example.com/photos/{i}.png?signature=a"),
+    ],
+)
+def test_label_studio_is_joined_by_the_address_and_not_the_task(
+    album, save, tmp_path, pattern, address
+):
+    rows = list(enumerate(album.fill("d/" + pattern, 6)))[::-1]
+    cells = [f"{t},1,{n},{t},{address.format(i=i)}" for t, (i, (_, n)) in enumerate(rows)]
+    table = save("export.csv", lines("annotation_id,annotator,kind,id,image", *cells))
+    for column in (None, "kind"):
+        assert album.right(ow.load(tmp_path / "d", table, label_column=column)) == 6
+
+
+def test_a_task_number_never_stands_in_for_names_that_match_nothing(album, save, tmp_path):
+    album.fill("d/{i}.png", 3)
+    table = save("l.csv", lines("id,image,label", *(f"{i},x_{2 - i}.png,a" for i in range(3))))
+    with pytest.raises(ow.Error, match=r"x_0\.png.*'id' may only count"):
+        ow.load(tmp_path / "d", table)
+
+
+def test_the_column_about_images_beats_a_plain_id(album, save, tmp_path):
+    rows = list(enumerate(album.fill("d/{i}.png", 6)))
+    table = save("l.csv", lines("id,image_id,label", *(f"{5 - i},{i},{n}" for i, (_, n) in rows)))
+    assert album.right(ow.load(tmp_path / "d", table)) == 6
+
+
+def task(file, *results):
+    annotations = [{"was_cancelled": False, "result": [result]} for result in results]
+    return {
+        "id": 1,
+        "data": {"image": f"/data/upload/1/0a1b2c3d-{file}"},
+        "annotations": annotations,
+    }
+
+
+def test_label_studios_json(album, save, tmp_path):
+    def choice(name):
+        return {"from_name": "tree", "type": "choices", "value": {"choices": [name]}}
+
+    tasks = [task(file[2:], choice(n), choice(n)) for file, n in album.fill("d/{i}.png", 4)]
+    tasks[3] = task("3.png")
+    assert album.right(ow.load(tmp_path / "d", save("l.json", json.dumps(tasks)))) == 3
+    boxes = [task("0.png", {"type": "rectanglelabels", "value": {"x": 1}})]
+    with pytest.raises(ow.Error, match=r"rectanglelabels.*not supported yet"):
+        ow.load(tmp_path / "d", save("l.json", json.dumps(boxes)))
+
+
+@pytest.mark.parametrize(
+    ("odd", "separator"),
+    [("p0 copy.png", " "), ("my set/p 0 (1).png", " "), ("p0, copy.png", ","), ("p,0.png", ",")],
+)
+def test_a_name_may_hold_the_separator(album, save, tmp_path, odd, separator):
+    album.add(f"d/{odd}", "oak")
+    rows = [(f"d/{odd}", "oak"), *album.fill("d/p{i}.png", 5)]
+    table = save("train.txt", lines(*(f"{f[2:]}{separator}{n}" for f, n in rows)))
+    assert album.right(ow.load(tmp_path / "d", table)) == 6
+
+
+def test_a_lists_label_may_hold_spaces(album, save, tmp_path):
+    names = ("ash", "wych elm", "holm oak")
+    album.fill("d/{i}.png", 6)
+    table = save("l.txt", lines(*(f"{i}.png {names[i % 3]}" for i in range(6))))
+    assert album.right(ow.load(tmp_path / "d", table), names) == 6
+
+
+def records(labels):
+    return lines(
+        *(json.dumps({"file_name": f"{i}.png", "labels": n}) for i, n in enumerate(labels))
+    )
+
+
+def column(*labels):
+    return lines("image,labels", *(f'{i}.png,"{label}"' for i, label in enumerate(labels)))
+
+
+@pytest.mark.parametrize(
+    ("table", "what"),
+    [
+        (column("rot", "spot", "rot spot", "well"), "tags"),
+        (column("1", "0|1", "0", "2"), "tags"),
+        (column("['rot']", "['rot', 'spot']"), "tags"),
+        (records([["rot"], ["rot", "spot"]]), "tags"),
+        (records([{"choices": ["rot", "spot"]}, "rot"]), "tags"),
+        (lines("image,rot,spot", "0.png,1,1", "1.png,0,1"), "tags"),
+        (records([[{"x": 1, "width": 2}], []]), "boxes"),
+        (column("rot 1 2 3 4", "spot 1 2 3 5 rot 0 0 2 2"), "boxes"),
+        (lines("ImageId,EncodedPixels", "0.png,1 3 9 2", "1.png,"), "masks"),
+        (json.dumps({"images": [], "annotations": []}), "boxes"),
+        (column("0.5", "1.25", "2.5"), "numbers to predict"),
+    ],
+)
+def test_other_targets_are_refused(album, save, tmp_path, table, what):
+    album.fill("d/{i}.png", 4)
+    with pytest.raises(ow.Error, match=rf"l\.txt.*{what}.*not supported yet"):
+        ow.load(tmp_path / "d", save("l.txt", table))
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "classes"),
+    [
+        (records([["ash"], ["elm"], []]), {}, ("ash", "elm")),
+        (records([[0, 1], [1, 0]]), {}, ("0", "1")),
+        (column("lion", "sea lion", "[other]"), {}, ("[other]", "lion", "sea lion")),
+        (column("a", "b", "a b"), {"label_column": "labels"}, ("a", "a b", "b")),
+    ],
+)
+def test_what_only_looks_like_tags(album, save, tmp_path, table, options, classes):
+    album.fill("d/{i}.png", 3)
+    assert ow.load(tmp_path / "d", save("l.txt", table), **options).classes == classes
+
+
+@pytest.mark.parametrize("words", ["cão gato", "maçã pêra", "ação não", "été hiver", "Bär Löwe"])
+@pytest.mark.parametrize("count", [4, 30])
+def test_short_western_tables(words, count):
+    labels = [words.split()[i % 2] for i in range(count)]
+    content = lines(*(f"img{i}.png,{label}" for i, label in enumerate(labels))).encode("cp1252")
+    assert [row.cells[1] for row in read_table(content, "t", Settings.of({})).rows] == labels
