@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_MOST_SEARCHED_WHOLE = 4096
+_MOST_SEARCHED_WHOLE = 2048
 _MOST_IN_A_CELL = 512
-_TREES = 4
+_TREES = 3
 
 
 def likely_neighbours(points: Tensor, count: int) -> Tensor:
