@@ -8,10 +8,20 @@ from numbers import Integral, Real
 
 _SIZE = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e-?\d+)?)\s*(?:([mgt])i?b?)?\s*", re.I | re.ASCII)
 _POWERS = {"m": 20, "g": 30, "t": 40}
+_NO_MEMORY = re.compile(
+    "(can't|cannot|failed to|unable to) allocate|(not enough|out of) memory|bad.alloc"
+    "|can't start new thread|failed to map segment",
+    re.I,
+)
 
 
 class Error(ValueError):
     """Bad input. The message names the file or argument, the cause and the way out."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch, onnxruntime and the system's loader say so only in words."""
+    return isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)) is not None
 
 
 def suggest(word: str, known: Collection[str]) -> str:

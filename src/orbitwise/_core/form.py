@@ -7,6 +7,8 @@ from torch import Tensor
 
 Shape = tuple[int, ...]
 
+_OVERSHOOT = 0.125  # resampling leaves values a little outside their range
+
 
 @dataclass(frozen=True)
 class Form:
@@ -18,6 +20,8 @@ class Form:
     """Pre-rendered views per item; 0 where items have no view axis."""
     unit_range: bool = True
     """Whether every value lies in [0, 1]."""
+    compared: bool = True
+    """Whether views will stand beside untransformed items, as everywhere but in a direct call."""
 
     @property
     def kind(self) -> str:
@@ -31,6 +35,19 @@ def in_unit_range(x: Tensor) -> bool:
 def to_float(x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Bytes as ``dtype`` in [0, 1]; floats as they are."""
     return x.to(dtype).div_(255) if x.dtype == torch.uint8 else x
+
+
+def full_scale(images: Tensor) -> float:
+    """The float value that stands for white: 255 or 1, by the rule for data that is read."""
+    if not images.numel():
+        return 1
+    low, high = map(float, images.detach().aminmax())
+    overshoots = -_OVERSHOOT * high <= low and 128 < high <= 255 * (1 + _OVERSHOOT)
+    return 255 if overshoots or (low >= 0 and 2 <= high <= 255) else 1
+
+
+def widest_float(x: Tensor) -> torch.dtype:
+    return torch.float32 if x.device.type == "mps" else torch.float64
 
 
 def to_bytes(x: Tensor) -> Tensor:

@@ -11,10 +11,21 @@ import torch
 from torch import Tensor
 
 from orbitwise._core.errors import Error, whole_number
-from orbitwise._core.form import Form, Shape, in_unit_range, to_bytes, to_float
+from orbitwise._core.form import (
+    Form,
+    Shape,
+    full_scale,
+    in_unit_range,
+    to_bytes,
+    to_float,
+    widest_float,
+)
 from orbitwise._core.randomness import content_keys, uniforms
 
 Items = TypeVar("Items")
+
+_WHITE_16 = 65535
+_MOST_BANDS = 16
 
 
 class Transformation(ABC):
@@ -79,20 +90,30 @@ class Transformation(ABC):
     def __call__(self, x: Items, *, seed: int | None = None) -> Items:
         """Transform an item or a batch, with a draw of its own for each item.
 
-        Takes tensors, arrays and Pillow images, and returns the same type. With ``seed``, an
-        item's draw depends only on the seed and the item. Without, it comes from torch's
-        generator, which a ``DataLoader`` seeds anew in each worker.
+        Takes tensors, arrays and Pillow images, and returns the same type. Pixels are 8 or 16
+        bits, or floats up to 1 or 255. With ``seed``, an item's draw depends only on the seed and
+        the item. Without, it comes from torch's generator, which a ``DataLoader`` seeds anew in
+        each worker.
         """
         if isinstance(x, Tensor):
             return cast(Items, self._transform(x, seed))
         if isinstance(x, np.ndarray):
-            return cast(Items, self._transform(torch.from_numpy(x.copy()), seed).numpy())
+            if x.dtype.kind not in "biuf":
+                raise _wrong_type(self, x.dtype)
+            native = x.astype(x.dtype.newbyteorder("="), order="C")
+            result = self._transform(torch.from_numpy(native), seed).numpy()
+            is_same = result.dtype == native.dtype
+            return cast(Items, result.astype(x.dtype, copy=False) if is_same else result)
         from PIL import Image
 
         if isinstance(x, Image.Image):
-            pixels: Any = np.array(x if x.mode in ("L", "RGB", "F") else _as_rgb(x))
+            pixels = _pixels_of(x)
             planes = self(np.atleast_3d(pixels).transpose(2, 0, 1), seed=seed).transpose(1, 2, 0)
-            return cast(Items, Image.fromarray(planes.reshape(pixels.shape)))
+            if pixels.ndim == 3 and planes.dtype.kind == "f":  # Pillow has no colour in floats
+                planes = to_bytes(torch.from_numpy(planes)).numpy()
+            image = Image.fromarray(planes.reshape(pixels.shape))
+            is_widened = x.mode == "I" and image.mode != "F"
+            return cast(Items, image.convert("I") if is_widened else image)
         raise Error(f"{self.spec} takes a tensor, an array or a Pillow image, not {type(x)}.")
 
     def __repr__(self) -> str:
@@ -112,7 +133,7 @@ class Transformation(ABC):
         return False
 
     def _bind(self, form: Form) -> Transformation:
-        """This family for data of the given form; only pre-rendered views depend on it."""
+        """This family for data of the given form; few families depend on it."""
         return self
 
     def _batch_axes(self, x: Tensor) -> int:
@@ -127,25 +148,30 @@ class Transformation(ABC):
                 f"{self.spec} cannot read shape {tuple(x.shape)}. Pass images as C×H×W or "
                 "N×C×H×W, and signals as C×L or N×C×L."
             )
-        if not (x.is_floating_point() or x.dtype == torch.uint8):
-            raise Error(f"{self.spec} takes uint8 or float values, not {x.dtype}. Convert them.")
-        if axes >= 4 + self._takes_views and _looks_channels_last(x):
+        if not (x.is_floating_point() or x.dtype in (torch.uint8, torch.uint16)):
+            raise _wrong_type(self, x.dtype)
+        are_images = axes >= 4 + self._takes_views
+        if are_images and _looks_channels_last(x):
             return self._transform(x.movedim(-1, -3), seed).movedim(-3, -1)
 
-        batch = x[(None,) * (axes - x.ndim)]
+        stored = batch = x[(None,) * (axes - x.ndim)]
+        may_be_signals = self.kind is None and x.ndim == 3 and _looks_like_signals(x)
+        white = full_scale(x) if x.is_floating_point() and are_images and not may_be_signals else 1
+        if x.dtype == torch.uint16:
+            batch = stored.float() / _WHITE_16
+        elif white != 1:  # wide, so that a value that only moves comes back as it was
+            batch = stored.to(widest_float(x)) / white
+            stored = to_bytes(batch.detach())  # and its draw is that of the same image in 8 bits
         views = batch.shape[1] if self._takes_views else 0
-        form = Form(tuple(batch.shape[1 + self._takes_views :]), views, in_unit_range(batch))
-        bound = require_applicable(self, form)
+        shape = tuple(batch.shape[1 + self._takes_views :])
+        bound = require_applicable(self, Form(shape, views, in_unit_range(batch), compared=False))
         if not len(batch):
             return x.clone()
-        if seed is None:
-            uniform = torch.rand(len(batch), bound.randoms, dtype=torch.float64)
-        else:
-            stored = batch.detach().cpu().contiguous().flatten(1).view(torch.uint8)
-            seed = whole_number("seed", seed, least=0)
-            keys = content_keys(stored.numpy())
-            uniform = torch.from_numpy(uniforms(keys, seed, 0, bound.randoms))
-        result = render(bound, batch, bound.draw(uniform, form.shape))
+        result = render(bound, batch, bound.draw(_uniforms(stored, seed, bound.randoms), shape))
+        if x.dtype == torch.uint16 and bound.keeps_range:
+            result = (result * _WHITE_16).round().clamp(0, _WHITE_16).to(x.dtype)
+        elif white != 1:
+            result = (result * white).to(x.dtype)
         return result[(0,) * (axes - x.ndim)]
 
 
@@ -176,11 +202,37 @@ def render(transformation: Transformation, x: Tensor, params: Tensor) -> Tensor:
     return result
 
 
+def _uniforms(batch: Tensor, seed: int | None, count: int) -> Tensor:
+    if seed is None:
+        return torch.rand(len(batch), count, dtype=torch.float64)
+    stored = batch.detach().cpu().contiguous().flatten(1).view(torch.uint8)
+    keys = content_keys(stored.numpy())
+    return torch.from_numpy(uniforms(keys, whole_number("seed", seed, least=0), 0, count))
+
+
 def _looks_channels_last(x: Tensor) -> bool:
-    return x.ndim >= 3 and x.shape[-1] in (1, 3, 4) and min(x.shape[-3:-1]) > 4
+    if x.ndim < 3 or min(x.shape[-3:-1]) <= 4:
+        return False
+    height, width, last = x.shape[-3:]
+    return last in (1, 3, 4) or height == width != last or last <= _MOST_BANDS < min(height, width)
 
 
-def _as_rgb(image: Any) -> Any:
-    if image.mode.startswith("I"):
-        raise Error(f"A Pillow image of mode {image.mode} would be clipped. Pass a float tensor.")
-    return image.convert("RGB")
+def _looks_like_signals(x: Tensor) -> bool:
+    channels, length = x.shape[-2:]
+    return channels == 1 or (channels <= _MOST_BANDS and length >= 6 * channels)
+
+
+def _wrong_type(transformation: Transformation, dtype: object) -> Error:
+    return Error(
+        f"{transformation.spec} takes uint8, uint16 or float values, not {dtype}. Convert them."
+    )
+
+
+def _pixels_of(image: Any) -> np.ndarray:
+    if image.mode != "I":
+        is_kept = image.mode in ("L", "RGB", "F") or image.mode.startswith("I;16")
+        return np.array(image if is_kept else image.convert("RGB"))
+    pixels = np.array(image)  # how Pillow opens some 16-bit files
+    if pixels.min() < 0 or pixels.max() > _WHITE_16:
+        raise Error("This Pillow image of mode I does not fit 16 bits. Pass a float tensor.")
+    return pixels.astype(np.uint16)

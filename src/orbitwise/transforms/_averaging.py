@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -17,13 +18,17 @@ from orbitwise._core.form import Form, Shape
 from orbitwise._core.modules import are_probabilities, in_mode, log_probabilities, output_tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.transformation import Transformation
+from orbitwise.transforms._discrete import Channels, Identity, Invert, Negate
 from orbitwise.transforms._grammar import Spec, parse
+from orbitwise.transforms._occasional import always
+from orbitwise.transforms._photometric import Photometric
+from orbitwise.transforms._products import leaves
 
 SPACES = ("probabilities", "logits", "outputs")
 DRAWN_VIEWS = 8
 
 _LISTED_VIEWS = 48
-_CPU_VALUES, _GPU_VALUES, _FEWEST_ITEMS = 2**18, 2**25, 16  # per call of the model
+_CPU_VALUES, _GPU_VALUES, _FEWEST_ITEMS = 2**18, 2**21, 16  # per call of the model
 
 View = Callable[[Tensor], Tensor]
 
@@ -111,6 +116,9 @@ class Averaged(nn.Module):
         super().__init__()
         self.model, self.over, self.layer, self._plans = model, over, layer, plans
         self.training = False
+        in_place = Photometric | Identity | Invert | Channels | Negate
+        steps = map(always, leaves(plans.transformation))
+        self._may_blur_maps = not all(isinstance(step, in_place) for step in steps)
         parts = model.modules() if isinstance(model, nn.Module) else ()
         self._channels_last = any(isinstance(part, nn.Conv2d) for part in parts)
 
@@ -176,7 +184,20 @@ class Averaged(nn.Module):
             chosen = views[start : start + at_once]
             output = output_tensor(self._call(torch.cat([view(x) for view in chosen])))
             outputs.append(output.unflatten(0, (len(chosen), x.shape[0])))
+        if self._may_blur_maps and not torch.compiler.is_compiling():
+            self._warn_of_maps(x, outputs[0][0])
         return torch.cat(outputs)
+
+    def _warn_of_maps(self, x: Tensor, output: Tensor) -> None:
+        axes = x.ndim - 2 - self._plans.transformation._takes_views  # 2 for images, 1 for signals
+        if axes > 0 and output.ndim >= 3 and min(output.shape[-axes:]) > 1:
+            self._may_blur_maps = False
+            warnings.warn(
+                f"The model returns a map of shape {tuple(output.shape[1:])} for each item, and "
+                f"average() does not move maps back after {self._plans.transformation.spec}. "
+                "The mean mixes different places, and is wrong for segmentation.",
+                stacklevel=2,
+            )
 
     def _call(self, batch: Tensor) -> Any:
         """Convolutions on the CPU are much quicker channels-last, which not every model accepts."""

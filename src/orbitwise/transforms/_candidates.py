@@ -1,12 +1,13 @@
 """Which transformations are tried."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import Identity
-from orbitwise.transforms._grammar import Spec, parse, product
+from orbitwise.transforms._grammar import Spec, named, parse, product, spec_of
 from orbitwise.transforms._registry import FAMILIES
 from orbitwise.transforms._steps import Step
 
@@ -30,7 +31,22 @@ def parse_candidates(specs: Specs | None) -> list[Transformation] | None:
     given = listed(specs)
     parsed = [parse(spec) for i, spec in enumerate(given) if spec not in given[:i]]
     baseline = next((t for t in parsed if isinstance(t, Identity)), parse("none"))
-    return [baseline, *(t for t in parsed if t is not baseline)]
+    return _told_apart([baseline, *(t for t in parsed if t is not baseline)])
+
+
+def _told_apart(candidates: list[Transformation]) -> list[Transformation]:
+    """Results are looked up by name, and every pipeline is called Compose."""
+    taken = {t.spec for t in candidates if spec_of(t) is not None}
+    distinct = []
+    for candidate in candidates:
+        if spec_of(candidate) is None:
+            numbered = (f"{candidate.spec}#{number}" for number in itertools.count(2))
+            name = next(n for n in itertools.chain([candidate.spec], numbered) if n not in taken)
+            taken.add(name)
+            distinct.append(candidate if name == candidate.spec else named(candidate, name))
+        else:
+            distinct.append(candidate)
+    return distinct
 
 
 def default_candidates(data: Dataset) -> list[Transformation]:

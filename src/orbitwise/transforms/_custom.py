@@ -4,15 +4,16 @@ import copy
 import inspect
 import math
 import random
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from orbitwise._core.errors import Error, one_of
+from orbitwise._core.errors import Error, is_out_of_memory, one_of
 from orbitwise._core.form import Form, Shape, to_bytes, to_float
 from orbitwise._core.seeding import seeded
 from orbitwise._core.transformation import Transformation
@@ -20,6 +21,9 @@ from orbitwise.transforms._discrete import ListedGroup
 from orbitwise.transforms._products import MAX_GROUP_ORDER, Probe, first_distinct, too_large
 
 _MAX_TABLE_VALUES = 2**27
+_STANDARDISERS = ("Normalize", "Denormalize")
+_PIPELINES = ("Compose", "ReplayCompose", "Sequential")
+_TRIAL_DRAWS = 8
 
 
 def permutation_group(generators: Any, *, name: str = "permutations") -> Transformation:
@@ -80,6 +84,9 @@ def wrap(
     ``takes`` says what it is called with: ``"tensor"`` (C×H×W floats in [0, 1], as torchvision
     takes), ``"batch"`` (1×C×H×W, kornia), ``"albumentations"`` (``image=`` H×W×C), ``"numpy"``
     (H×W×C floats) or ``"pil"``. ``"auto"`` knows those three libraries, and else gives a tensor.
+
+    Analyses and training set views beside plain items, so they leave out a pipeline's
+    ``Normalize``. A direct call keeps it.
     """
     if not callable(function):
         raise Error(f"wrap() takes a callable, not {function!r}.")
@@ -172,6 +179,7 @@ class _Wrapped(Transformation):
         self.function = copy.deepcopy(function) if takes == "albumentations" else function
         self.takes, self._spec = takes, name
         self.kind = None if takes in ("tensor", "batch") else "image"
+        self._comparable: dict[Form, Callable[..., Any]] = {}
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
         return (uniform * 2**32).floor()
@@ -189,21 +197,77 @@ class _Wrapped(Transformation):
                     )
         return torch.stack(results).to(x)
 
+    def _bind(self, form: Form) -> Transformation:
+        if not form.compared:
+            return self
+        bound = copy.copy(self)
+        if form in self._comparable:
+            bound.function = self._comparable[form]
+            return bound
+        bound.function = _without_standardising(self.function)
+        if form.kind == "image" and form.unit_range and bound._rescales(form.shape):
+            raise Error(
+                f"{self.spec} standardises or rescales the images, so its views cannot be compared "
+                "with the items themselves. Leave out Normalize, and return values from 0 to 1."
+            )
+        if bound.function is not self.function:
+            warnings.warn(
+                f"{self.spec} is used without its Normalize, which the plain items do not get.",
+                stacklevel=2,
+            )
+        self._comparable[form] = bound.function
+        return bound
+
+    def _rescales(self, shape: Shape) -> bool:
+        """Whether nearly every draw takes black well below 0, or white to about 255."""
+        trial = torch.zeros(_TRIAL_DRAWS, *shape)
+        trial[..., ::4, ::4] = 1
+        views = self.apply(trial, torch.arange(_TRIAL_DRAWS).double()[:, None]).flatten(1)
+        is_shifted = views.median(1).values < -0.2
+        is_stretched = (views.amin(1) >= 0) & (views.amax(1) > 8)
+        return int(((is_shifted | is_stretched) & views.isfinite().all(1)).sum()) >= len(views) - 1
+
     def _seed(self, seed: int) -> None:
         random.seed(seed)
         np.random.seed(seed)
         torch.default_generator.manual_seed(seed)
-        if inspect.ismethod(reseed := getattr(self.function, "set_random_seed", None)):
+        share = getattr(self.function, "set_random_state", None)
+        if self.takes == "albumentations" and share is not None:
+            # Its set_random_seed starts every step alike, so that all draw the same numbers.
+            share(np.random.default_rng(seed), random.Random(seed))
+        elif inspect.ismethod(reseed := getattr(self.function, "set_random_seed", None)):
             reseed(seed)
 
     def _call(self, item: Tensor) -> Tensor:
         try:
             return to_float(torch.as_tensor(_CALLS[self.takes](self.function, item)))
         except Exception as error:
+            if is_out_of_memory(error):
+                raise
             raise Error(
                 f"{self.spec} failed on a {self.takes} item of shape {tuple(item.shape)}: {error}. "
                 "Set wrap(takes=...) to what it expects."
             ) from error
+
+
+def _without_standardising(pipeline: Any) -> Any:
+    """A copy without those steps, or the pipeline itself if it has none."""
+    is_listed = type(pipeline).__name__ in _PIPELINES and hasattr(pipeline, "transforms")
+    if not (is_listed or isinstance(pipeline, nn.Sequential)):
+        return pipeline
+    steps = dict(enumerate(pipeline.transforms)) if is_listed else pipeline._modules
+    kept = {
+        key: _without_standardising(step)
+        for key, step in steps.items()
+        if type(step).__name__ not in _STANDARDISERS
+    }
+    if all(kept.get(key) is step for key, step in steps.items()):
+        return pipeline
+    if not kept and isinstance(pipeline, nn.Module):  # torchvision cannot run an empty one
+        return nn.Identity()
+    trimmed = copy.copy(pipeline)
+    vars(trimmed).update({"transforms": list(kept.values())} if is_listed else {"_modules": kept})
+    return trimmed
 
 
 @contextmanager

@@ -108,8 +108,20 @@ class ResizedCrop(Transformation):
         down = _sources(top, height, x.shape[-2]).to(exact)[:, :, None]
         across = _sources(left, width, x.shape[-1]).to(exact)[:, None]
         places = torch.stack(torch.broadcast_tensors(across, down), dim=-1)
-        enlarged = functional.grid_sample(exact, places, padding_mode="border", align_corners=False)
-        return enlarged.to(x.dtype)
+        return _sample(exact, places, "bilinear", "edge").to(x.dtype)
+
+
+def _sample(x: Tensor, places: Tensor, interp: str, fill: str) -> Tensor:
+    padding = "border" if fill == "edge" else "zeros"
+    if padding == "border" and x.is_mps:  # which older releases of torch lack there
+        places, padding = _within_border(places, x.shape), "zeros"
+    return functional.grid_sample(x, places, interp, padding, align_corners=False)
+
+
+def _within_border(places: Tensor, shape: Shape) -> Tensor:
+    """No further out than the centres of the outermost pixels."""
+    reach = places.new_tensor([1 - 1 / shape[-1], 1 - 1 / shape[-2]])
+    return places.clamp(-reach, reach)
 
 
 def _sources(start: Tensor, length: Tensor, side: int) -> Tensor:
@@ -142,14 +154,8 @@ class Warp(Transformation):
         down = (torch.arange(height).to(exact) - (height - 1) / 2)[:, None]
         source_x = (a * across + b * down) * (2 / width)
         source_y = (c * across + d * down) * (2 / height)
-        warped = functional.grid_sample(
-            exact,
-            torch.stack((source_x, source_y), dim=-1),
-            mode=self.interp,
-            padding_mode="border" if self.fill == "edge" else "zeros",
-            align_corners=False,
-        )
-        return warped.to(x.dtype)
+        places = torch.stack((source_x, source_y), dim=-1)
+        return _sample(exact, places, self.interp, self.fill).to(x.dtype)
 
 
 class Rotate(Warp):

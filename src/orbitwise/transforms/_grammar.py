@@ -16,6 +16,8 @@ from orbitwise.transforms._steps import Step
 
 Spec = str | Path | Transformation | Callable[..., Any]
 
+_MOST_STEPS, _LONGEST_SPEC = 100, 10_000
+
 
 def parse(spec: Spec) -> Transformation:
     """The transformation that a spec or a policy file names. A callable goes to :func:`wrap`.
@@ -28,16 +30,16 @@ def parse(spec: Spec) -> Transformation:
     if callable(spec):
         return wrap(spec)
     if names_a_policy(spec):
-        return _named(_parse_steps(read_policy(spec)[0]), str(spec))
+        return named(_parse_steps(read_policy(spec)[0]), str(spec))
     if not isinstance(spec, str):
         raise Error(f"A transformation is a spec such as 'hflip', or a callable; not {spec!r}.")
-    return _named(_parse_steps(spec), spec)
+    return named(_parse_steps(spec), spec)
 
 
 def product(*factors: Spec) -> Transformation:
     """The factors applied from left to right, as ``+`` does in a spec."""
     parsed = [parse(factor) for factor in factors]
-    return _named(compose(parsed), "+".join(factor.spec for factor in parsed) or "none")
+    return named(compose(parsed), "+".join(factor.spec for factor in parsed) or "none")
 
 
 def spec_of(transformation: Transformation) -> str | None:
@@ -46,13 +48,18 @@ def spec_of(transformation: Transformation) -> str | None:
     return None if None in steps else "+".join(map(str, steps))
 
 
-def _named(transformation: Transformation, spec: str) -> Transformation:
-    named = copy.copy(transformation)
-    named._spec = spec
-    return named
+def named(transformation: Transformation, spec: str) -> Transformation:
+    twin = copy.copy(transformation)
+    twin._spec = spec
+    return twin
 
 
 def _parse_steps(spec: str) -> Transformation:
+    if len(spec) > _LONGEST_SPEC or spec.count("+") >= _MOST_STEPS:
+        raise Error(
+            f"The spec that starts {spec[:40]!r} is too long. The limit is {_MOST_STEPS} steps "
+            f"and {_LONGEST_SPEC:,} characters."
+        )
     return compose([_parse_step(step, spec).build() for step in spec.split("+")])
 
 

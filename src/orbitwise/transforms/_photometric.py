@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from orbitwise._core.form import Form, Shape
+from orbitwise._core.form import Form, Shape, widest_float
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import NEEDS_UNIT_RANGE, needs_colour
 
@@ -44,21 +44,25 @@ def luma(x: Tensor) -> Tensor:
 
 
 class Jitter(Photometric):
-    """Brightness, contrast, then saturation. Each parameter is its factor less one."""
+    """Brightness, contrast, then saturation. Each parameter is its factor less one.
+
+    Only three channels have a saturation. Other numbers of bands count equally in the mean.
+    """
 
     randoms = 3
 
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
         brightness, contrast, saturation = _per_item(1 + params, x)
         x = (x * brightness).clamp(0, 1)
+        has_colour = x.shape[1] == 3
         # Summing in float64 keeps the mean independent of how the batch is split.
-        mean = luma(x).mean((1, 2, 3), keepdim=True, dtype=torch.float64).to(x.dtype)
+        levels = luma(x) if has_colour else x
+        mean = levels.mean((1, 2, 3), keepdim=True, dtype=widest_float(x)).to(x.dtype)
         x = (mean + contrast * (x - mean)).clamp(0, 1)
+        if not has_colour:
+            return x
         grey = luma(x)
         return (grey + saturation * (x - grey)).clamp(0, 1)
-
-    def obstacle(self, form: Form) -> str | None:
-        return super().obstacle(form) or (None if form.shape[0] == 1 else needs_colour(form))
 
 
 class Grey(Photometric):
