@@ -29,7 +29,6 @@ class Library:
         torch.manual_seed(0)
         if not self.name.startswith("albumentations"):
             return transform(images)
-        # Not set_random_seed, which in albumentations gives every step the same draws.
         transform.set_random_state(np.random.default_rng(0), random.Random(0))
         arrays = images.permute(0, 2, 3, 1).contiguous().numpy()
         results = np.stack([transform(image=array)["image"] for array in arrays])

@@ -4,21 +4,21 @@ import html
 from dataclasses import dataclass
 from typing import Any
 
-from orbitwise._core.errors import one_of, whole_number
+from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.result import Result
 from orbitwise._export.steps import Step, plan
 from orbitwise._export.to_albumentations import Albumentations, AlbumentationsX
 from orbitwise._export.to_kornia import Kornia
 from orbitwise._export.to_torchvision import Torchvision
 from orbitwise._export.writer import Writer
-from orbitwise.transforms._grammar import Spec, parse
+from orbitwise.transforms._grammar import Spec, parse, spec_of
 from orbitwise.transforms._policy_file import names_a_policy, read_policy
 
 WRITERS: dict[str, type[Writer]] = {
     writer.target: writer for writer in (Torchvision, Kornia, Albumentations, AlbumentationsX)
 }
 
-_ANALYSIS_SIZE = 32
+_ANALYSIS_SIZE, _LONGEST_SIDE = 32, 2**14
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,10 +63,15 @@ def export(spec: Spec, *, to: str, size: int | None = None) -> Export:
     writer = WRITERS[one_of("target", to, WRITERS)]()
     transformation = parse(spec)
     held, stored_size = (transformation.spec, None)
-    if not callable(spec) and names_a_policy(spec):
+    if callable(spec):  # its name may be that of a policy file
+        held = spec_of(transformation) or held
+    elif names_a_policy(spec):
         held, stored_size = read_policy(spec)
     analysis_size = stored_size or _ANALYSIS_SIZE
     side = analysis_size if size is None else whole_number("size", size, least=2)
+    if max(side, analysis_size) > _LONGEST_SIDE:
+        what = "--size" if size is not None and side > _LONGEST_SIDE else f"The size in {spec}"
+        raise Error(f"{what} is over the limit of {_LONGEST_SIDE:,} pixels a side. Lower it.")
     steps = plan(transformation, analysis_size, side)
 
     # !a escapes newlines and terminal codes, so the user's text cannot leave its comment.

@@ -57,6 +57,28 @@ class EdgeBlur(A.ImageOnlyTransform):
         return blurred.reshape(img.shape)
 '''
 
+_COMPOSE = '''
+class Independent(A.Compose):
+    """Compose that draws apart for each step, each DataLoader worker and each epoch."""
+
+    worker = None
+
+    def set_random_seed(self, seed):
+        # One stream for all steps. Compose would start each of them from this seed.
+        self.seed = seed
+        self.set_random_state(np.random.default_rng(seed), random.Random(seed))
+
+    def __call__(self, *args, **data):
+        worker = multiprocessing.parent_process() and multiprocessing.current_process().pid
+        if worker != self.worker:
+            # Workers get copies of one stream, but the random module differs in each.
+            self.worker = worker
+            self.set_random_seed(self.py_random.getrandbits(64) ^ random.getrandbits(64))
+        return super().__call__(*args, **data)
+'''
+
+_IMPORTS = {"A.": "import albumentations as A", "cv2.": "import cv2", "np.": "import numpy as np"}
+
 _USAGE = (
     "Augmentation for {}, written by orbitwise.\n\n"
     'transform(image=image)["image"] takes one H x W x C array, uint8 or float32 in [0, 1].'
@@ -65,19 +87,15 @@ _USAGE = (
 
 class Albumentations(Writer):
     target = "albumentations"
-    usage = _USAGE.format("albumentations") + (
-        "\nSeed it with transform.set_random_state: seed= gives every step the same draws."
-    )
+    usage = _USAGE.format("albumentations")
     imports: ClassVar[dict[str, str]] = {
-        "A.": "import albumentations as A",
-        "cv2.": "import cv2",
-        "np.": "import numpy as np",
+        "multiprocessing.": "import multiprocessing\nimport random\n",
+        **_IMPORTS,
     }
 
     colour_suffix: ClassVar[str] = ""
     gamma_argument: ClassVar[str] = "gamma_limit"
     noise_options: ClassVar[dict[str, object]] = {"per_channel": True, "noise_scale_factor": 1.0}
-    compose_options: ClassVar[dict[str, object]] = {"strict": True}
     drawing: ClassVar[dict[str, str]] = {
         "sample": "get_params_dependent_on_data(self, params, data)",
         "inherited": "get_params_dependent_on_data(params, data)",
@@ -88,7 +106,7 @@ class Albumentations(Writer):
     """How a transform of one's own draws its parameters."""
 
     def pipeline(self, calls: list[Call]) -> Call:
-        return Call("A.Compose", calls, p=1.0, **self.compose_options)
+        return self.helper(_COMPOSE, calls, p=1.0, strict=True)
 
     def occasionally(self, calls: list[Call], chance: float) -> Call:
         return calls[0].but(p=chance) if len(calls) == 1 else Call("A.Sequential", calls, p=chance)
@@ -165,14 +183,13 @@ class AlbumentationsX(Albumentations):
     target = "albumentationsx"
     usage = _USAGE.format("AlbumentationsX")
     imports: ClassVar[dict[str, str]] = {
-        **Albumentations.imports,
+        **_IMPORTS,
         "SampledParams": "from albumentations.core.transforms_interface import SampledParams",
     }
 
     colour_suffix = "_range"
     gamma_argument = "gamma_range"
     noise_options: ClassVar[dict[str, object]] = {"per_channel": True}
-    compose_options: ClassVar[dict[str, object]] = {"strict": True, "telemetry": False}
     drawing: ClassVar[dict[str, str]] = {
         "sample": "sample_parameters(self, params, data, targets, sampling)",
         "inherited": "sample_parameters(params, data, targets, sampling)",
@@ -180,6 +197,10 @@ class AlbumentationsX(Albumentations):
         "opening": "SampledParams(params=",
         "closing": ")",
     }
+
+    def pipeline(self, calls: list[Call]) -> Call:
+        """Its own Compose keeps steps and workers apart."""
+        return Call("A.Compose", calls, p=1.0, strict=True, telemetry=False)
 
 
 def _affine(step: Step, **drawn: object) -> Call:
