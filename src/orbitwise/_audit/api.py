@@ -1,17 +1,25 @@
 """Is my model invariant?"""
 
-import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from typing_extensions import Unpack
 
-from orbitwise._audit import model_inputs
-from orbitwise._audit.metrics import Classifier, OrbitScores, score_orbits
+from orbitwise._audit import checks, model_inputs, model_outputs
+from orbitwise._audit.metrics import (
+    Classifier,
+    NotProbabilityError,
+    OrbitScores,
+    RejectedError,
+    could_be_probability,
+    score_orbits,
+)
+from orbitwise._audit.model_inputs import Feed
 from orbitwise._core.dataset import Dataset, first_views
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, check_views, one_of
@@ -22,9 +30,8 @@ from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._models.files.loaded import Loaded
-from orbitwise._models.files.opening import open_model
+from orbitwise._models.opening import open_any
 from orbitwise._samples.summary import DataSummary, summarise
-from orbitwise.transforms._averaging import Averaged
 from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
 
 _WORST_ITEMS = 10
@@ -84,6 +91,13 @@ class Audit(Reported):
     """On untransformed items."""
     candidates: tuple[Audited, ...]
     warnings: tuple[str, ...]
+    mean: tuple[float, ...] | None = None
+    """What was subtracted from the model's input. Its size is ``data.shape``."""
+    std: tuple[float, ...] | None = None
+    setup: tuple[str, ...] = ()
+    """The size and the normalisation with where they came from, and how the outputs were read."""
+    doubt: str | None = None
+    """The warning that makes the consistency worthless, if any does. It fails ``--fail-under``."""
 
     def __getitem__(self, transform: str) -> Audited:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]
@@ -103,54 +117,84 @@ def audit(
     test: DataLike = None,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
-    size: int | Literal["native"] | None = None,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
     device: str | torch.device = "auto",
     **reading: Unpack[Reading],
 ) -> Audit:
     """Measure whether a model ignores some transformations.
 
     Args:
-        model: A ``train`` folder, a ``torch.export`` or ONNX file, or any callable from float32
-            batches in [0, 1] to logits or probabilities. A module is run where it lies.
+        model: A ``train`` folder, a ``torch.export`` or ONNX file, the name or folder of a timm
+            or transformers classifier, or any callable from float32 batches to logits or
+            probabilities. A module is run where it lies.
         transforms: By default, what a ``train`` folder was trained with, or else all that suit.
-        mean: Subtracted after each transformation, for a model that expects it; per channel.
+        mean: Subtracted after each transformation, per channel. By default what the model
+            states; without either, it gets values in [0, 1].
         std: The divisor that goes with it.
-        classes: The names of the model's outputs, in order.
+        classes: The names of the model's outputs, in order. By default those that it states.
         split: ``auto`` audits the data's test set if it has one.
         views: The most views of an item. By default, orbits of up to 100 are whole, and others
             have 12.
+        size: By default the model's own, or else the images'.
 
     The other arguments are those of :func:`load`.
     """
     given, most, place = parse_candidates(transforms), check_views(views), resolve_device(device)
-    loaded, place = _open(model, place)
-    options: dict[str, Any] = {"samples": samples, "seed": seed, **reading}
-    options["size"] = model_inputs.size_for(loaded.shape) if size is None else size
     wants_test = one_of("split", split, ("auto", "train", "test")) != "train"
-    sample = read(data, labels, **options, shrink=False, with_test=wants_test, test=test)
-    if wants_test and sample.test is not None:
-        sample = read(sample.test, None, samples=samples, seed=seed, size="native")
-    elif split == "test":
-        raise Error(f"{sample.source} has no test set. Give --test, or drop --split.")
-    sample = model_inputs.fit_shape(sample, loaded.shape)
-    sample = model_inputs.name_outputs(sample, loaded.classes if classes is None else classes)
-    prepare = model_inputs.standardiser(mean, std, sample.form)
-    classifier = Classifier(loaded.module, place, loaded.takes_views, prepare)
+    loaded, place = open_any(model, place)
 
+    def read_split(size: Any) -> Dataset:
+        options: dict[str, Any] = {"samples": samples, "seed": seed, "size": size, **reading}
+        found = read(data, labels, **options, shrink=False, with_test=wants_test, test=test)
+        if wants_test and found.test is not None:
+            return read(found.test, None, samples=samples, seed=seed, size="native")
+        if split == "test":
+            raise Error(f"{found.source} has no test set. Give --test, or drop --split.")
+        return found
+
+    is_decoded = isinstance(data, Dataset)
+    sample, sized = model_inputs.read_at_its_size(read_split, loaded, size, is_decoded=is_decoded)
+    sample, feed = model_inputs.fit_axes(sample, loaded)
+    feed = model_inputs.fit_values(feed, loaded, mean, std)
+    binding = loaded.classes if classes is None and loaded.is_own else classes
+    named = None if binding is None else model_outputs.by_given_names(sample, binding)
     if given is None:
         was_trained = loaded.transform not in (None, "none")
         given = parse_candidates(loaded.transform) if was_trained else default_candidates(sample)
     orbits = [plan_audit(t, sample.form, most, seed) for t in given or ()]
-    clean = classifier.predict(sample)
-    accuracy, warnings = model_inputs.check_accuracy(sample, clean)
-    names = [*sample.classes, *map(str, range(len(sample.classes), clean.shape[1]))]
-    candidates = [_report(sample, o, score_orbits(classifier, sample, o), names) for o in orbits]
-    return Audit(
-        data=summarise(sample, seed),
-        accuracy=accuracy,
-        candidates=tuple(candidates),
-        warnings=warnings,
-    )
+
+    classifier, feed, scores = _first_pass(loaded, place, feed, sample)
+
+    def measure(classifier: Classifier) -> Audit:
+        clean = classifier.interpret(scores)
+        matched = named or model_outputs.by_what_is_known(sample, loaded.classes, clean)
+        items = matched.data
+        accuracy, warnings, doubt = checks.check_accuracy(items, clean, is_guess=matched.is_guess)
+        if mean is None and std is None and not loaded.is_own:
+            warnings += checks.better_normalisation(classifier, feed, items, clean)
+        names = [*items.classes, *map(str, range(len(items.classes), clean.shape[1]))]
+        setup = [sized, *feed.describe()]
+        if scores.shape[1] == 1:
+            meaning = "probability" if classifier.gives_probability else "logit"
+            setup.append(f"one output, read as the {meaning} of {names[1]!r}")
+        if matched.how and items.y is not None:
+            setup.append(matched.how)
+        return Audit(
+            data=summarise(items, seed),
+            accuracy=accuracy,
+            candidates=tuple(
+                _report(items, o, score_orbits(classifier, items, o), names) for o in orbits
+            ),
+            warnings=tuple(filter(None, (*warnings, matched.warning))),
+            mean=feed.mean,
+            std=feed.std,
+            setup=tuple(setup),
+            doubt=doubt,
+        )
+
+    with suppress(NotProbabilityError):  # a view may show that it was a logit after all
+        return measure(replace(classifier, gives_probability=could_be_probability(scores)))
+    return measure(classifier)
 
 
 def plan_audit(transformation: Transformation, form: Form, most: int | None, seed: int) -> Orbit:
@@ -159,15 +203,20 @@ def plan_audit(transformation: Transformation, form: Form, most: int | None, see
     )
 
 
-def _open(model: Any, device: torch.device) -> tuple[Loaded, torch.device]:
-    if isinstance(model, str | os.PathLike):
-        return open_model(model, device), device
-    if not callable(model):
-        raise Error(f"The model must be a path or a callable, not {type(model).__name__}.")
-    tensors = [*model.parameters(), *model.buffers()] if isinstance(model, nn.Module) else []
-    takes_views = isinstance(model, Averaged) and model._plans.transformation._takes_views
-    home = tensors[0].device if tensors else torch.device("cpu")
-    return Loaded(model, takes_views=takes_views), home
+def _first_pass(
+    loaded: Loaded, device: torch.device, feed: Feed, data: Dataset
+) -> tuple[Classifier, Feed, Tensor]:
+    """The clean scores. A model that does not say where its channels go shows it by failing."""
+    classifier = Classifier(loaded.module, device, loaded.takes_views, feed)
+    try:
+        return classifier, feed, classifier.clean_scores(data)
+    except RejectedError:
+        if data.form.kind == "image" and not loaded.channels_first and not any(loaded.shape or ()):
+            feed = replace(feed, channels_last=True)
+            classifier = replace(classifier, prepare=feed)
+            with suppress(Error):
+                return classifier, feed, classifier.clean_scores(data)
+        raise
 
 
 def _report(data: Dataset, orbit: Orbit, scores: OrbitScores, names: Sequence[str]) -> Audited:

@@ -10,13 +10,21 @@ import torch
 from torch import Tensor
 
 from orbitwise._core.dataset import Dataset, keys_of
-from orbitwise._core.errors import Error
+from orbitwise._core.errors import Error, is_out_of_memory
 from orbitwise._core.form import to_float
 from orbitwise._core.modules import in_mode, log_probabilities, output_tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
 
-_CPU_VALUES, _GPU_VALUES, _FEWEST_ITEMS = 2**18, 2**24, 8
+_CPU_VALUES, _GPU_VALUES, _FEWEST_ITEMS = 2**18, 2**21, 8
+
+
+class RejectedError(Error):
+    """The model raised on its input."""
+
+
+class NotProbabilityError(Error):
+    """A single output that was taken for a probability left [0, 1]."""
 
 
 @dataclass(frozen=True)
@@ -28,17 +36,24 @@ class Classifier:
     takes_views: bool = False
     """Whether it is averaged over pre-rendered views, and so wants them all."""
     prepare: Callable[[Tensor], Tensor] | None = None
+    gives_probability: bool = False
+    """Whether its single output is the probability of class 1, and not the logit."""
 
     def __call__(self, x: Tensor) -> Tensor:
-        batch = to_float(x.to(self.device)).to(torch.float32, copy=True)
+        return self.interpret(self.scores(x))
+
+    def scores(self, x: Tensor) -> Tensor:
+        """A row for each item, as the model gives it."""
+        batch = to_float(x if x.dtype != torch.uint8 else x.to(self.device))
+        batch = batch.to(self.device, torch.float32, copy=True)
         with torch.no_grad(), in_mode(self.model, training=False):
             try:
                 output = self.model(self.prepare(batch) if self.prepare else batch)
-            except Error:
-                raise
             except Exception as error:
+                if isinstance(error, Error) or is_out_of_memory(error):
+                    raise
                 cause = str(error).strip().partition("\n")[0].rstrip(".")
-                raise Error(
+                raise RejectedError(
                     f"The model fails on a float32 batch of shape {tuple(batch.shape)}: {cause}. "
                     "Check --size and the number of channels."
                 ) from error
@@ -46,7 +61,8 @@ class Classifier:
         if (
             not scores.is_floating_point()
             or scores.shape[:1] != x.shape[:1]
-            or scores.squeeze().ndim > 2
+            or not scores.numel()
+            or scores[0].squeeze().ndim > 1
         ):
             raise Error(
                 f"The model returned {scores.dtype} of shape {tuple(scores.shape)} for {len(x)} "
@@ -54,21 +70,39 @@ class Classifier:
             )
         if scores.isnan().any() or scores.isposinf().any():
             raise Error("The model returned NaN or infinity. Check --mean and --std.")
-        rows = scores.reshape(len(x), -1).clamp(min=torch.finfo(scores.dtype).min)
-        return log_probabilities(rows if rows.dtype.itemsize == 2 else rows.double()).double()
+        return scores.reshape(len(x), -1).clamp(min=torch.finfo(scores.dtype).min)
+
+    def interpret(self, scores: Tensor) -> Tensor:
+        if not self.gives_probability:
+            is_coarse = scores.dtype.itemsize == 2
+            return log_probabilities(scores if is_coarse else scores.double()).double()
+        if not could_be_probability(scores):
+            raise NotProbabilityError("The model's output is not a probability.")
+        both = torch.cat((1 - scores.double(), scores.double()), dim=1)
+        return both.clamp(
+            torch.finfo(torch.float32).eps / 2, 1
+        ).log()  # a sigmoid rounds to 1 there
 
     def batches(self, data: Dataset) -> Iterator[slice]:
         values = _GPU_VALUES if self.device.type == "cuda" else _CPU_VALUES
         step = max(_FEWEST_ITEMS, values // math.prod(data.form.shape))
         return (slice(start, start + step) for start in range(0, len(data), step))
 
+    def clean_scores(self, data: Dataset) -> Tensor:
+        x = data.x[:, 0] if data.has_views and not self.takes_views else data.x
+        return torch.cat([self.scores(x[batch]) for batch in self.batches(data)])
+
     def predict(self, data: Dataset) -> Tensor:
         """Log-probabilities of the untransformed items."""
-        x = data.x[:, 0] if data.has_views and not self.takes_views else data.x
-        return torch.cat([self(x[batch]) for batch in self.batches(data)])
+        return self.interpret(self.clean_scores(data))
 
     def hits(self, data: Dataset) -> np.ndarray:
         return np.asarray(self.predict(data).argmax(1) == data.y)
+
+
+def could_be_probability(scores: Tensor) -> bool:
+    """One column within [0, 1], give or take the error of a fast sigmoid."""
+    return scores.shape[1] == 1 and bool(((scores.double() - 0.5).abs() <= 0.5 + 1e-5).all())
 
 
 @dataclass(frozen=True)

@@ -1,107 +1,165 @@
-"""Fitting data to a model that someone else trained, and noticing when it does not fit."""
+"""Giving a model that someone else trained its input: the size, the axes and the values."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import torch
-from scipy import special
 from torch import Tensor
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
-from orbitwise._core.form import Form
+from orbitwise._core.form import Form, Shape
+from orbitwise._models.files.loaded import Loaded
 
-Expected = tuple[int | None, ...] | None
+Expected = tuple[int | None, ...]
 
-
-def size_for(expected: Expected) -> int | None:
-    is_square = expected is not None and len(expected) == 3 and expected[1] == expected[2]
-    return expected[1] if expected and is_square else None
+_MOST_BANDS = 16
 
 
-def fit_shape(data: Dataset, expected: Expected) -> Dataset:
+@dataclass(frozen=True)
+class Feed:
+    """From transformed items, channels first, to what the model takes."""
+
+    form: Form
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+    origin: str = ""
+    """Of the mean and the deviation."""
+    blue_first: bool = False
+    channels_last: bool = False
+    bare: Shape | None = None
+    """An item's shape, for a model that takes one channel without an axis for it."""
+
+    @property
+    def channels(self) -> int:
+        return self.form.shape[0]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        axis = -len(self.form.shape)
+        if not self.normalises_by((0.0,), (1.0,)):
+            shape = (-1, *[1] * (-axis - 1))
+            x = (x - x.new_tensor(self.mean).view(shape)) / x.new_tensor(self.std).view(shape)
+        x = x.flip(axis) if self.blue_first else x
+        x = x.movedim(axis, -1).contiguous() if self.channels_last else x
+        return x if self.bare is None else x.reshape(len(x), *self.bare)
+
+    def normalises_by(self, mean: Sequence[float], std: Sequence[float]) -> bool:
+        pairs = ((self.mean, mean), (self.std, std))
+        return all(torch.allclose(torch.tensor(a), torch.tensor(b)) for a, b in pairs)
+
+    def describe(self) -> list[str]:
+        is_plain = self.normalises_by((0.0,), (1.0,))
+        values = f"mean {as_flag(self.mean)} and std {as_flag(self.std)}"
+        facts = [("no normalisation" if is_plain else values) + self.origin]
+        return facts + ["blue first"] * self.blue_first + ["channels last"] * self.channels_last
+
+
+def as_flag(values: Sequence[float]) -> str:
+    return ",".join(f"{value:.5g}" for value in (values[:1] if len(set(values)) == 1 else values))
+
+
+def read_at_its_size(
+    read: Callable[[Any], Dataset], loaded: Loaded, size: Any, *, is_decoded: bool
+) -> tuple[Dataset, str]:
+    """The items, and their size with where it came from. ``read`` takes a size."""
+    if size not in (None, "native"):
+        data, origin = read(size), "as asked"
+    elif size is None and (own := _own_size(loaded)):
+        data, origin = read(own), "the model's own size"
+    else:
+        data, origin = read(None), "the data's own size"
+        stored = None if is_decoded or data.form.kind != "image" else data.stored
+        if stored and stored.side and len(stored.sizes) > 1:
+            data, origin = read(stored.side), "the median image's shorter side"
+    if data.form.kind != "image":
+        return data, f"signals of length {data.form.shape[-1]}"
+    return data, f"{_shown(data.form.shape[1:])}, {origin}"
+
+
+def _own_size(loaded: Loaded) -> tuple[int, int] | None:
+    if loaded.shape is None or len(loaded.shape) != 3:
+        return loaded.size
+    height, width = loaded.shape[:2] if _is_channels_last(loaded) else loaded.shape[1:]
+    if height and width:
+        return height, width
+    fixed = height or width
+    return loaded.size or ((fixed, fixed) if fixed else None)
+
+
+def _is_channels_last(loaded: Loaded) -> bool:
+    if loaded.channels_first or loaded.shape is None or len(loaded.shape) != 3:
+        return False
+    first, middle, last = loaded.shape
+    if last is None or first in (1, 3):
+        return False
+    is_shortest = last <= _MOST_BANDS < min(first or math.inf, middle or math.inf)
+    return last in (1, 3) or is_shortest or (first is not None and first == middle != last)
+
+
+def fit_axes(data: Dataset, loaded: Loaded) -> tuple[Dataset, Feed]:
+    expected, is_last = loaded.shape, _is_channels_last(loaded)
     if expected is None:
-        return data
-    if len(expected) == 3 == len(data.form.shape) and (data.form.shape[0], expected[0]) == (1, 3):
+        return data, Feed(data.form)
+    channels = expected[-1] if is_last else expected[0]
+    if len(expected) == 3 == len(data.form.shape) and (data.form.shape[0], channels) == (1, 3):
         note = "grey repeated over three channels, as the model expects"
         data = replace(data, x=data.x.repeat_interleave(3, dim=-3), notes=(*data.notes, note))
     shape = data.form.shape
-    if len(shape) != len(expected) or any(
-        e not in (s, None) for s, e in zip(shape, expected, strict=True)
-    ):
-        wanted = "×".join(str(length or "any") for length in expected)
+    feed = Feed(data.form, blue_first=loaded.blue_first and shape[0] == 3)
+    if not is_last and _fits(shape, expected):
+        return data, feed
+    may_be_last = is_last or (len(shape) == 2 and not loaded.channels_first)
+    if may_be_last and _fits((*shape[1:], shape[0]), expected):
+        return data, replace(feed, channels_last=True)
+    for bare in (shape[1:], (math.prod(shape),)) if shape[0] == 1 else ():
+        if _fits(bare, expected) and not loaded.channels_first:
+            return data, replace(feed, bare=bare)
+    theirs = f"{_shown(expected)} items{', channels last' if is_last else ''}"
+    raise Error(
+        f"The model takes {theirs}, and {data.source} has {_shown(shape)}, channels first. Check "
+        "--size, and --layout, which names the axes of the data and not of the model."
+    )
+
+
+def _fits(shape: Shape, expected: Expected) -> bool:
+    return len(shape) == len(expected) and all(
+        wanted in (length, None) for length, wanted in zip(shape, expected, strict=True)
+    )
+
+
+def _shown(shape: Expected) -> str:
+    return "×".join(str(length or "any") for length in shape)
+
+
+def fit_values(feed: Feed, loaded: Loaded, mean: Any, std: Any) -> Feed:
+    """What the user gives replaces all that the model states."""
+    if mean is not None or std is not None:
+        shift = _per_channel("--mean", 0 if mean is None else mean, feed.channels)
+        scale = _per_channel("--std", 1 if std is None else std, feed.channels)
+        if min(scale) <= 0:
+            raise Error(f"--std must be above 0, not {std}.")
+        return replace(feed, mean=shift, std=scale, origin=", as asked")
+    if loaded.is_own:
+        return replace(feed, origin=" outside the model")
+    if loaded.mean is None or loaded.std is None:
+        return replace(feed, origin=", as the model states none")
+    if not feed.form.unit_range:
+        return replace(feed, origin=", as the data lies outside [0, 1] already")
+    if not {len(loaded.mean), len(loaded.std)} <= {1, feed.channels}:
         raise Error(
-            f"The model takes {wanted} items, and {data.source} has {'×'.join(map(str, shape))}. "
-            "Models take channels first; check --size and --layout."
+            f"The model states a mean for {len(loaded.mean)} channels, and the data has "
+            f"{feed.channels}. Convert the data, or give --mean and --std."
         )
-    return data
+    return replace(feed, mean=loaded.mean, std=loaded.std, origin=", as the model states")
 
 
-def name_outputs(data: Dataset, names: Sequence[str] | None) -> Dataset:
-    """The data with its labels numbered as the model's outputs are."""
-    if names is None:
-        # Labels that are numbers name the outputs themselves, even if some never occur.
-        numbers = [int(name) for name in data.classes if name.isascii() and name.isdigit()]
-        plain = tuple(map(str, numbers)) == data.classes and data.files is None
-        if not (plain and numbers and max(numbers) < 10**5) or numbers == [
-            *range(1, len(numbers) + 1)
-        ]:
-            return data
-        names = [str(number) for number in range(max(numbers) + 1)]
-    names = tuple(map(str, names))
-    if data.y is None:
-        return replace(data, classes=names)
-    number = {name: i for i, name in enumerate(names)}
-    for label in data.y.unique():
-        if data.classes[label] not in number:
-            raise Error(
-                f"{data.source} has the class {data.classes[label]!r}, and the model knows only "
-                f"{', '.join(names[:12])}. Name its outputs with --classes."
-            )
-    renumber = torch.tensor([number.get(name, -1) for name in data.classes])
-    return replace(data, y=renumber[data.y], classes=names)
-
-
-def standardiser(mean: Any, std: Any, form: Form) -> Callable[[Tensor], Tensor] | None:
-    if mean is None and std is None:
-        return None
-    shift = _per_channel("--mean", 0 if mean is None else mean, form)
-    scale = _per_channel("--std", 1 if std is None else std, form)
-    if not (scale > 0).all():
-        raise Error(f"--std must be above 0, not {std}.")
-    return lambda x: (x - shift.to(x)) / scale.to(x)
-
-
-def _per_channel(flag: str, values: Any, form: Form) -> Tensor:
+def _per_channel(flag: str, values: Any, channels: int) -> tuple[float, ...]:
     try:
-        numbers = torch.as_tensor(values, dtype=torch.float32).flatten()
-    except (TypeError, ValueError):
+        numbers = torch.as_tensor(values, dtype=torch.float64).flatten()
+    except (TypeError, ValueError, OverflowError):
         numbers = torch.empty(0)
-    if len(numbers) not in (1, form.shape[0]) or not numbers.isfinite().all():
-        raise Error(f"{flag} takes one number, or one for each of {form.shape[0]} channels.")
-    return numbers.view(-1, *[1] * (len(form.shape) - 1))
-
-
-def check_accuracy(data: Dataset, clean: Tensor) -> tuple[float | None, tuple[str, ...]]:
-    """Clean accuracy, and warnings where the figures that follow would mislead."""
-    predicted, warnings = clean.argmax(1).numpy(), []
-    if len(data) >= 10 and len(np.unique(predicted)) == 1:
-        warnings.append("The model gives every item one class, so its consistency says nothing.")
-    if data.y is None:
-        return None, tuple(warnings)
-    labels = data.y.numpy()
-    if labels.max() >= clean.shape[1]:
-        raise Error(
-            f"The model has {clean.shape[1]} outputs, too few for the class "
-            f"{data.classes[labels.max()]!r} of {data.source}. Name its outputs with --classes."
-        )
-    hits = int((predicted == labels).sum())
-    chance = (np.bincount(labels, minlength=clean.shape[1])[predicted] / len(labels)).mean()
-    if len(np.unique(labels)) > 1 and special.bdtrc(hits - 1, len(labels), chance) > 1e-3:
-        warnings.append(
-            "Accuracy is no better than chance. Check the preprocessing (--mean, --std, --size) "
-            "and the order of the classes (--classes)."
-        )
-    return hits / len(labels), tuple(warnings)
+    if len(numbers) not in (1, channels) or not numbers.float().isfinite().all():
+        raise Error(f"{flag} takes one number, or one for each of {channels} channels.")
+    return tuple(numbers.tolist())

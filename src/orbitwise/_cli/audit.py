@@ -8,6 +8,8 @@ import orbitwise
 from orbitwise._cli import options
 from orbitwise._cli.data_options import data_options
 from orbitwise._cli.output import answer
+from orbitwise._core.errors import Error
+from orbitwise._core.text import printable
 
 GATE_FAILED = 1
 
@@ -19,7 +21,7 @@ def _numbers(context: click.Context, parameter: click.Parameter, values: Any) ->
         raise click.BadParameter("give numbers, as in 0.485,0.456,0.406.") from None
 
 
-def _names(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+def _names(value: str | None) -> list[str] | None:
     if value is None:
         return None
     if not os.path.isfile(value):  # noqa: PTH113 (a long list is no valid path)
@@ -27,7 +29,7 @@ def _names(context: click.Context, parameter: click.Parameter, value: str | None
     try:
         lines = Path(value).read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeError):
-        raise click.BadParameter(f"{value} must be UTF-8 text, with a class a line.") from None
+        raise Error(f"--classes {value} must be UTF-8 text, with a class a line.") from None
     return [line.strip() for line in lines if line.strip()]
 
 
@@ -43,9 +45,7 @@ def _share(context: click.Context, parameter: click.Parameter, value: float | No
 @click.option("--fail-under", type=float, callback=_share, help="Exit 1 below this consistency.")
 @click.option("--mean", multiple=True, callback=_numbers, metavar="M[,M,M]", help="Subtract this.")
 @click.option("--std", multiple=True, callback=_numbers, metavar="S[,S,S]", help="Divide by this.")
-@click.option(
-    "--classes", callback=_names, metavar="A,B|FILE", help="The outputs' names, in order."
-)
+@click.option("--classes", metavar="A,B|FILE", help="The outputs' names, in order.")
 @click.option(
     "--split",
     type=click.Choice(["auto", "train", "test"]),
@@ -58,18 +58,22 @@ def _share(context: click.Context, parameter: click.Parameter, value: float | No
 @options.any_device
 @click.option("--report", metavar="F.html", help="Also write a report.")
 @options.output
-def command(fail_under: float | None, **arguments: Any) -> int:
+def command(fail_under: float | None, classes: str | None, **arguments: Any) -> int:
     """Is MODEL invariant on DATA?
 
-    MODEL is a folder that train wrote, a torch.export file or an ONNX file.
+    MODEL is a folder that train wrote, a torch.export file, an ONNX file, or the name or folder
+    of a timm or transformers classifier, such as timm/resnet18.a1_in1k.
     """
-    result = answer(orbitwise.audit, **arguments)
+    result = answer(orbitwise.audit, classes=_names(classes), **arguments)
     if arguments["as_json"]:
         for warning in result.warnings:
-            click.echo(f"Warning: {warning}", err=True)
+            click.echo(f"Warning: {printable(warning)}", err=True)
+    if fail_under is not None and result.doubt is not None:
+        click.echo(f"Failed: {result.doubt}", err=True)
+        return GATE_FAILED
     least = min(result.candidates, key=lambda candidate: candidate.consistency)
     if fail_under is None or least.consistency >= fail_under:
         return 0
-    found = f"{least.consistency:.4f} under {least.transform}"
+    found = f"{least.consistency:.4f} under {printable(least.transform)}"
     click.echo(f"Failed: consistency is {found}, below {fail_under:g}.", err=True)
     return GATE_FAILED

@@ -2,6 +2,18 @@
 
 from orbitwise._models.backbones.backbone import Backbone
 from orbitwise._models.backbones.head import with_head
-from orbitwise._models.backbones.loading import load_backbone, rebuild_backbone
+from orbitwise._models.backbones.loading import (
+    describe_classifier,
+    load_backbone,
+    load_classifier,
+    rebuild_backbone,
+)
 
-__all__ = ["Backbone", "load_backbone", "rebuild_backbone", "with_head"]
+__all__ = [
+    "Backbone",
+    "describe_classifier",
+    "load_backbone",
+    "load_classifier",
+    "rebuild_backbone",
+    "with_head",
+]

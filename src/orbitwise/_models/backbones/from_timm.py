@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from torch import Tensor
+import timm.data
+from torch import Tensor, nn
 
 from orbitwise._models.backbones.backbone import (
     IMAGENET_MEAN,
@@ -12,6 +13,7 @@ from orbitwise._models.backbones.backbone import (
     Backbone,
     per_channel,
 )
+from orbitwise._models.files.loaded import Loaded, class_names, sides
 
 # The other keys of a pretrained configuration can name files and addresses to read from.
 _KEPT = ("input_size", "fixed_input_size", "num_classes", "classifier", "first_conv", "tag")
@@ -36,12 +38,45 @@ class TimmBackbone(Backbone):
 
 
 def load(config: dict[str, Any], weights: Path) -> Backbone:
+    return _build(_blueprint(config), weights)
+
+
+def load_classifier(config: dict[str, Any], weights: Path) -> Loaded:
+    blueprint = _blueprint(config)
+    network = _network(blueprint, weights, num_classes=blueprint["config"]["num_classes"])
+    given = config.get("pretrained_cfg", config)
+    names = config.get("label_names") or given.get("label_names") or given.get("labels")
+    return describe(network.eval(), {**given, "label_names": names})
+
+
+def describe(network: Any, config: dict[str, Any]) -> Loaded:
+    """Arguments such as ``img_size`` and ``in_chans`` change the layers, and not the config."""
+    if not getattr(network, "num_classes", 1):
+        raise ValueError("it has no classification head")
+    convolutions = (layer for layer in network.modules() if isinstance(layer, nn.Conv2d))
+    channels = next((layer.in_channels for layer in convolutions), 3)
+    built_for = getattr(getattr(network, "patch_embed", None), "img_size", None)
+    names = class_names(config.get("label_names"))
+    if names is None and (subset := timm.data.infer_imagenet_subset(network)):
+        names = tuple(timm.data.ImageNetInfo(subset).label_names())
+    return Loaded(
+        network,
+        (3 if channels == 3 else None, None, None),
+        names,
+        channels_first=True,
+        size=sides(built_for) or sides(config.get("input_size", ())[1:]),
+        mean=tuple(per_channel(config.get("mean", IMAGENET_MEAN), channels)),
+        std=tuple(per_channel(config.get("std", IMAGENET_STD), channels)),
+    )
+
+
+def _blueprint(config: dict[str, Any]) -> dict[str, Any]:
     given = dict(config.get("pretrained_cfg", config))
     arguments = config.get("model_args") or {}
-    channels, *sides = given.get("input_size", (3, 224, 224))
-    channels, side = arguments.get("in_chans", channels), arguments.get("img_size", sides)
+    channels, *own = given.get("input_size", (3, 224, 224))
+    channels, side = arguments.get("in_chans", channels), arguments.get("img_size", own)
     given["num_classes"] = config.get("num_classes", given.get("num_classes", 1000))
-    blueprint = {
+    return {
         "library": "timm",
         "architecture": config["architecture"],
         "arguments": arguments,
@@ -50,7 +85,6 @@ def load(config: dict[str, Any], weights: Path) -> Backbone:
         "mean": per_channel(given.get("mean", IMAGENET_MEAN), channels),
         "std": per_channel(given.get("std", IMAGENET_STD), channels),
     }
-    return _build(blueprint, weights)
 
 
 def rebuild(blueprint: dict[str, Any], weights: dict[str, Tensor]) -> Backbone:
@@ -59,24 +93,30 @@ def rebuild(blueprint: dict[str, Any], weights: dict[str, Tensor]) -> Backbone:
     return backbone
 
 
-def _build(blueprint: dict[str, Any], weights: Path | None) -> Backbone:
-    architecture = blueprint["architecture"]
+def _maker(architecture: str) -> Any:
     if not timm.is_model(architecture):
         raise ValueError(f"timm {timm.__version__} has no architecture {architecture!r}")
     # Not create_model, which takes a hub address for a name and a pickle for an argument.
-    make = timm.models.model_entrypoint(architecture)
-    any_size = _ANY_SIZE.get(make.__module__.rpartition(".")[2], {})
+    return timm.models.model_entrypoint(architecture)
+
+
+def _network(blueprint: dict[str, Any], weights: Path | None, **changes: Any) -> Any:
     config = {key: value for key, value in blueprint["config"].items() if key in _KEPT}
-    network = make(
+    return _maker(blueprint["architecture"])(
         pretrained=weights is not None,
         pretrained_cfg={**config, "file": weights and str(weights)},
         pretrained_cfg_overlay=None,
-        **{**blueprint["arguments"], **any_size, "num_classes": 0},
+        **{**blueprint["arguments"], **changes},
     )
+
+
+def _build(blueprint: dict[str, Any], weights: Path | None) -> Backbone:
+    any_size = _ANY_SIZE.get(_maker(blueprint["architecture"]).__module__.rpartition(".")[2], {})
+    network = _network(blueprint, weights, **any_size, num_classes=0)
     patch = getattr(getattr(network, "patch_embed", None), "patch_size", 1)
     return TimmBackbone(
         network,
         blueprint,
         patch=patch if isinstance(patch, int) else max(patch),
-        resizable=bool(any_size) or not config.get("fixed_input_size"),
+        resizable=bool(any_size) or not blueprint["config"].get("fixed_input_size"),
     )

@@ -18,6 +18,7 @@ from orbitwise._models.backbones.backbone import (
     Backbone,
     per_channel,
 )
+from orbitwise._models.files.loaded import Loaded, class_names, sides
 
 # Keys with these words can fetch kernels, code or other files, or change what forward returns.
 _DROPPED = ("implementation", "auto_map", "quantization", "transformers_weights", "return_dict")
@@ -74,10 +75,7 @@ def load(given: dict[str, Any], name: str) -> Backbone:
         given = _configure(given).vision_config.to_dict()
     config = _configure(given)
     network = _network(name, config)
-    try:
-        processor, _ = ImageProcessingMixin.get_image_processor_dict(name)
-    except OSError:
-        processor = {}
+    processor = _processor(name)
     if not processor.get("do_normalize", True):
         processor |= {"image_mean": [0], "image_std": [1]}
     channels = getattr(config, "num_channels", 3)
@@ -91,6 +89,63 @@ def load(given: dict[str, Any], name: str) -> Backbone:
     return _wrap(network, blueprint)
 
 
+def load_classifier(given: dict[str, Any], name: str) -> Loaded:
+    config = _configure(given)
+    if given.get("id2label"):
+        config.id2label = {int(number): label for number, label in given["id2label"].items()}
+    kinds = transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING.get(type(config), ())
+    kinds = kinds if isinstance(kinds, tuple) else (kinds,)
+    saved_as = given.get("architectures") or [kind.__name__ for kind in kinds]
+    kind = next((kind for kind in kinds if kind.__name__ in saved_as), None)
+    if kind is None:
+        raise ValueError("it has no classification head")
+    return describe(_pretrained(kind, name, config).eval(), name)
+
+
+def describe(network: Any, name: str) -> Loaded:
+    """``name`` is where it was loaded from, which is where its image processor is."""
+    config = network.config
+    if type(network) is transformers.MODEL_MAPPING.get(type(config), None):
+        raise ValueError("it has no classification head")
+    processor, channels = _processor(name) if name else {}, getattr(config, "num_channels", 3)
+    cropped = processor.get("crop_size") if processor.get("do_center_crop", True) else None
+    mean, std = _normalisation(processor, channels) if processor else (None, None)
+    return Loaded(
+        network,
+        (channels, None, None),
+        class_names(config.id2label),
+        channels_first=True,
+        size=sides(cropped or processor.get("size") or getattr(config, "image_size", None)),
+        mean=mean,
+        std=std,
+        blue_first=bool(processor.get("do_flip_channel_order")),
+    )
+
+
+def _processor(name: str) -> dict[str, Any]:
+    try:
+        return dict(ImageProcessingMixin.get_image_processor_dict(name)[0])
+    except OSError:
+        return {}
+
+
+def _normalisation(
+    processor: dict[str, Any], channels: int
+) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """A processor's rescaling and normalising together, for values in [0, 1]."""
+    normalises = processor.get("do_normalize", True)
+    mean = per_channel((normalises and processor.get("image_mean")) or 0, channels)
+    std = per_channel((normalises and processor.get("image_std")) or 1, channels)
+    rescales = processor.get("do_rescale", True)
+    white = 255 * processor.get("rescale_factor", 1 / 255) if rescales else 255
+    offset = rescales and bool(processor.get("rescale_offset"))
+    if processor.get("include_top"):  # EfficientNet's divides a second time
+        std = [
+            a * b for a, b in zip(std, per_channel(processor["image_std"], channels), strict=True)
+        ]
+    return tuple((m + offset) / white for m in mean), tuple(s / white for s in std)
+
+
 def rebuild(blueprint: dict[str, Any], weights: dict[str, Tensor]) -> Backbone:
     return _wrap(_network(None, _configure(blueprint["config"]), state_dict=weights), blueprint)
 
@@ -101,6 +156,10 @@ def _network(name: str | None, config: Any, **options: Any) -> Any:
         raise ValueError("it is not a vision model")
     if _takes(kind, "add_pooling_layer"):  # a classifier's checkpoint has no weights for it
         options["add_pooling_layer"] = False
+    return _pretrained(kind, name, config, **options)
+
+
+def _pretrained(kind: Any, name: str | None, config: Any, **options: Any) -> Any:
     network, report = kind.from_pretrained(
         name,
         config=config,

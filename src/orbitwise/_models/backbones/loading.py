@@ -5,41 +5,79 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 from torch import Tensor
 
-from orbitwise._core.errors import Error
+from orbitwise._core.errors import Error, is_out_of_memory
 from orbitwise._core.seeding import seeded
 from orbitwise._models.backbones.backbone import Backbone
+from orbitwise._models.files.loaded import Loaded
 
 _WAY_OUT = (
     "Give the name or the folder of a vision model with safetensors weights, such as "
     "timm/resnet18.a1_in1k or facebook/dinov2-small."
 )
+_CLASSIFIER_WAY_OUT = (
+    "Check the path, or name an image classifier with safetensors weights, such as "
+    "timm/resnet18.a1_in1k or microsoft/resnet-50."
+)
 
 
 def load_backbone(name: str) -> Backbone:
     """A pretrained backbone in evaluation mode, from a Hugging Face name or a folder."""
-    # Else transformers asks a remote service to convert weights that are pickled.
-    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
-    with _explained(name, _WAY_OUT):
-        config = json.loads(_fetch(name, "config.json").read_text(encoding="utf-8"))
-        if "architecture" in config and config.get("model_type") in (None, "timm_wrapper"):
+    with _explained(f"backbone {name}", _WAY_OUT):
+        library, config, source = _find(name)
+        with seeded(0):  # building draws random weights, and the caller's draws must not shift
+            return cast(Backbone, library.load(config, source))
+
+
+def load_classifier(name: str) -> Loaded:
+    """The same with its own head. It takes images that are normalised as it says."""
+    with _explained(f"model {name}", _CLASSIFIER_WAY_OUT):
+        library, config, source = _find(name)
+        with seeded(0):
+            return cast(Loaded, library.load_classifier(config, source))
+
+
+def describe_classifier(model: Any) -> Loaded:
+    """What a module of timm or transformers says about itself. Others say nothing."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    try:
+        if "timm" in libraries and isinstance(getattr(model, "pretrained_cfg", None), dict):
             from orbitwise._models.backbones import from_timm
 
-            weights = _fetch(name, "model.safetensors")
-            with seeded(0):  # building draws random weights, and the caller's draws must not shift
-                return from_timm.load(config, weights)
-        from orbitwise._models.backbones import from_transformers
+            return from_timm.describe(model, model.pretrained_cfg)
+        if "transformers" in libraries and hasattr(model, "name_or_path"):
+            from orbitwise._models.backbones import from_transformers
 
-        with seeded(0):
-            return from_transformers.load(config, name)
+            return from_transformers.describe(model, model.name_or_path)
+    except ValueError as error:
+        raise Error(
+            f"Cannot use this {type(model).__name__}: {error}. Pass a classifier."
+        ) from None
+    return Loaded(model)
+
+
+def _find(name: str) -> tuple[ModuleType, dict[str, Any], Path | str]:
+    """Our file for the model's library, the configuration, and where the weights are."""
+    # Else transformers asks a remote service to convert weights that are pickled.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+    config = json.loads(_fetch(name, "config.json").read_text(encoding="utf-8"))
+    if "architecture" in config and config.get("model_type") in (None, "timm_wrapper"):
+        from orbitwise._models.backbones import from_timm
+
+        return from_timm, config, _fetch(name, "model.safetensors")
+    from orbitwise._models.backbones import from_transformers
+
+    return from_transformers, config, name
 
 
 def rebuild_backbone(name: str, blueprint: dict[str, Any], weights: dict[str, Tensor]) -> Backbone:
     """A backbone from its own ``blueprint`` and ``weights()``. Nothing is downloaded."""
-    with _explained(name, "Check the file, or install the library release that trained it."):
+    way_out = "Check the file, or install the library release that trained it."
+    with _explained(f"backbone {name}", way_out):
         if blueprint["library"] == "timm":
             from orbitwise._models.backbones import from_timm
 
@@ -71,14 +109,16 @@ def _fetch(name: str, file: str) -> Path:
 
 
 @contextmanager
-def _explained(name: str, way_out: str) -> Iterator[None]:
+def _explained(what: str, way_out: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
         raise Error(
-            f"The backbone {name} needs {error.name or 'timm and transformers'}. Install "
+            f"The {what} needs {error.name or 'timm and transformers'}. Install "
             "orbitwise with its features extra."
         ) from None
     except Exception as error:  # the hub's and the libraries' errors share no base class
+        if is_out_of_memory(error):
+            raise
         cause = str(error).strip().partition("\n")[0].rstrip(".:") or type(error).__name__
-        raise Error(f"Cannot load the backbone {name}: {cause}. {way_out}") from None
+        raise Error(f"Cannot load the {what}: {cause}. {way_out}") from None

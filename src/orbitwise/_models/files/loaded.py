@@ -1,10 +1,15 @@
-"""A model that came from a file, with what the file says about its input."""
+"""A model, with what its file or its configuration says about its input and its outputs."""
 
-from collections.abc import Callable, Sequence
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+_PLACEHOLDER = re.compile(r"(label|class)_?\d+", re.I)
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,16 @@ class Loaded:
     transform: str | None = None
     """What it was trained to ignore."""
     takes_views: bool = False
+    is_own: bool = False
+    """``train`` wrote it, so it takes items as they are read, and its classes are certain."""
+    channels_first: bool = False
+    """Whether that is known. Otherwise the shape decides, or a trial."""
+    size: tuple[int, int] | None = None
+    """The height and width that it is meant for, where it takes others too."""
+    mean: tuple[float, ...] | None = None
+    """Of red, green and blue in [0, 1]."""
+    std: tuple[float, ...] | None = None
+    blue_first: bool = False
 
 
 class FileModel(nn.Module):
@@ -35,3 +50,34 @@ class FileModel(nn.Module):
 
 def item_shape(sizes: Sequence[object]) -> tuple[int | None, ...]:
     return tuple(size if isinstance(size, int) and size > 0 else None for size in sizes[1:])
+
+
+def numbers(value: Any) -> tuple[float, ...] | None:
+    """One or more finite numbers from a configuration; None for anything else."""
+    entries = value if isinstance(value, list | tuple) else [value]
+    try:
+        found = tuple(map(float, entries))
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return found if found and all(map(math.isfinite, found)) else None
+
+
+def sides(value: Any) -> tuple[int, int] | None:
+    """A height and a width, from one side, both, or the mapping of an image processor."""
+    if isinstance(value, Mapping):
+        value = value.get("shortest_edge") or [value.get("height"), value.get("width")]
+    found = numbers(value)
+    if found is None or len(found) > 2 or min(found) < 1:
+        return None
+    return int(found[0]), int(found[-1])
+
+
+def class_names(value: Any) -> tuple[str, ...] | None:
+    """From a list, or a mapping from output numbers. Names like ``LABEL_0`` say nothing."""
+    if isinstance(value, Mapping):
+        by_number = {str(key): name for key, name in value.items()}
+        value = [by_number.get(str(i)) for i in range(len(by_number))]
+    if not isinstance(value, list | tuple) or not all(isinstance(v, str | int) for v in value):
+        return None
+    names = tuple(map(str, value))
+    return None if all(map(_PLACEHOLDER.fullmatch, names)) else names

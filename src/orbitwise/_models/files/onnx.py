@@ -1,5 +1,6 @@
 """Running an ONNX file."""
 
+import re
 from pathlib import Path
 
 import torch
@@ -7,12 +8,15 @@ from torch import Tensor
 
 from orbitwise._core.errors import Error
 from orbitwise._models.files.loaded import FileModel, Loaded, item_shape
+from orbitwise._models.files.onnx_metadata import with_metadata
 
 _DTYPES = {
     "tensor(float)": torch.float32,
     "tensor(float16)": torch.float16,
     "tensor(double)": torch.float64,
 }
+_SCORES = re.compile("logit|prob|score|softmax|sigmoid|pred", re.I)
+_NOT_SCORES = re.compile("aux|embed|feat|hidden|pool", re.I)
 
 
 def read_onnx(path: Path) -> Loaded:
@@ -34,13 +38,17 @@ def read_onnx(path: Path) -> Loaded:
         found = ", ".join(f"{entry.type} {entry.shape}" for entry in inputs)
         raise Error(f"{path} takes {found}. Export a model that takes one batch of floats.")
     (entry,) = inputs
-    answer = next((o.name for o in session.get_outputs() if o.type in _DTYPES), None)
-    if answer is None:
+    outputs = [output.name for output in session.get_outputs() if output.type in _DTYPES]
+    if not outputs:
         raise Error(f"{path} has no float output. Export a model that returns logits.")
+    answer = min(
+        outputs, key=lambda name: (bool(_NOT_SCORES.search(name)), not _SCORES.search(name))
+    )
 
     def run(x: Tensor) -> Tensor:
         batch = x.to(_DTYPES[entry.type]).contiguous().numpy(force=True)
         return torch.from_numpy(session.run([answer], {entry.name: batch})[0])
 
     (fixed,) = item_shape([None, entry.shape[0]])
-    return Loaded(FileModel(run, fixed or 1, fixed), item_shape(entry.shape))
+    loaded = Loaded(FileModel(run, fixed or 1, fixed), item_shape(entry.shape))
+    return with_metadata(loaded, session.get_modelmeta().custom_metadata_map)

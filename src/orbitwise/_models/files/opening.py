@@ -1,5 +1,6 @@
 """Models on disk: what ``train`` writes, ``torch.export`` files and ONNX files."""
 
+import os
 import zipfile
 from pathlib import Path
 
@@ -29,11 +30,11 @@ def load_model(
 def open_model(
     path: PathLike, device: torch.device, architecture: nn.Module | None = None
 ) -> Loaded:
-    file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
-    if not file.is_file():
+    file = Path(path) / MODEL_FILE if os.path.isdir(path) else Path(path)  # noqa: PTH112
+    if not os.path.isfile(file):  # noqa: PTH113 (these take a name that is too long)
         raise Error(
             f"{file}: no such file. MODEL is a folder that train wrote, a torch.export file or "
-            "an ONNX file."
+            "an ONNX file. audit also takes a name such as timm/resnet18.a1_in1k."
         )
     if file.suffix == ".safetensors":
         return read_own(file, device, architecture)
@@ -41,4 +42,7 @@ def open_model(
         return read_export(file, device)
     if file.suffix.lower() == ".onnx":
         return read_onnx(file)
+    with file.open("rb") as content:
+        if content.read(4) in (b"PK\x03\x04", b""):  # an archive's index comes last
+            raise Error(f"{file} is damaged or cut short. Copy or export it again.")
     raise pickle_refusal(file)

@@ -62,12 +62,11 @@ def read_own(file: Path, device: torch.device, architecture: nn.Module | None) -
         raise Error(f"{file} does not fit the architecture, or is damaged. Check both.") from None
     network = network.to(device).eval()
     if averaging is None or (spec is None and architecture is not None):
-        return Loaded(network, shape, classes, spec)
+        return Loaded(network, shape, classes, spec, is_own=True, channels_first=True)
     if spec is None:
         raise Error(
             f"{file} was averaged over your own transformation, which a file cannot hold. Pass "
             "architecture= for the bare network, and average that again."
         )
-    return Loaded(
-        average(network, spec, **averaging), shape, classes, spec, parse(spec)._takes_views
-    )
+    averaged, takes_views = average(network, spec, **averaging), parse(spec)._takes_views
+    return Loaded(averaged, shape, classes, spec, takes_views, is_own=True, channels_first=True)

@@ -9,6 +9,8 @@ _MOST_CLASSES, _MOST_ITEMS = 10, 5
 
 def layout(result: Audit) -> Blocks:
     yield from data_heading(result.data)
+    if result.setup:
+        yield note(f"Model: {'; '.join(result.setup)}")
     known = result.accuracy is not None
     yield text(f"Clean accuracy: {percent(result.accuracy) if known else 'no labels'}", "bold")
     for warning in result.warnings:
