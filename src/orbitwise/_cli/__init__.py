@@ -5,13 +5,15 @@ import pkgutil
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import NoReturn
+from contextlib import redirect_stderr, redirect_stdout
+from typing import Any, NoReturn
 
 import click
 
 from orbitwise import __version__
 from orbitwise._cli.options import accept_shared
-from orbitwise._core.errors import Error
+from orbitwise._cli.streams import Forgiving
+from orbitwise._core.errors import Error, is_out_of_memory
 from orbitwise._core.text import printable
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -37,6 +39,12 @@ def orbitwise() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    streams: list[Any] = [stream and Forgiving(stream) for stream in (sys.stdout, sys.stderr)]
+    with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
+        _run(arguments)
+
+
+def _run(arguments: Sequence[str] | None) -> NoReturn:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -48,11 +56,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _fail(f"{error.format_message()} See --help.")
     except Error as error:
         _fail(str(error))
-    except MemoryError:
-        _fail("Out of memory. Lower --samples, --size or --views.")
     except click.Abort:
         click.echo("Interrupted.", err=True)
         sys.exit(INTERRUPTED)
+    except Exception as error:
+        if is_out_of_memory(error):
+            _fail("Out of memory. Lower --samples, --size or --views.")
+        if isinstance(error, OSError) and error.filename is not None:
+            _fail(f"{error.filename}: {error.strerror}. Check the path.")
+        raise
 
 
 def _show_warning(message: Warning | str, *details: object, **more: object) -> None:

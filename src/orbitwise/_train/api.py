@@ -18,8 +18,9 @@ from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, non_negative
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Plotted
-from orbitwise._core.storage import PathLike, read_header
+from orbitwise._core.storage import PathLike, check_destination, check_folder, read_header
 from orbitwise._io import DataLike, Reading, read
+from orbitwise._models.architectures import names_backbone
 from orbitwise._models.files.opening import load_model
 from orbitwise._models.files.own import MODEL_FILE, MODEL_FORMAT, MODEL_KIND, write_model
 from orbitwise._samples.splits import hold_out
@@ -128,6 +129,8 @@ def train(
     )
     if non_negative("--validation", validation) > 0.5:
         raise Error(f"--validation is a share from 0 to 0.5, not {validation}.")
+    if out is not None:
+        _check_out(Path(out), model, (data, labels, test))
     side = settings.size_for(data, labels, size, reading)
     options: dict[str, Any] = {"samples": samples, "seed": seed, "size": side, **reading}
     sample, held_out = split_off_test(
@@ -146,6 +149,14 @@ def train(
         folder.seal(run, result)
     vars(result)["_model"] = run.trainer.predictor.eval()
     return result
+
+
+def _check_out(folder: Path, model: object, inputs: tuple[object, ...]) -> None:
+    check_folder(folder, "--out")
+    if isinstance(model, str) and names_backbone(model):  # its weights have our model's name
+        inputs = (*inputs, Path(model, MODEL_FILE))
+    for name in (MODEL_FILE, RESULT_FILE, CHECKPOINT_FILE) if folder.is_dir() else ():
+        check_destination(folder / name, inputs)
 
 
 def _evaluate(
@@ -253,11 +264,9 @@ class _Folder:
         try:
             if read_header(self.path / name, kind, version)["fingerprint"] == self.fingerprint:
                 return True
+            cause = "is from a run with other data or settings"
         except (Error, KeyError, TypeError):
-            pass
+            cause = "is damaged or cut short, or this release of orbitwise did not write it"
         if overwrite:
             return False
-        raise Error(
-            f"{self.path / name} is from a run with other data or settings. Choose another "
-            "--out, or pass --overwrite."
-        )
+        raise Error(f"{self.path / name} {cause}. Choose another --out, or pass --overwrite.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from orbitwise._core.errors import Error
-from orbitwise._core.storage import PathLike, read_document, write_document
+from orbitwise._core.storage import PathLike, check_folder, read_document, write_document
 
 _KIND, _FORMAT = "DistanceBlock", 1
 
@@ -17,6 +17,7 @@ class Checkpoint:
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
         self.used: set[Path] = set()
+        check_folder(folder, "--checkpoint")
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
