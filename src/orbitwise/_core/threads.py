@@ -22,12 +22,19 @@ def on_all_cores(
     if workers < 2:
         yield from map(work, tasks)
         return
+    _load_cuda_linear_algebra()
     pool = ThreadPoolExecutor(workers, initializer=_use_cores, initargs=(cores // workers,))
     try:
         yield from pool.map(work, tasks)
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)  # the count is per thread, but new threads start from the last
+
+
+def _load_cuda_linear_algebra() -> None:
+    """torch loads it at the first call, which fails if two threads make that call at once."""
+    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        torch.linalg.inv(torch.ones(1, 1).cuda())
 
 
 def _use_cores(count: int) -> None:

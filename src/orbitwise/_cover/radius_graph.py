@@ -41,7 +41,7 @@ class RadiusGraph:
     @classmethod
     def from_pairs(cls, n: int, pieces: Sequence[Pairs]) -> RadiusGraph:
         """From (i, j, length) arrays that hold each unordered pair of distinct items once."""
-        loops = np.arange(n)
+        loops = np.arange(n, dtype=np.int64)  # NumPy 1 on Windows would wrap rows * n at 32 bits
         rows = np.concatenate([loops, *(p[0] for p in pieces), *(p[1] for p in pieces)])
         columns = np.concatenate([loops, *(p[1] for p in pieces), *(p[0] for p in pieces)])
         lengths = np.concatenate([np.zeros(n), *(p[2] for p in (*pieces, *pieces))])
@@ -58,7 +58,7 @@ class RadiusGraph:
 
     def owners(self) -> np.ndarray:
         """The row of each stored entry."""
-        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+        return np.repeat(np.arange(len(self), dtype=np.int64), np.diff(self.starts))
 
     def pairs(self) -> Pairs:
         rows = self.owners()
