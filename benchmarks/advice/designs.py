@@ -1,38 +1,50 @@
-"""Scores that could have done the ranking, each as a number per transformation."""
+"""Simpler scores that could have done the ranking, the papers' among them."""
 
-from __future__ import annotations
+from collections import defaultdict
 
 import numpy as np
+import pandas
 import torch
 
 import orbitwise as ow
+from benchmarks.advice import truth
+from benchmarks.advice.cases import FROM_SCRATCH, MAIN
+from benchmarks.common import print_table
 from orbitwise._core.dataset import in_content_order
 from orbitwise._rank.scorer import Scorer
 
-SHIPPED = "score"
+SEEDS = (10, 11)
 
 
-def all_designs(data: ow.Dataset, ranking: ow.Ranking, seed: int) -> dict[str, dict[str, float]]:
+def main(arguments: list[str]) -> None:
+    found = defaultdict(list)
+    for name in MAIN:
+        gains = truth.gains(name, fine_tuning=False).mean(axis=1)
+        for seed in SEEDS:
+            data = ow.load(FROM_SCRATCH[name].load(), samples=1000, seed=seed)
+            for design, scores in all_designs(data, list(gains.index), seed).iterrows():
+                lost = gains.max() - gains[scores.idxmax()]
+                found[design].append((gains.corr(scores, "spearman"), lost))
+    rows = [(design, *np.mean(figures, 0).round(2)) for design, figures in found.items()]
+    print_table(("Score", "Spearman", "Points lost by the top pick"), rows)
+
+
+def all_designs(data: ow.Dataset, specs: list[str], seed: int) -> pandas.DataFrame:
     scorer = Scorer(in_content_order(data), seed, torch.device("cpu"))
     clean_model = ow.train(data, validation=0, epochs=20, seed=seed).model
     found = {}
-    for candidate in ranking.candidates:
+    for candidate in ow.rank(data, transforms=specs, seed=seed).candidates:
         spec, cover = candidate.transform, candidate.covers[-1]
-        orbit = scorer.orbit(ow.transforms.parse(spec))
-        outcomes = scorer.outcomes(orbit.transformation)
-        fit, complexity = scorer.proxy.log_evidence(orbit)
+        fit, complexity = scorer.patches.log_evidence(scorer.orbit(ow.transforms.parse(spec)))
         audit = ow.audit(clean_model, data, transforms=spec, views=4, samples=500)
         found[spec] = {
-            SHIPPED: candidate.score,
-            "augmented kernel model alone": outcomes.augmented.gains.mean(),
-            "invariant kernel model alone": outcomes.invariant.gains.mean(),
             "evidence of the invariant kernel": fit - complexity,
             "orbit nearest-neighbour margin": neighbour_margin(data, spec, seed),
             "affinity": audit[spec].mean_accuracy,
             "covering number": -cover.size,
             "normalised covering number": -(cover.normalised or len(data)),
         }
-    return {design: {spec: found[spec][design] for spec in found} for design in found["none"]}
+    return pandas.DataFrame(found)
 
 
 def neighbour_margin(data: ow.Dataset, spec: str, seed: int) -> float:

@@ -1,28 +1,64 @@
-"""Train on the wider cases with compare, and write their accuracies as out/wider_truth.csv."""
-
-from __future__ import annotations
+"""Train whatever the truth tables lack, and append it to them. It takes hours."""
 
 import argparse
 import csv
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas
 
 import orbitwise as ow
-from benchmarks.advice.cases import WIDER
-from benchmarks.common import output_path
+from benchmarks.advice.cases import FINE_TUNING, FROM_SCRATCH, MAIN
+from benchmarks.common import dataset
+
+SCRATCH, FINE_TUNED, POLICIES = (
+    Path(__file__).with_name(f"{name}_truth.csv") for name in ("scratch", "finetuned", "policy")
+)
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--full", action="store_true", help="five seeds for every case")
-    is_full = parser.parse_args(arguments).full
-    with output_path("wider_truth.csv").open("w", newline="", buffering=1) as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow(("dataset", "transform", "seed", "test_accuracy"))
-        for name, case in WIDER.items():
-            settings = {"seeds": 1, **case.training, **({"seeds": 5} if is_full else {})}
-            result = ow.compare(
-                case.load(), transforms=case.specs, samples=case.samples, **settings
-            )
-            print(name, result, sep="\n", flush=True)
-            for entry in result.candidates:
-                for seed, accuracy in enumerate(entry.accuracies):
-                    table.writerow((name, entry.transform, seed, f"{accuracy:.4f}"))
+    parser.add_argument("--seeds", type=int, default=1)
+    seeds = range(parser.parse_args(arguments).seeds)
+    for name, case in FROM_SCRATCH.items():
+        if name not in MAIN:
+            train_from_scratch(name, ("none", *case.specs), seeds)
+    for name, case in FINE_TUNING.items():
+        fine_tune(name, ("none", *case.specs), seeds)
+
+
+def runs(*, fine_tuning: bool) -> pandas.DataFrame:
+    """Ours, and those that come with the data."""
+    given = dataset("finetuned_accuracy.csv" if fine_tuning else "trained_accuracy.csv")
+    return pandas.concat(map(pandas.read_csv, (given, FINE_TUNED if fine_tuning else SCRATCH)))
+
+
+def gains(name: str, *, fine_tuning: bool, column: str = "test_accuracy") -> pandas.DataFrame:
+    """Transformations×seeds, over ``none``, in points. A fall in Brier loss counts as a gain."""
+    table = runs(fine_tuning=fine_tuning).query("dataset == @name")
+    table = 100 * table.pivot_table(column, "transform", "seed")
+    return (table - table.loc["none"]) * (-1 if column == "test_brier" else 1)
+
+
+def train_from_scratch(
+    name: str, specs: Iterable[str], seeds: Iterable[int], table: Path = SCRATCH
+) -> None:
+    case, done = FROM_SCRATCH[name], pandas.read_csv(table).query("dataset == @name")
+    for seed in seeds:
+        for spec in set(specs) - set(done.query("seed == @seed")["transform"]):
+            options = {"samples": case.samples, "seed": seed, "validation": 0, "views": 1}
+            result = ow.train(case.load(), transforms=spec, **options, **case.training)
+            with table.open("a", newline="") as file:
+                row = name, spec, seed, f"{result.test_accuracy:.4f}"
+                csv.writer(file, lineterminator="\n").writerow(row)
+
+
+def fine_tune(name: str, recipes: Iterable[str], seeds: Iterable[int]) -> None:
+    """By the referee, a script beside the data that shares no training code with orbitwise."""
+    done = runs(fine_tuning=True).query("dataset == @name")
+    command = [sys.executable, dataset("../referee/finetune.py"), dataset(f"photos/{name}")]
+    for seed in seeds:
+        if missing := sorted(set(recipes) - set(done.query("seed == @seed")["transform"])):
+            subprocess.run([*command, FINE_TUNED, *missing, "--seeds", str(seed)], check=True)

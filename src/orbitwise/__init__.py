@@ -1,7 +1,7 @@
 """Which transformations should my model ignore?
 
 >>> import orbitwise as ow
->>> ow.rank("digits")  # doctest: +SKIP
+>>> ow.rank("demo")  # doctest: +SKIP
 """
 
 import functools as _functools

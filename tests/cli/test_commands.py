@@ -97,7 +97,7 @@ def test_bad_data_gets_one_error(cli, tmp_path, command):
 
 
 def test_no_arguments_show_the_way_in(cli):
-    assert "orbitwise rank digits" in cli().out
+    assert "orbitwise rank demo" in cli().out
 
 
 def test_a_shared_flag_that_does_not_apply_is_accepted_with_a_warning(cli, data):

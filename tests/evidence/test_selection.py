@@ -33,7 +33,7 @@ def test_laplace_favours_the_true_invariance_and_rejects_the_harmful_one():
 def test_the_kernel_rejects_a_turn_that_swaps_the_classes():
     result = ow.select(bars(80), transforms=["rot90", "hflip"], method="kernel", seeds=2)
     assert (result.candidates[-1].transform, result.model) == ("rot90", None)
-    assert "Exact for the Gaussian process" in repr(result)
+    assert "Exact for the proxy model" in repr(result)
 
 
 def test_json_and_saving(cli, tmp_path):

@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -46,30 +45,85 @@ def test_a_planted_symmetry_wins_and_enters_the_policy(planted):
 
 
 def test_a_sweep_stops_short_of_the_angle_that_merges_the_classes():
-    # Lying and standing bars meet at 45 degrees each.
+    # Turns of up to 180 degrees make lying and standing bars one class.
     (sweep,) = ow.rank(*bars(120), transforms="rotate:10", sweep=True, views=8).sweeps
-    assert sweep.safe_limit in ("rotate:10", "rotate:30")
-    assert sweep.best in ("rotate:10", "rotate:30")
-    assert [point.strength for point in sweep.rungs][:3] == [10, 30, 60]
-    assert sweep.rungs[-1].verdict == "harms"
+    assert [point.strength for point in sweep.rungs] == [10, 30, 60, 180]
+    assert (sweep.rungs[-1].verdict, sweep.rungs[-1].safe) == ("harms", False)
+    assert sweep.safe_limit in ("rotate:30", "rotate:60")
 
 
-def test_safe_steps_join_for_half_of_the_items_unless_banned_or_blanking():
-    tried = ["cutout:1", "jitter", "gamma:0.3:p=0.9", "rotate:30", "noise"]
-    easy = glyphs(80, pose="none", signal=0.9)
-    result = ow.rank(*easy, transforms=tried, sweep=True, forbid="jitter", views=8)
-    rotate, gamma, cutout = (step.spec for step in steps(result.policy))
-    assert rotate == "rotate:10:p=0.5"
-    assert re.fullmatch(r"gamma:0\.\d+:p=0\.5", gamma)
-    assert cutout in ("cutout:0.05:p=0.5", "cutout:0.2:p=0.5")
-    assert ow.rank(*easy, transforms=tried, views=8).policy == "none"
+def test_usual_steps_join_for_half_of_the_items_unless_banned_or_blanking():
+    tried = ["cutout:1", "jitter", "hflip"]
+    data = glyphs(120, pose="hflip", signal=0.25)
+    result = ow.rank(*data, transforms=tried, sweep=True, forbid="jitter", views=8)
+    assert result.policy == "hflip+cutout:0.05:p=0.5"
+    assert ow.rank(*data, transforms=tried, forbid="jitter", views=8).policy == "hflip"
 
 
-def test_steps_that_are_safe_alone_stay_out_if_they_lower_the_whole(planted):
-    (step,) = (d for d in planted.decisions if d.transform == "rotate:10:p=0.5")
-    without, together = step.scores
-    assert (step.included, step.cause) == (False, "lowers")
-    assert together < without
+def test_a_policy_is_short_and_every_step_in_or_out_has_a_cause(planted):
+    kept = [d.transform for d in planted.decisions if d.included]
+    assert len(kept) == len(steps(planted.policy)) <= 5
+    assert all(d.cause and d.reason for d in planted.decisions)
+    assert planted.expected_gain[0] < planted.policy_score < planted.expected_gain[1]
+    assert planted.chance_accuracy == pytest.approx(0.25)
+    assert {"trivialaugment", "hflip+resized-crop:0.08"} <= {d.transform for d in planted.decisions}
+
+
+def test_thin_evidence_keeps_a_flip_that_no_class_objects_to():
+    y = np.arange(40) % 2
+    x = random_images(40, side=8, top=200) + (25 * y[:, None, None, None]).astype(np.uint8)
+    result = ow.rank(x, y, transforms=["hflip", "vflip"])
+    assert "helps" not in {c.verdict for c in result.candidates}
+    assert result.policy == "hflip"
+
+
+def test_a_stock_recipe_is_recommended_where_nothing_of_ours_beats_it(real_data):
+    recipe = "hflip+resized-crop:0.08"
+    options = {"samples": 240, "size": 32, "views": 12}
+    result = ow.rank(real_data / "photos/trashnet.npz", transforms=["gamma:0.1", recipe], **options)
+    assert result.policy == recipe
+    assert [d.cause for d in result.decisions if d.included] == ["stock"]
+
+
+def test_training_on_noise_alone_harms_where_texture_is_the_class():
+    rng, y = np.random.default_rng(0), np.arange(120) % 3
+    x = 0.5 + rng.normal(size=(120, 1, 12, 12)) * np.array([0.02, 0.05, 0.1])[y, None, None, None]
+    result = ow.rank(x.clip(0, 1), y, transforms=["noise:0.1", "noise:0.1:p=0.3"], views=8)
+    assert result["noise:0.1"].verdict == "harms"
+    assert result["noise:0.1:p=0.3"].score > result["noise:0.1"].score + 0.05
+
+
+def test_batch_normalisation_makes_constant_noise_harmful():
+    torch.manual_seed(0)
+    edges = torch.nn.Conv2d(1, 8, 3, bias=False)
+    edges.weight.data -= edges.weight.data.mean((2, 3), keepdim=True)
+    layers = [edges, torch.nn.BatchNorm2d(8), torch.nn.ReLU(), torch.nn.AdaptiveAvgPool2d(2)]
+    x, y = glyphs(120, pose="none", signal=0.9)
+    faint = 0.5 + (x / 255 - 0.5) / 10
+    result = ow.rank(faint, y, transforms="noise:0.1", features=torch.nn.Sequential(*layers))
+    assert result["noise:0.1"].verdict == "harms"
+
+
+def test_a_rare_class_counts_as_much_as_a_common_one(real_data):
+    whole = np.load(real_data / "cifar10.npz")
+    rows = np.concatenate([np.flatnonzero(whole["y"] == c)[:n] for c, n in ((0, 270), (1, 30))])
+    data, tried = (whole["x"][rows], whole["y"][rows]), ["hflip", "crop:4"]
+    result = ow.rank(*data, transforms=tried, views=8)
+    assert all(result[spec].score > 0 for spec in tried)
+    assert result["crop:4"].score == pytest.approx(np.mean(result["crop:4"].class_scores))
+    assert (result.chance_accuracy, "--no-balance" in result.notes[0]) == (pytest.approx(0.5), True)
+    by_item = ow.rank(*data, transforms="hflip", balance=False)
+    assert by_item.chance_accuracy == pytest.approx(0.9)
+
+
+def test_noisy_copies_are_found_and_hide_no_gain(real_data):
+    once = ow.load(real_data / "cifar10.npz", samples=330)
+    x = np.random.default_rng(0).normal(np.repeat(once.x.numpy(), 3, axis=0), 2)
+    data = x.round().clip(0, 255).astype(np.uint8), once.y.repeat_interleave(3)
+    result = ow.rank(*data, transforms="crop:4")
+    assert result["crop:4"].verdict == "helps"
+    assert result.stand_in_accuracy < 0.6
+    assert result.notes[0].startswith("990 items are near copies")
 
 
 def test_variety_spares_what_defines_the_classes():
@@ -129,7 +183,7 @@ def test_near_copies_flatter_nothing_once_they_are_grouped():
     rng, patient = np.random.default_rng(0), np.arange(160) // 4
     x = random_images(40, side=8, top=250)[patient] + random_images(160, side=8, seed=1, top=5)
     y = rng.integers(0, 2, 40)[patient]
-    assert not ow.rank(x, y, transforms="hflip").notes
+    assert ow.rank(x, y, transforms="hflip")["hflip"].verdict == "unknown"
     assert ow.rank(x, y, transforms="hflip", group=patient)["hflip"].verdict == "unknown"
 
 
@@ -160,6 +214,25 @@ def test_row_order_changes_nothing():
     assert [(c.score, c.interval) for c in one.candidates] == [
         (c.score, c.interval) for c in other.candidates
     ]
+
+
+def test_scoring_side_by_side_changes_nothing():
+    def scores(threads):
+        torch.set_num_threads(threads)
+        result = ow.rank(*glyphs(60), transforms=["rotate:20", "hflip+crop:1", "d4"], views=4)
+        return {c.transform: c.score for c in result.candidates}
+
+    before = torch.get_num_threads()
+    try:
+        assert scores(2) == pytest.approx(scores(1), abs=1e-5)
+    finally:
+        torch.set_num_threads(before)
+
+
+def test_the_demo_shows_a_gain_a_harm_and_6_against_9():
+    result = ow.rank("demo", transforms=["crop:3", "rot180"], views=8)
+    assert (result["crop:3"].verdict, result["rot180"].verdict) == ("helps", "harms")
+    assert result["rot180"].confuses[0] == ("6", "9")
 
 
 def test_candidates_suit_the_data():
@@ -228,6 +301,15 @@ def test_a_policy_file_serves_every_command_at_any_size(cli, tmp_path):
     assert cli("cover", data, "-t", policy).is_one_error("not a policy")
 
 
+def test_a_stored_policy_holds_its_steps_and_not_another_files_name(tmp_path):
+    x, first, second = random_images(4, side=16), tmp_path / "a.json", tmp_path / "b.json"
+    ow.rank(x, transforms="none", require="rotate:10").save_policy(first)
+    ow.rank(x, transforms=first, require=first).save_policy(second)
+    first.unlink()
+    assert json.loads(second.read_text())["policy"] == "rotate:10"
+    assert "a.json" not in second.read_text()
+
+
 def test_a_policy_keeps_each_steps_chance():
     policy = ow.rank(
         random_images(4, side=16), require="crop:2:p=0.5+blur:1:p=0.25", views=2
@@ -247,7 +329,9 @@ def test_few_large_photos_get_a_larger_size_and_hidden_detail_a_warning(tmp_path
         (tmp_path / "ab"[i % 2]).mkdir(exist_ok=True)
         pixels = (stripes.T if i % 2 else stripes) + rng.integers(0, 190, (64, 64))
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / "ab"[i % 2] / f"{i}.png")
-    assert ow.rank(tmp_path, transforms="hflip").data.shape == (1, 64, 64)
+    result = ow.rank(tmp_path, transforms="hflip")
+    assert result.data.shape == (1, 64, 64)
+    assert any("--features" in note for note in result.notes)
     assert "Try --size 32" in ow.rank(tmp_path, transforms="hflip", size=16).notes[-1]
 
 
@@ -267,14 +351,14 @@ def test_a_pretrained_backbone(real_data):
         pytest.skip(f"the backbone cannot be downloaded: {type(error).__name__}")
     options = {"transforms": "hflip", "samples": 100, "size": 70}
     result = ow.rank(real_data / "flowers", features="facebook/dinov2-small", **options)
-    assert not result.notes
+    assert result.stand_in_accuracy > 2 * result.chance_accuracy
     assert result["hflip"].verdict != "harms"
     assert result["hflip"].score != ow.rank(real_data / "flowers", **options)["hflip"].score
 
 
 def test_a_folder_that_is_no_backbone(tmp_path):
     pytest.importorskip("transformers")
-    with pytest.raises(ow.Error, match="Cannot load --features"):
+    with pytest.raises(ow.Error, match="Cannot load"):
         ow.rank(*bars(20), transforms="hflip", features=tmp_path)
 
 

@@ -33,6 +33,13 @@ def test_the_prediction_is_ranks_own_at_the_size_asked_for():
     assert compared["crop:9"].predicted_score == ow.rank(data, **options)["crop:9"].score
 
 
+def test_a_test_set_without_labels_is_replaced_by_held_out_items():
+    x, y = bars(60)
+    result = ow.train({"x": x, "y": y, "x_test": x[:5] // 2}, epochs=1, model="cnn:2")
+    assert result.test_items == 12
+    assert "the test set has no labels" in result.data.notes[-1]
+
+
 def test_an_executor_changes_nothing():
     settings = {"transforms": "crop:1", "seeds": 2, **SMALL, "epochs": 2}
     with ThreadPoolExecutor(2) as pool:

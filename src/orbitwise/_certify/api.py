@@ -112,7 +112,7 @@ class Certificate(Setting, Result):
         test: DataLike = None,
         draws: int | None = None,
         seed: int = 0,
-        size: int | Literal["native"] | None = None,
+        size: int | tuple[int, int] | Literal["native"] | None = None,
         device: str | torch.device = "cpu",
         **reading: Unpack[Reading],
     ) -> Certificate:
@@ -154,7 +154,7 @@ def certify(
     views: int | None = None,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
-    size: int | Literal["native"] | None = None,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
     device: str | torch.device = "cpu",
     **reading: Unpack[Reading],
 ) -> Certificate:

@@ -34,7 +34,7 @@ def _commands() -> list[click.Command]:
 def orbitwise() -> None:
     """Find out which transformations your model should ignore.
 
-    Start with: orbitwise rank digits
+    Start with: orbitwise rank demo
     """
 
 

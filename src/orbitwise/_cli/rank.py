@@ -17,7 +17,10 @@ from orbitwise._cli.output import answer
 @click.option(
     "--sweep/--no-sweep", default=None, help="Try other strengths. On unless -t is given."
 )
-@click.option("--features", metavar="NAME|DIR", help="Score with this pretrained backbone.")
+@click.option("--features", metavar="NAME|DIR", help="Advise on fine-tuning this backbone.")
+@click.option(
+    "--balance/--no-balance", default=True, help="Count each class equally (default), or each item."
+)
 @data_options(samples="1000")
 @options.views
 @options.epsilon
@@ -27,7 +30,7 @@ from orbitwise._cli.output import answer
 def command(**arguments: Any) -> None:
     """Which transformations help on DATA?
 
-    DATA is a folder or archive of images, a file of arrays or a table, or the word digits.
+    DATA is a folder or archive of images, a file of arrays or a table, or demo or digits.
     Without -t, the candidates are those that suit the data.
     """
     answer(orbitwise.rank, **arguments)

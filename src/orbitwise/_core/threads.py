@@ -33,7 +33,7 @@ def on_all_cores(
 
 def _load_cuda_linear_algebra() -> None:
     """torch loads it at the first call, which fails if two threads make that call at once."""
-    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+    if torch.cuda.is_initialized():
         torch.linalg.inv(torch.ones(1, 1).cuda())
 
 

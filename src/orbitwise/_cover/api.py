@@ -101,7 +101,7 @@ def cover(
     views: int | None = None,
     samples: int | Literal["all"] = 1000,
     seed: int = 0,
-    size: int | Literal["native"] | None = None,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
     device: str | torch.device = "cpu",
     memory: float | str | None = None,
     checkpoint: PathLike | None = None,

@@ -91,7 +91,7 @@ def evidence(
     views: int | None = None,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
-    size: int | Literal["native"] | None = None,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
     device: str | torch.device = "cpu",
     **reading: Unpack[Reading],
 ) -> Evidence:

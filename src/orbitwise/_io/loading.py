@@ -21,7 +21,7 @@ from orbitwise._io.unlabelled import choose_test, mark_unlabelled
 from orbitwise._samples.sampling import balanced_sample
 
 DataLike: TypeAlias = Any
-"""A path, ``"digits"``, an array, a tensor, ``(x, y)``, a mapping, or either kind of Dataset."""
+"""A path, a built-in name, an array, a tensor, ``(x, y)``, a mapping, or either kind of Dataset."""
 
 
 def load(
@@ -37,7 +37,7 @@ def load(
     """Read data once, to look at it or to pass it to several functions.
 
     Args:
-        data: A path, ``"digits"``, an array, a tensor, ``(x, y)`` or a torch ``Dataset``.
+        data: A path, ``"demo"``, ``"digits"``, an array, a tensor, ``(x, y)`` or a ``Dataset``.
         labels: One label per item, or a file or table of them.
         samples: The size of a class-balanced sample.
         seed: Picks the sample.

@@ -12,7 +12,8 @@ from orbitwise._core.errors import Error
 from orbitwise._io.archives import ARCHIVE_SUFFIXES, list_archive
 from orbitwise._io.faults import reason
 from orbitwise._io.formats import READERS, array_files, idx
-from orbitwise._io.formats.arrays import LABELS, as_array, list_digits
+from orbitwise._io.formats.arrays import LABELS, as_array
+from orbitwise._io.formats.built_in import BUILT_IN
 from orbitwise._io.labels import encode_labels, text_labels
 from orbitwise._io.listing import Listing
 from orbitwise._io.options import Settings
@@ -43,8 +44,8 @@ def list_source(data: Any, labels: Any, settings: Settings) -> Listing:
 def _list(data: Any, settings: Settings) -> Listing | Tree:
     """A tree of image files is left to be labelled."""
     if isinstance(data, str | os.PathLike):
-        if data == "digits" and not Path("digits").exists():
-            return list_digits(settings)
+        if isinstance(data, str) and data in BUILT_IN and not Path(data).exists():
+            return BUILT_IN[data](settings)
         return _list_path(_existing(data), settings)
     if isinstance(data, tuple) and len(data) == 2 and _is_items_and_labels(*data):
         return list_source(data[0], data[1], settings)
@@ -150,7 +151,7 @@ def _existing(name: str | os.PathLike[str]) -> Path:
     nearby = []
     with suppress(OSError, ValueError):
         nearby = [other.name for other in path.parent.iterdir()]
-    nearest = difflib.get_close_matches(path.name, [*nearby, "digits"], n=1, cutoff=0.8)
+    nearest = difflib.get_close_matches(path.name, [*nearby, *BUILT_IN], n=1, cutoff=0.8)
     if len(path.name) > _LONGEST_NAME:
         raise Error(f"{os.fspath(name)[:60]}…: the name is too long for a file. Check the path.")
     way_out = f"Did you mean {nearest[0]!r}?" if nearest else "Check the path."

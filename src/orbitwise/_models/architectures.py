@@ -69,10 +69,12 @@ class _Residual(nn.Module):
         super().__init__()
         first, second = _conv(inputs, outputs, stride), _conv(outputs, outputs)
         self.body = nn.Sequential(*first, nn.ReLU(inplace=True), *second)
-        self.shortcut = nn.Sequential(*(_conv(inputs, outputs, stride, 1) if stride > 1 else ()))
+        self.shortcut = nn.Sequential(*(_conv(inputs, outputs, 1, 1) if stride > 1 else ()))
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.body(x) + self.shortcut(x)).relu_()
+        # Sliced, since the gradient of oneDNN's strided 1×1 convolution crashes on few channels.
+        return (self.body(x) + self.shortcut(x[..., :: self.stride, :: self.stride])).relu_()
 
 
 def _resnet18(shape: Shape, width: int) -> tuple[list[nn.Module], int]:

@@ -3,7 +3,7 @@
 from orbitwise._rank.advice import Advice, Forecast
 from orbitwise._rank.api import rank
 from orbitwise._rank.effects import Estimate, estimate
-from orbitwise._rank.policy.decisions import Cause
+from orbitwise._rank.policy.decisions import Cause, Decision
 from orbitwise._rank.policy.sweep import Sweep
 from orbitwise._rank.proxy.api import Proxy
 from orbitwise._rank.resolution import read_for_analysis
@@ -13,6 +13,7 @@ __all__ = [
     "Advice",
     "Candidate",
     "Cause",
+    "Decision",
     "Estimate",
     "Forecast",
     "Proxy",

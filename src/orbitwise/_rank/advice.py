@@ -10,17 +10,34 @@ from orbitwise._core.dataset import Dataset
 from orbitwise._core.executor import Executor
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank.effects import Estimate
+from orbitwise._rank.policy.admission import Admission
 from orbitwise._rank.policy.constraints import Constraints
+from orbitwise._rank.policy.decisions import Cause, Decision, Why
+from orbitwise._rank.policy.order import in_order
 from orbitwise._rank.policy.search import PolicySearch
-from orbitwise._rank.policy.sweep import Sweep, sweep_all
-from orbitwise._rank.proxy.backbone import backbone_features
+from orbitwise._rank.policy.sweep import Sweep, sweep_all, swept_steps
+from orbitwise._rank.proxy.backbone import open_features
 from orbitwise._rank.scorer import Scorer, reason_not_to_judge
+from orbitwise._rank.settings import SETTINGS
+from orbitwise.transforms._candidates import default_candidates
+from orbitwise.transforms._grammar import parse
+from orbitwise.transforms._registry import STOCK_RECIPES
+from orbitwise.transforms._steps import family_of
 
 
 @dataclass(frozen=True)
 class Forecast:
     effect: Estimate
     verdict: str
+
+
+@dataclass(frozen=True)
+class Policy:
+    whole: Transformation
+    decisions: Sequence[Decision]
+    sweeps: Sequence[Sweep] = ()
+    score: float | None = None
+    expected_gain: tuple[float, float] | None = None
 
 
 class Advice:
@@ -32,19 +49,28 @@ class Advice:
         *,
         most: int | None = None,
         features: Any = None,
+        balance: bool = True,
         executor: Executor = None,
     ) -> None:
         self.data, self.executor = data, executor
         self.obstacle = reason_not_to_judge(data)
         self.scorer: Scorer | None = None
         if self.obstacle is None:
-            backbone = None if features is None else backbone_features(features, data.form, device)
-            self.scorer = Scorer(data, seed, device, most=most, features=backbone)
+            network = None if features is None else open_features(features, device)
+            self.scorer = Scorer(data, seed, device, most=most, network=network, balance=balance)
 
     @property
     def informed(self) -> Scorer | None:
         """The scorer, if anything that it has scored so far beat chance."""
         return self.scorer if self.scorer and self.scorer.learns_anything() else None
+
+    def usual_candidates(self) -> list[Transformation]:
+        """The single steps and the stock recipes that suit the data."""
+        stock = [t for t in map(parse, STOCK_RECIPES) if t.obstacle(self.data.form) is None]
+        singles = default_candidates(self.data)
+        if self.scorer and self.scorer.features:
+            singles = [t for t in singles if (family := family_of(t)) and not family.is_rare]
+        return singles + stock
 
     def forecast(self, candidates: Sequence[Transformation]) -> list[Forecast]:
         """The first candidate is the baseline."""
@@ -60,11 +86,28 @@ class Advice:
         candidates: Sequence[Transformation],
         constraints: Constraints | None = None,
         *,
-        sweep: bool = True,
-    ) -> tuple[PolicySearch, list[Sweep]]:
-        """Call :meth:`forecast` on the candidates first."""
-        scorer = self.informed
-        sweeps = sweep_all(scorer, candidates, self.executor) if scorer and sweep else []
-        search = PolicySearch(scorer, constraints or Constraints((), ()), self.data.form.shape)
-        search.run(candidates, sweeps)
-        return search, sweeps
+        sweep: bool | None = None,
+        typed: bool = False,
+    ) -> Policy:
+        """Follows :meth:`forecast`. Unless swept, ``typed`` candidates enter only as they are."""
+        scorer, constraints = self.informed, constraints or Constraints((), ())
+        if scorer is None:
+            kept = constraints.required
+            reasons = [Why(Cause.REQUIRED).decision(step, included=True) for step in kept]
+            return Policy(in_order(kept), reasons)
+        sweep = not typed and scorer.features is None if sweep is None else sweep
+        sweeps = sweep_all(scorer, candidates, self.executor) if sweep else []
+        search = PolicySearch(Admission(scorer, constraints, adapts=sweep or not typed))
+        stock = [candidate for candidate in candidates if candidate.spec in STOCK_RECIPES]
+        search.run([*candidates, *swept_steps(sweeps)], stock)
+        whole = in_order(list(search.steps))
+        score = scorer.score(whole)
+        factors = SETTINGS.gain_fine_tuning if scorer.features else SETTINGS.gain_from_scratch
+        return Policy(whole, search.decisions, sweeps, score, expected_gain(score, factors))
+
+
+def expected_gain(score: float, factors: tuple[float, float]) -> tuple[float, float] | None:
+    """In accuracy. None where there is none to expect."""
+    if score <= SETTINGS.negligible:
+        return None
+    return factors[0] * score - SETTINGS.gain_slack, factors[1] * score + SETTINGS.gain_slack

@@ -19,24 +19,32 @@ from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation, require_applicable
 from orbitwise._cover import Resources, Solver, check_radii, cover_each
 from orbitwise._io import DataLike, Reading
-from orbitwise._rank import effects, explain
+from orbitwise._models.backbones import Backbone
+from orbitwise._rank import explain
 from orbitwise._rank.advice import Advice, Forecast
+from orbitwise._rank.notes import fine_tuning_hint, remarks
 from orbitwise._rank.policy.constraints import Constraints
-from orbitwise._rank.resolution import detail_warning, read_for_analysis
+from orbitwise._rank.proxy.backbone import open_features
+from orbitwise._rank.resolution import (
+    detail_warning,
+    native_side,
+    read_for_analysis,
+    read_for_backbone,
+)
 from orbitwise._rank.result import Candidate, Ranking
 from orbitwise._rank.scorer import Scorer
 from orbitwise._samples.sampling import balanced_sample
 from orbitwise._samples.summary import summarise
-from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
+from orbitwise.transforms._candidates import Specs, parse_candidates
+from orbitwise.transforms._products import leaves
+from orbitwise.transforms._steps import portable
 
 _MOST_COVERED_ITEMS = 2000
 _LISTED_COVER_VIEWS, _DRAWN_COVER_VIEWS = 48, 8
 _SECONDS_PER_COVER = 0.25
 
-_NO_SIGNAL = (
-    "Cannot tell: the proxy model does no better than chance on these labels. Check them, or "
-    "raise --samples or --size."
-)
+_DEFAULT_SAMPLES = 1000
+_USUAL_CANDIDATES, _POLICY_TRIALS = 22, 10  # about, for the budget of a backbone
 
 
 def rank(
@@ -48,11 +56,12 @@ def rank(
     forbid: Specs | None = None,
     require: Specs | None = None,
     features: PathLike | Callable[[Tensor], Any] | None = None,
+    balance: bool = True,
     epsilon: float | Iterable[float] | None = None,
     views: int | None = None,
     samples: int | Literal["all"] = 1000,
     seed: int = 0,
-    size: int | Literal["native"] | None = None,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
     device: str | torch.device = "cpu",
     executor: Executor = None,
     **reading: Unpack[Reading],
@@ -64,7 +73,9 @@ def rank(
         sweep: Also try other strengths. By default, unless ``transforms`` or ``features`` is set.
         forbid: Never in the policy, even as the result of two other steps.
         require: Always in the policy.
-        features: Score with a pretrained backbone: a Hugging Face name or folder, or a module.
+        features: Advise on fine-tuning this backbone: a timm or Hugging Face name or folder, or a
+            module. On a CPU, the default ``size`` and ``samples`` shrink until it takes minutes.
+        balance: Count every class equally, and not every item.
         views: The most views of an item. By default the score uses 8, and more on small samples.
         size: The analysed side in pixels. By default 32, or up to 64 for a few large images.
         executor: A ``concurrent.futures`` executor or a Dask client to spread candidates over.
@@ -73,39 +84,54 @@ def rank(
     """
     given, radii, most = parse_candidates(transforms), check_radii(epsilon), check_views(views)
     constraints, place = Constraints.parse(forbid, require), resolve_device(device)
-    sample, larger = read_for_analysis(
-        data, labels, samples=samples, seed=seed, size=size, **reading
-    )
+    network = None if features is None else open_features(features, place)
+    options: dict[str, Any] = {"samples": samples, "seed": seed, "size": size, **reading}
+    if isinstance(network, Backbone):
+        count = (_USUAL_CANDIDATES if given is None else len(given)) + _POLICY_TRIALS
+        may_shrink, larger = samples == _DEFAULT_SAMPLES and place.type == "cpu", None
+        sample, notes = read_for_backbone(
+            data, labels, network, count, may_shrink=may_shrink, **options
+        )
+    else:
+        (sample, larger), notes = read_for_analysis(data, labels, **options), []
     for step in constraints.required:
         require_applicable(step, sample.form)
     constraints.check(sample.form.shape)
-    tried = given or default_candidates(sample)
-    usable = [t for t in tried if t.obstacle(sample.form) is None]
 
-    advice = Advice(sample, seed, place, most=most, features=features, executor=executor)
+    advice = Advice(
+        sample, seed, place, most=most, features=network, balance=balance, executor=executor
+    )
+    tried = given or advice.usual_candidates()
+    usable = [t for t in tried if t.obstacle(sample.form) is None]
     scorer, covered = advice.scorer, _part_to_cover(sample, seed)
     forecasts, informed = advice.forecast(usable), advice.informed
     candidates = _with_covers(covered, usable, radii, most, seed, place)
-    notes = [] if informed else [advice.obstacle or _NO_SIGNAL]
-    if scorer is not None:
+    if scorer is None:
+        notes.append(str(advice.obstacle))
+    else:
         candidates = [
             _scored(*entry, scorer, explained=informed is not None)
             for entry in zip(candidates, usable, forecasts, strict=True)
         ]
-        notes += detail_warning(scorer, larger if features is None else None, place)
-    sweep = given is None and features is None if sweep is None else sweep
-    search, sweeps = advice.policy(usable, constraints, sweep=sweep)
+        notes += remarks(scorer, informed=informed is not None, balance=balance)
+        if network is None:
+            notes += fine_tuning_hint(sample, native_side(data, sample))
+            notes += detail_warning(scorer, larger, place)
+    policy = advice.policy(usable, constraints, sweep=sweep, typed=given is not None)
 
     candidates.sort(key=lambda candidate: -candidate.score)
     candidates += [_not_applicable(t, sample) for t in tried if t not in usable]
     return Ranking(
         data=summarise(sample, seed),
         candidates=tuple(candidates),
-        policy=search.spec,
-        decisions=tuple(search.decisions),
-        sweeps=tuple(sweeps),
+        policy="+".join(portable(step, sample.form.shape) for step in leaves(policy.whole)),
+        decisions=tuple(policy.decisions),
+        sweeps=tuple(policy.sweeps),
         judged=scorer is not None,
-        stand_in_accuracy=None if scorer is None else float(scorer.plain_hits().mean()),
+        stand_in_accuracy=None if scorer is None else scorer.accuracy,
+        chance_accuracy=None if scorer is None else scorer.chance,
+        policy_score=policy.score,
+        expected_gain=policy.expected_gain,
         features=None if features is None else _name_of(features),
         cover_rows=np.sort(covered.rows),
         notes=tuple(notes),
@@ -158,10 +184,10 @@ def _with_covers(
 def _scored(
     candidate: Candidate, step: Transformation, forecast: Forecast, scorer: Scorer, explained: bool
 ) -> Candidate:
-    effect, outcome, orbit = forecast.effect, scorer.outcome(step), scorer.orbit(step)
-    found = effects.confusions(outcome, scorer.labels, scorer.groups) if explained else []
+    effect, orbit = forecast.effect, scorer.orbit(step)
+    found = scorer.merged(step) if explained else []
     names = scorer.data.classes
-    by_class = explain.class_gains(outcome, scorer.labels)
+    by_class = explain.class_gains(scorer, step)
     return replace(
         candidate,
         verdict=forecast.verdict,

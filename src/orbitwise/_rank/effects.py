@@ -8,15 +8,15 @@ from scipy import special
 
 from orbitwise._rank.settings import SETTINGS
 
-_MOST_CONFUSIONS = 5
+_MOST_CONFUSIONS = 20
 
 
 @dataclass(frozen=True)
 class Outcome:
     gains: np.ndarray
-    """Per item, the fall in held-out Brier loss."""
+    """Per item, the fall in leave-one-out Brier loss."""
     probabilities: np.ndarray
-    """Held-out probabilities, items×classes, with the transformation."""
+    """Leave-one-out probabilities, items×classes, with the transformation."""
     plain_probabilities: np.ndarray
     """And without."""
 
@@ -41,10 +41,6 @@ class Confusion:
     second: int
     share: float
     """The probability that moved from these classes to each other, per item of theirs."""
-
-    @property
-    def is_merger(self) -> bool:
-        return self.share >= SETTINGS.merged
 
 
 def estimate(differences: np.ndarray, groups: np.ndarray, confidence: float = 0.95) -> Estimate:
@@ -79,6 +75,12 @@ def allowing_for_many(all_differences: Sequence[np.ndarray], groups: np.ndarray)
     return for_each_of(count)
 
 
+def class_weights(labels: np.ndarray) -> np.ndarray:
+    """Per item, so that every class counts the same. Their mean is 1."""
+    weights = 1 / np.bincount(labels)[labels]
+    return weights / weights.mean()
+
+
 def beats_chance(
     probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray, tries: int
 ) -> bool:
@@ -90,20 +92,30 @@ def beats_chance(
 
 
 def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list[Confusion]:
-    """Pairs of classes that are taken for each other clearly more than before, worst first."""
+    """Pairs of classes that merge: each is clearly more often taken for the other. Worst first."""
     change = outcome.probabilities - outcome.plain_probabilities
     classes = change.shape[1]
-    moved = np.zeros((classes, classes))
-    np.add.at(moved, labels, change)
-    sizes = np.bincount(labels, minlength=classes)
-    share = np.triu(moved + moved.T, 1) / np.maximum(sizes[:, None] + sizes, 1)
+    moved, before = np.zeros((2, classes, classes))
+    for table, values in ((moved, change), (before, outcome.plain_probabilities)):
+        np.add.at(table, labels, values / np.bincount(labels)[labels, None])
+    is_mutual = np.minimum(moved, moved.T) >= SETTINGS.merged / 2
+    is_new = moved + moved.T >= SETTINGS.merged_ratio * (before + before.T)
+    share = np.triu((moved + moved.T) / 2 * is_mutual * is_new, 1)
     found = []
     for flat in np.argsort(-share, axis=None, kind="stable")[:_MOST_CONFUSIONS]:
         first, second = divmod(int(flat), classes)
-        if share[first, second] < 0.01:
+        if share[first, second] < SETTINGS.merged:
             break
         rows = np.flatnonzero((labels == first) | (labels == second))
         to_other = change[rows, first + second - labels[rows]]
-        if estimate(to_other, groups[rows], 0.99).low > 0:
+        if estimate(to_other, groups[rows], for_each_of(classes, 0.99)).low > 0:
             found.append(Confusion(first, second, float(share[first, second])))
     return found
+
+
+def harmed_classes(gains: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> list[int]:
+    """Those that clearly lose more than a little, with all classes tested together."""
+    present = np.unique(labels)
+    confidence = for_each_of(len(present))
+    found = (estimate(gains[labels == c], groups[labels == c], confidence) for c in present)
+    return [int(c) for c, e in zip(present, found, strict=True) if e.high < -SETTINGS.small]

@@ -11,7 +11,8 @@ from orbitwise._core.dataset import Dataset, first_views, keys_of, subset
 from orbitwise._core.form import to_float
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import NOT_IN_JSON, Record
-from orbitwise._rank.effects import Confusion, Outcome
+from orbitwise._core.transformation import Transformation
+from orbitwise._rank.effects import Confusion
 from orbitwise._rank.scorer import Scorer
 
 _EXAMPLES, _PAIRS, _COLLIDING_CONFUSIONS, _ITEMS_PER_CLASS = 6, 3, 3, 150
@@ -28,22 +29,23 @@ class Collision(Record):
     """The first item, its colliding view, and the second item."""
 
 
-def class_gains(outcome: Outcome, labels: np.ndarray) -> tuple[float, ...]:
-    """The mean gain in each class; 0 for a class with no item in the sample."""
-    classes = outcome.probabilities.shape[1]
+def class_gains(scorer: Scorer, step: Transformation) -> tuple[float, ...]:
+    """The score within each class; 0 for a class with no item in the sample."""
+    terms, labels, classes = scorer.terms(step), scorer.labels, len(scorer.data.classes)
+    shared = scorer.weights.variety * terms.variety
+    own = (scorer.gains(step) - shared) / scorer.item_weights + shared
     sizes = np.bincount(labels, minlength=classes)
-    return tuple((np.bincount(labels, outcome.gains, classes) / np.maximum(sizes, 1)).tolist())
+    return tuple((np.bincount(labels, own, classes) / np.maximum(sizes, 1)).tolist())
 
 
 def mixed_effect(
     gains: Sequence[float], found: Sequence[Confusion], names: Sequence[str]
 ) -> str | None:
     """A remark for a transformation that helps most classes and merges some."""
-    mergers = [c for c in found if c.is_merger]
     helped = sum(gain > 0 for gain in gains)
-    if not mergers or 2 * helped <= np.count_nonzero(gains):
+    if not found or 2 * helped <= np.count_nonzero(gains):
         return None
-    pairs = ", and ".join(f"{names[c.first]} with {names[c.second]}" for c in mergers)
+    pairs = ", and ".join(f"{names[c.first]} with {names[c.second]}" for c in found)
     return f"helps {helped} of {np.count_nonzero(gains)} classes, but merges {pairs}"
 
 
@@ -69,7 +71,7 @@ def collisions(scorer: Scorer, orbit: Orbit, found: Sequence[Confusion]) -> tupl
 
 def _collide(scorer: Scorer, orbit: Orbit, confusion: Confusion) -> list[Collision]:
     """The most alike pairs among those that the transformation brought nearer."""
-    kernel, classes = scorer.proxy.kernel, (confusion.first, confusion.second)
+    kernel, classes = scorer.patches.kernel, (confusion.first, confusion.second)
     rows = [np.flatnonzero(scorer.labels == c)[:_ITEMS_PER_CLASS] for c in classes]
     first, second = (subset(scorer.data, part) for part in rows)
     views = list(orbit.views(first.x, keys_of(first), torch.float32))

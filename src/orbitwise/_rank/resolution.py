@@ -9,6 +9,8 @@ import torch
 
 from orbitwise._core.dataset import Dataset, in_content_order, subset
 from orbitwise._io import DataLike, read
+from orbitwise._models.backbones import Backbone
+from orbitwise._rank.budget import affordable_items, affordable_side
 from orbitwise._rank.effects import estimate
 from orbitwise._rank.scorer import Scorer
 
@@ -18,13 +20,13 @@ _MOST_CHECKED_ITEMS, _MOST_CHECKED_SIDE = 2500, 128
 
 
 def read_for_analysis(
-    data: DataLike, labels: Any, *, size: int | str | None, **options: Any
+    data: DataLike, labels: Any, *, size: Any, **options: Any
 ) -> tuple[Dataset, Callable[[], Dataset] | None]:
     """The sample in content order, and a way to read it larger if it was shrunk."""
     sample = read(data, labels, size=size, **options)
     if sample.form.kind != "image":
         return in_content_order(sample), None
-    native, side = _native_side(data, sample), min(sample.form.shape[1:])
+    native, side = native_side(data, sample), min(sample.form.shape[1:])
     affordable = math.sqrt(_PIXEL_BUDGET / (len(sample) * max(1, sample.form.views)))
     if size is None and (better := [s for s in _SIDES if side < s <= min(native, affordable)]):
         side = better[-1]
@@ -35,7 +37,41 @@ def read_for_analysis(
     return in_content_order(sample), lambda: read(data, labels, size=larger, **options)
 
 
-def _native_side(data: DataLike, sample: Dataset) -> int:
+def read_for_backbone(
+    data: DataLike,
+    labels: Any,
+    backbone: Backbone,
+    candidates: int,
+    *,
+    size: Any,
+    samples: Any,
+    may_shrink: bool,
+    **options: Any,
+) -> tuple[Dataset, list[str]]:
+    """The sample in content order, and notes on whatever was given up for time."""
+    sample = read(data, labels, size=size, samples=samples, **options)
+    notes: list[str] = []
+    if sample.form.kind != "image":
+        return in_content_order(sample), notes
+    side, count = min(sample.form.shape[1:]), len(sample)
+    if size is None:
+        native = native_side(data, sample)
+        best = affordable_side(backbone, native, count, candidates)
+        if best < min(native, backbone.size):
+            notes.append(
+                f"To finish in minutes, the backbone saw {best} pixels and not its own "
+                f"{backbone.size}. Pass the --size that you will fine-tune at."
+            )
+        size, side = (None if best == side else best), best
+    if may_shrink and (most := affordable_items(backbone, side, candidates)) < count:
+        samples = most
+        notes.append(f"To finish in minutes, {most} items were used. --samples N takes more.")
+    if notes or side != min(sample.form.shape[1:]):
+        sample = read(data, labels, size=size, samples=samples, **options)
+    return in_content_order(sample), notes
+
+
+def native_side(data: DataLike, sample: Dataset) -> int:
     """The shorter side of the typical image, as stored."""
     if isinstance(data, Dataset):
         return min(data.form.shape[1:])
@@ -52,7 +88,7 @@ def detail_warning(
     if not np.array_equal(larger.rows, np.sort(scorer.data.rows)):
         return []
     larger = subset(larger, np.searchsorted(larger.rows, scorer.data.rows))
-    small, large = scorer.plain_hits(), Scorer(larger, scorer.seed, device).plain_hits()
+    small, large = scorer.hits, Scorer(larger, scorer.seed, device).hits
     if estimate(large - small, scorer.groups).low <= 0:
         return []
     side, better = scorer.data.form.shape[1], larger.form.shape[1]

@@ -23,12 +23,12 @@ class Candidate(Covered):
     score: float = 0.0
     """Higher is better, and ``none`` is 0. Only the sign and the order are promised."""
     interval: tuple[float, float] = (0.0, 0.0)
-    """95%, widened to allow for the number of candidates."""
+    """95%, widened to allow for the number of candidates and for the score's heuristic terms."""
     score_views: int = 0
     class_scores: tuple[float, ...] = ()
     """The score within each of ``data.classes``."""
     confuses: tuple[tuple[str, str], ...] = ()
-    """Pairs of classes that it makes harder to tell apart, worst first."""
+    """Pairs of classes that it merges, worst first."""
     collisions: tuple[Collision, ...] = ()
     remark: str | None = None
     """Why it is not applicable, or that it helps most classes and merges others."""
@@ -57,6 +57,13 @@ class Ranking(Reported):
     cover_rows: np.ndarray
     """The rows that the covers are of: ``data.rows``, or a part of a large sample."""
     notes: tuple[str, ...]
+    chance_accuracy: float | None = None
+    """What always naming one class would get, to set beside ``stand_in_accuracy``."""
+    policy_score: float | None = None
+    """The score of the policy as a whole."""
+    expected_gain: tuple[float, float] | None = None
+    """In accuracy, from training with the policy on this many items. About four trainings in five
+    fell within such a range. None where there is no gain to expect."""
 
     def __getitem__(self, transform: str) -> Candidate:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]

@@ -1,6 +1,16 @@
 """The tuned constants of the score and the policy. Scores are falls in Brier loss."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Weights(NamedTuple):
+    """Of the score's terms. ``benchmarks/advice`` fits them to trained gains."""
+
+    patches: float
+    shift: float
+    backbone: float
+    variety: float
 
 
 @dataclass(frozen=True)
@@ -25,20 +35,56 @@ class Settings:
     fewest_views: int = 8
     """Enough for every flip and quarter turn."""
     most_views: int = 48
+    fewest_product_views: int = 12
+    most_product_views: int = 32
+
+    backbone_views: int = 4
+    """The item and three more, or a whole small group. Each costs a pass through the network."""
+    backbone_cells: int = 3
+    """A side. Globally pooled features already ignore the shifts and turns that we ask about."""
+    patch_side: int = 64
+    """Beside a backbone, patch features see the images shrunk to this: their own largest size."""
+    normalising_items: int = 72
+    """Enough to estimate batch normalisation's statistics, at a third of a pass."""
+    backbone_operations: float = 4e13
+    """All that a default ranking may ask of a backbone: five minutes of two cores."""
+
+    from_scratch: Weights = Weights(patches=0.47, shift=0.29, backbone=0.0, variety=0.036)
+    fine_tuning: Weights = Weights(patches=0.42, shift=0.0, backbone=0.43, variety=0.012)
+    knee: float = 0.06
+    """From scratch, effects count in full up to about here, and by their logarithm beyond."""
+    spoiling_loss: float = 0.02
+    """Each measured loss of this size cuts what variety counts for by a factor of e."""
+    doubt: float = 0.5
+    """The share of each heuristic term that an interval allows to be wrong."""
+    gain_from_scratch: tuple[float, float] = (0.74, 4.1)
+    """Trained gains in accuracy lay within these multiples of the score in four cases of five."""
+    gain_fine_tuning: tuple[float, float] = (0.68, 0.78)
+    gain_slack: float = 0.015
+    """Added to either end of that range, for the luck of one training."""
 
     negligible: float = 0.005
     """An interval within this is neutral, whatever its sign."""
     small: float = 0.015
     """An interval within this is neutral if it holds 0."""
-    clear_harm: float = 0.999
-    """The confidence at which the invariant model, which is the noisier, overrules the other."""
-    merged: float = 0.1
-    """The probability that two classes must trade to count as merged."""
+    merged: float = 0.02
+    """The probability that two classes must newly trade to count as merged."""
+    merged_ratio: float = 1.5
+    """And that as a multiple of what they traded before: cats and dogs are confused anyway."""
 
     admission: float = 0.99
     """The confidence that a step helps alone: stricter than a verdict, as many are tried."""
+    objection: float = 0.95
+    """The confidence of harm that keeps a usual step out."""
+    preference: float = 0.95
+    """The confidence with which a step must beat a more usual or a milder one. Less would let
+    the policy change with the sample."""
+    most_steps: int = 5
+    """A symmetry, a warp, a crop, a change of colour and an erasure."""
+    ceiling: float = 0.98
+    """A proxy model this accurate leaves nothing for variety to gain."""
     most_trials: int = 4
-    """Combinations tried. Long pipelines underfit in a short training."""
+    """Further steps tried on the whole. Each costs as much as a candidate."""
     chance: float = 0.5
     """Of a step that is there for variety: the other items stay as the test items are."""
 

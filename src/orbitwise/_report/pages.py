@@ -16,7 +16,7 @@ from orbitwise._report.canvas import inline_svg
 from orbitwise._report.parts import describe_sample, percent, points, span
 from orbitwise._report.pictures import data_url
 from orbitwise._report.terminal.covering import size_cell
-from orbitwise._report.terminal.ranking import cautions, policy_notes
+from orbitwise._report.terminal.ranking import cautions, expectation, policy_notes
 
 
 def render(result: Result) -> str:
@@ -45,6 +45,7 @@ def _templates() -> jinja2.Environment:
     environment.globals.update(
         charts=charts,
         cautions=cautions,
+        expectation=expectation,
         policy_notes=policy_notes,
         size_cell=size_cell,
         axis=_Axis,

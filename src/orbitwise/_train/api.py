@@ -95,7 +95,7 @@ def train(
     test: DataLike = None,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
-    size: int | Literal["native"] | None = None,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
     device: str | torch.device = "auto",
     **reading: Unpack[Reading],
 ) -> Training:

@@ -23,7 +23,7 @@ from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise._train.recipes import Settings, split_off_test
 from orbitwise._train.runs import Run
 from orbitwise._train.trainer import Recipe, Trainer
-from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
+from orbitwise.transforms._candidates import Specs, parse_candidates
 from orbitwise.transforms._grammar import parse
 
 _FORECAST_ITEMS = 1000
@@ -84,7 +84,7 @@ def compare(
     test: DataLike = None,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
-    size: int | Literal["native"] | None = None,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
     device: str | torch.device = "auto",
     executor: Executor = None,
     **reading: Unpack[Reading],
@@ -157,12 +157,12 @@ def compare(
 
 def _shortlist(advice: Advice) -> list[Transformation]:
     """The baseline, the policy, the best three candidates and the worst."""
-    usual = default_candidates(advice.data)
+    usual = advice.usual_candidates()
     if advice.scorer is None:
         return usual[:4]
     scores = dict(zip(usual, advice.forecast(usual), strict=True))
     ranked = sorted(usual[1:], key=lambda step: -scores[step].effect.mean)
-    chosen = (advice.policy(usual)[0].whole, *ranked[:3], *ranked[-1:])
+    chosen = (advice.policy(usual).whole, *ranked[:3], *ranked[-1:])
     return parse_candidates([step.spec for step in chosen]) or []
 
 

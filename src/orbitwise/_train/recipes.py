@@ -55,9 +55,7 @@ class Settings:
             return load_backbone(self.model)
         return None
 
-    def size_for(
-        self, data: DataLike, labels: Any, size: int | str | None, reading: Reading
-    ) -> int | str | None:
+    def size_for(self, data: DataLike, labels: Any, size: Any, reading: Reading) -> Any:
         """The size asked for; or for a backbone its own, unless the images are smaller."""
         if size is not None or self.backbone is None:
             return size
@@ -106,12 +104,11 @@ class Settings:
 def split_off_test(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     """The training items in content order, and the test set: the data's own, or a held-out part."""
     require_classes(data)
-    if data.test is not None:
-        if data.test.y is None:
-            raise Error(f"{data.test.source} has no labels to test on. Label it, or change --test.")
+    if data.test is not None and data.test.y is not None:
         return in_content_order(data), data.test
     train, test = hold_out(in_content_order(data), _TEST_SHARE, seed + 1)
     if test is None:
         raise Error(f"{data.source} is too small to hold out a test set. Add data, or --test.")
-    note = f"no test set was given, so {len(test):,} items were held out as one"
+    lack = "no test set was given" if data.test is None else "the test set has no labels"
+    note = f"{lack}, so {len(test):,} items were held out as one"
     return replace(train, notes=(*train.notes, note)), replace(test, notes=(note,))

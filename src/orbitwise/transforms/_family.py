@@ -24,7 +24,7 @@ def number(text: str) -> float:
 
 
 class Stage(enum.IntEnum):
-    """The order of steps in a policy: exact moves, moves that fill borders, values, erasing."""
+    """A step's job, in a policy's order: exact moves, moves that fill borders, values, erasing."""
 
     VIEW = enum.auto()
     SYMMETRY = enum.auto()
@@ -35,6 +35,13 @@ class Stage(enum.IntEnum):
     BLUR = enum.auto()
     NOISE = enum.auto()
     ERASE = enum.auto()
+
+
+class Habit(enum.Enum):
+    """Which items get a usual step."""
+
+    ALWAYS = enum.auto()
+    OCCASIONAL = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -103,14 +110,14 @@ class Family:
     """How strong a built step is, where its number has several units or runs backwards."""
     as_share: Mapping[str, str] | None = None
     """The options with which a strength is read as a share of the side."""
-    adds_variety: bool = False
-    """A policy may give it to half of the items, as long as it is safe."""
+    is_rare: bool = False
+    """Few pipelines hold it, so it is not worth a backbone's time unless it is asked for."""
+    translates: bool = False
+    """It only moves the whole item, which convolutions learn to ignore at no cost."""
+    habit: Habit | None = None
+    """Set for steps so usual that a policy holds them unless the data objects."""
     aliases: tuple[str, ...] = ()
     """What other libraries call it."""
-
-    @property
-    def is_geometric(self) -> bool:
-        return self.stage in (Stage.WARP, Stage.CROP)
 
     @property
     def all_options(self) -> Mapping[str, Option]:

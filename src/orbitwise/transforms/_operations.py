@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from orbitwise._core.form import widest_float
 from orbitwise.transforms._photometric import luma
 
 
@@ -87,7 +88,8 @@ def colour(x: Tensor, change: Tensor) -> Tensor:
 
 def contrast(x: Tensor, change: Tensor) -> Tensor:
     # Summing in float64 keeps the mean independent of how the batch is split.
-    return _blend(luma(x).mean((1, 2, 3), keepdim=True, dtype=torch.float64).to(x.dtype), x, change)
+    mean = luma(x).mean((1, 2, 3), keepdim=True, dtype=widest_float(x))
+    return _blend(mean.to(x.dtype), x, change)
 
 
 def sharpness(x: Tensor, change: Tensor) -> Tensor:

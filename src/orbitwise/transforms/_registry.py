@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.form import to_float
 from orbitwise.transforms import _discrete, _geometric, _photometric, _recipes
-from orbitwise.transforms._family import Family, Option, Stage, Strength, Strengths
+from orbitwise.transforms._family import Family, Habit, Option, Stage, Strength, Strengths
 
 _TURNS = ((False, 1), (False, 2), (False, 3))
 _FILL = {"fill": Option(("edge", "zero"))}
@@ -14,9 +15,9 @@ _WARP = {"interp": Option(("bilinear", "nearest")), **_FILL}
 _PIXELS = "a whole number of {} (or, below 1, a share of the {})"
 
 
-def _dihedral(name: str, *poses: _discrete.Pose, aliases: tuple[str, ...] = ()) -> Family:
+def _dihedral(name: str, *poses: _discrete.Pose, **traits: Any) -> Family:
     build = partial(_discrete.Dihedral, ((False, 0), *poses))
-    return Family(name, build, Stage.SYMMETRY, aliases=aliases)
+    return Family(name, build, Stage.SYMMETRY, **traits)
 
 
 def _of_the_side(*shares: float) -> Strengths:
@@ -51,13 +52,13 @@ _FAMILIES = (
         candidates=(None, 0.05),
         sweep=(0.02, 0.05, 0.15),
         extent=lambda step, shape: _discrete.whole_pixels(step.reach, shape[-1]),
-        adds_variety=True,
+        translates=True,
     ),
     Family("reverse", _discrete.Reverse, Stage.SYMMETRY),
     Family("negate", _discrete.Negate, Stage.SYMMETRY),
-    _dihedral("hflip", (True, 0), aliases=("flip", "mirror", "horizontalflip")),
+    _dihedral("hflip", (True, 0), habit=Habit.ALWAYS, aliases=("flip", "mirror", "horizontalflip")),
     _dihedral("vflip", (True, 2), aliases=("verticalflip",)),
-    _dihedral("rot180", (False, 2)),
+    _dihedral("rot180", (False, 2), is_rare=True),
     _dihedral("rot90", *_TURNS),
     WHOLE_SQUARE,
     Family(
@@ -68,7 +69,6 @@ _FAMILIES = (
         {"step": Option(meaning="degrees", least=1e-9, tied=True), **_WARP},
         candidates=(10, 30),
         sweep=(10, 30, 60, 180),
-        adds_variety=True,
     ),
     Family(
         "crop",
@@ -80,7 +80,8 @@ _FAMILIES = (
         sweep=_of_the_side(1 / 16, 1 / 8, 1 / 4),
         extent=lambda step, shape: max(step.reach(shape)),
         as_share={},
-        adds_variety=True,
+        translates=True,
+        habit=Habit.ALWAYS,
         aliases=("translate",),
     ),
     Family(
@@ -101,7 +102,6 @@ _FAMILIES = (
         _WARP,
         candidates=(0.2,),
         sweep=(0.1, 0.2, 0.4),
-        adds_variety=True,
         aliases=("zoom",),
     ),
     Family(
@@ -112,7 +112,7 @@ _FAMILIES = (
         _WARP,
         candidates=(10,),
         sweep=(10, 25),
-        adds_variety=True,
+        is_rare=True,
     ),
     Family(
         "cutout",
@@ -121,7 +121,7 @@ _FAMILIES = (
         Strength("a share of the area", 0.05, 1),
         candidates=(0.05,),
         sweep=(0.05, 0.2),
-        adds_variety=True,
+        habit=Habit.OCCASIONAL,
         aliases=("erasing",),
     ),
     Family(
@@ -131,7 +131,7 @@ _FAMILIES = (
         Strength("a change of factor", 0.25, 1),
         candidates=(0.25,),
         sweep=(0.1, 0.25, 0.5, 0.8),
-        adds_variety=True,
+        habit=Habit.OCCASIONAL,
         aliases=("colorjitter", "brightness", "contrast", "saturation"),
     ),
     Family(
@@ -141,7 +141,7 @@ _FAMILIES = (
         Strength("a change of exponent", 0.3, 1, open=True),
         candidates=(0.3,),
         sweep=(0.15, 0.3, 0.6, 0.8),
-        adds_variety=True,
+        is_rare=True,
     ),
     Family(
         "blur",
@@ -162,7 +162,7 @@ _FAMILIES = (
         candidates=_noise_levels(0.05),
         sweep=_noise_levels(0.02, 0.05, 0.15),
     ),
-    Family("invert", _discrete.Invert, Stage.SYMMETRY),
+    Family("invert", _discrete.Invert, Stage.SYMMETRY, is_rare=True),
     Family(
         "hue",
         _photometric.Hue,
@@ -172,7 +172,7 @@ _FAMILIES = (
         sweep=(0.03, 0.1, 0.3),
         suits=_has_colour,
     ),
-    Family("channels", _discrete.Channels, Stage.SYMMETRY, suits=_has_colour),
+    Family("channels", _discrete.Channels, Stage.SYMMETRY, suits=_has_colour, is_rare=True),
     Family(
         "grey",
         _photometric.Grey,
@@ -198,3 +198,11 @@ _FAMILIES = (
 )
 
 FAMILIES = {family.name: family for family in _FAMILIES}
+
+STOCK_RECIPES = (
+    "hflip+resized-crop:0.08",
+    "trivialaugment",
+    "hflip+trivialaugment",
+    "randaugment:9",
+)
+"""What people copy: ImageNet's recipe, and the two that need no search."""

@@ -29,7 +29,8 @@ class Step:
 
     @property
     def actual_strength(self) -> float | None:
-        return self.strength or (self.family.strength and self.family.strength.default)
+        kind = self.family.strength
+        return self.strength or (kind.default if kind else None)
 
     def __str__(self) -> str:
         strength = [] if self.strength is None else [_plain(self.strength)]
@@ -82,10 +83,12 @@ def strength_of(transformation: Transformation, shape: Shape) -> float:
 def portable(transformation: Transformation, shape: Shape) -> str:
     """The spec with a strength in pixels as a share of the side, so that it serves at any size."""
     step = step_of(transformation)
-    if step is None or step.family.as_share is None or step.family.strength is None:
+    if step is None:
         return transformation.spec
+    if step.family.as_share is None or step.family.strength is None:
+        return str(step)  # never the name of the policy file that it came from
     if step.family.strength.whole_from_one and (step.strength or 1) < 1:
-        return transformation.spec
+        return str(step)
     share = strength_of(transformation, shape) / min(shape[1:])
     return str(step.at(float(f"{share:.4g}"), **step.family.as_share))
 

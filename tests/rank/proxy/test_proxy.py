@@ -49,31 +49,40 @@ def test_closed_forms_equal_refitting(n, blocks, group_count, seed):
     torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
 
 
-def test_the_proxy_model_equals_its_float64_definition():
-    scorer = Scorer(ow.load(bars(30)), 0, CPU)
+THIRDS = [0, 1 / 3, 1 / 3, 1 / 3]
+
+
+@pytest.mark.parametrize(
+    ("parts", "mix", "weights", "views"),
+    [
+        (1, None, [[1, 0, 0, 0], THIRDS], [1, 3]),
+        (1, [[0.25, 0.75]], [[0.25] * 4], [4]),
+        (2, None, [[1, 0, 0, 0], [0, 0.5, 0, 0.5], [0, 0, 1, 0]], [1, 2, 1]),
+        (3, None, np.eye(4).tolist(), [model.UNSEEN, 1, 1, 1]),
+    ],
+)
+def test_the_proxy_model_equals_its_float64_definition(parts, mix, weights, views):
+    x, y = bars(30)
+    scorer = Scorer(ow.load(x, np.where(np.arange(30) < 9, 0, y)), 0, CPU)
     orbit, proxy = scorer.orbit(ow.transforms.parse("rotate:40"), 4), scorer.proxy
-    codes = torch.cat(
-        [view.values for view in proxy.kernel.encode_views(orbit, range(30))]
-    ).double()
-    among_views = torch.exp(-proxy.kernel.rate * torch.cdist(codes, codes) ** 2)
-    found, eye = proxy.model.predict(orbit), torch.eye(30).double()
-    for predictions, weights, ridge in (
-        (found.augmented, [[1, 0, 0, 0], [0, 1 / 3, 1 / 3, 1 / 3]], [0.1, 0.1 / 3]),
-        (found.invariant, [[0.25] * 4], [0.1 / 4]),
-    ):
-        rows = torch.kron(torch.tensor(weights).double(), eye)
-        ridges = torch.tensor(ridge).double().repeat_interleave(30)
-        wanted = refitted(
-            rows @ among_views @ rows.T, ridges, proxy.model.targets, torch.arange(30)
-        )
-        torch.testing.assert_close(predictions, wanted, atol=1e-4, rtol=0)
+    codes = torch.cat([view.values for view in proxy.kernel.encode_views(orbit, range(30))])
+    among_views = torch.exp(-proxy.kernel.rate * torch.cdist(codes.double(), codes.double()) ** 2)
+    rows = torch.kron(torch.tensor(weights).double(), torch.eye(30).double())
+    shares = torch.from_numpy(15 / np.bincount(scorer.labels)[scorer.labels])
+    # A row that is only predicted is as good as absent.
+    counts = torch.tensor([1e-12 if count == model.UNSEEN else count for count in views]).double()
+    ridges = 0.1 / torch.outer(counts, shares).flatten()
+    wanted = refitted(rows @ among_views @ rows.T, ridges, proxy.model.targets, torch.arange(30))
+    gram = proxy.model.gram(orbit, parts)
+    found = proxy.model.predict(gram.mixed(*mix) if mix else gram, views)
+    torch.testing.assert_close(found, wanted, atol=2e-3, rtol=0)
 
 
 def test_the_evidence_is_a_gaussian_density_at_its_best_scale_and_noise():
     scorer = Scorer(ow.load(bars(30)), 0, CPU)
     orbit, proxy = scorer.orbit(ow.transforms.parse("hflip")), scorer.proxy
     kernel, targets = (
-        proxy.model.invariant_kernel(orbit).double().numpy(),
+        proxy.invariant_kernel(orbit).double().numpy(),
         proxy.model.targets.T,
     )
 
@@ -90,7 +99,9 @@ def test_the_evidence_is_a_gaussian_density_at_its_best_scale_and_noise():
 def test_the_linear_time_form_tracks_the_exact_one(monkeypatch):
     def scores():
         scorer = Scorer(ow.load(bars(300)), 0, CPU)
-        return [scorer.effect(ow.transforms.parse(spec)).mean for spec in ("hflip", "rot90")]
+        return [
+            scorer.effect(ow.transforms.parse(spec)).mean for spec in ("hflip", "rot90", "crop:2")
+        ]
 
     exact = scores()
     monkeypatch.setattr(model, "EXACT_ITEMS", 100)

@@ -231,14 +231,4 @@ def _list_value(data: Any, settings: Settings) -> Listing | None:
     return None
 
 
-def list_digits(settings: Settings) -> Listing:
-    from sklearn.datasets import load_digits
-
-    digits = load_digits()
-    x = (digits.images / digits.images.max()).astype(np.float32)
-    listing = list_arrays({"x": x, "y": digits.target}, "digits", replace(settings, layout="NHW"))
-    note = "scikit-learn's copy of the UCI handwritten digits"
-    return replace(listing, notes=(note,), reading="the built-in digits")
-
-
 READER = Reader(value=_list_value)

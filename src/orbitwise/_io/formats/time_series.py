@@ -83,7 +83,7 @@ def _sections(text: str, where: str) -> tuple[dict[str, str], list[tuple[int, st
     """The first word after each ``@name``, and the numbered lines after ``@data``."""
     lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
     lines = [(number, line) for number, line in lines if line and line[0] not in "#%"]
-    header = {}
+    header: dict[str, str] = {}
     for place, (_, line) in enumerate(lines):
         name, value, *_ = (*line.lower().split(), "")
         if name == "@data":

@@ -4,27 +4,35 @@ import enum
 from dataclasses import dataclass
 
 from orbitwise._core.result import Record
+from orbitwise._core.transformation import Transformation
+from orbitwise.transforms._grammar import spec_of
+from orbitwise.transforms._policy_file import names_a_policy
 
 
 class Cause(enum.Enum):
-    """Each with its wording, in which {other} is a spec and the numbers are scores."""
+    """Each with its wording. {other} names a step or classes, and the numbers are scores."""
 
     REQUIRED = "required"
-    BEST_SYMMETRY = "the best exact symmetry ({0})"
-    BEST_STEP = "the best single step ({0})"
+    HELPS = "helps ({0})"
+    USUAL = "usual, and no class objects ({0})"
     RAISES = "raises the whole from {0} to {1}"
-    VARIETY = "safe, and adds variety"
+    VARIETY = "adds variety, and no class objects ({0})"
+    STOCK = "a stock recipe, and as good as our own pipeline ({1} against {0})"
     FORBIDDEN = "falls under the forbidden {other}"
     MAKES_FORBIDDEN = "with the other steps it would make the forbidden {other}"
-    HARMS = "harms"
-    UNCLEAR = "no clear gain"
-    SMALL = "too small a gain to change every item for"
+    HARMS = "harms ({0})"
+    MERGES = "merges {other}"
+    CLASS_OBJECTS = "harms the class {other}"
+    UNCLEAR = "no clear gain ({0})"
+    ONLY_VARIETY = "mostly adds variety, which the usual steps give"
+    SHORT_TRAINING = "it only adds variety, and fine-tuning is too short to gain from that"
+    NO_ROOM = "the proxy model is near perfect, so variety has nothing to gain"
     ADDS_NOTHING = "helps alone, but adds nothing: the whole goes from {0} to {1}"
     LOWERS = "safe alone, but the whole goes from {0} to {1}"
     IMPLIED = "the other steps already make it"
-    RIVAL = "{other} stands for this family"
-    MILDER = "{other} is milder and does about as well"
-    NOT_TRIED = "not tried in combination: other steps came first"
+    RIVAL = "{other} does the same job about as well, or better"
+    BEATEN = "a whole recipe, and {other} does better ({1} against {0})"
+    NOT_TRIED = "the policy is long enough without it"
 
     @property
     def key(self) -> str:
@@ -40,7 +48,7 @@ class Decision(Record):
     cause: str | None = None
     """Such as ``required``, ``raises``, ``harms`` or ``forbidden``."""
     other: str | None = None
-    """The step that the cause refers to."""
+    """The step or the classes that the cause refers to."""
     scores: tuple[float, ...] = ()
     """The step's own score, or the whole policy's without it and with it."""
 
@@ -51,10 +59,10 @@ class Why:
     other: str | None = None
     scores: tuple[float, ...] = ()
 
-    def decision(self, spec: str, *, included: bool) -> Decision:
+    def decision(self, step: Transformation, *, included: bool) -> Decision:
         figures = (f"{100 * score:+.1f}" for score in self.scores)
         return Decision(
-            transform=spec,
+            transform=(spec_of(step) if names_a_policy(step.spec) else None) or step.spec,
             included=included,
             reason=self.cause.value.format(*figures, other=self.other),
             cause=self.cause.key,

@@ -23,4 +23,4 @@ def _place(step: Transformation) -> tuple[Stage, int]:
     family = family_of(step)
     if step.is_group or family is None:
         return Stage.SYMMETRY if step.is_group else Stage.COLOUR, 0
-    return family.stage, list(FAMILIES).index(family.name) if family.is_geometric else 0
+    return family.stage, list(FAMILIES).index(family.name)

@@ -1,173 +1,157 @@
-"""One pipeline from many candidates. Each combination is judged as a whole."""
+"""One short pipeline from many candidates. Each combination is judged as a whole."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
-from orbitwise._core.form import Shape
 from orbitwise._core.progress import progress
 from orbitwise._core.transformation import Transformation
-from orbitwise._rank.effects import estimate
-from orbitwise._rank.policy.constraints import Constraints
+from orbitwise._rank.effects import Estimate
+from orbitwise._rank.policy.admission import Admission
 from orbitwise._rank.policy.decisions import Cause, Decision, Why
 from orbitwise._rank.policy.order import in_order
-from orbitwise._rank.policy.sweep import Sweep, swept_steps
-from orbitwise._rank.policy.variety import occasional_steps
-from orbitwise._rank.scorer import Scorer
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._discrete import Dihedral, Identity, poses
-from orbitwise.transforms._family import Family
 from orbitwise.transforms._grammar import spec_of
 from orbitwise.transforms._products import leaves
-from orbitwise.transforms._registry import FAMILIES
-from orbitwise.transforms._steps import family_of, portable, strength_of
+from orbitwise.transforms._steps import family_of, step_of
 
 _ONE_ERROR = 0.68
 
 
-@dataclass
 class PolicySearch:
-    """Greedy: one clear gain first, then each next one that raises the whole's score.
+    """At most one step for each job, such as warping or changing colour.
 
-    Then some of the swept families that are left join in for half of the items.
+    Usual steps enter unless the data objects. Any other must help alone and raise the whole. So
+    thin evidence gives the usual pipeline, and not one that follows the noise.
     """
 
-    scorer: Scorer | None
-    constraints: Constraints
-    shape: Shape
-    steps: list[Transformation] = field(default_factory=list)
-    decisions: list[Decision] = field(default_factory=list)
-    tried: dict[Family, str] = field(default_factory=dict)
-    """The one strength that each family is tried at."""
-    swept: set[Family] = field(default_factory=set)
-    trials: int = 0
+    def __init__(self, admission: Admission) -> None:
+        self.admission, self.scorer = admission, admission.scorer
+        self.required = list(admission.constraints.required)
+        self.steps: dict[Transformation, Why] = dict.fromkeys(self.required, Why(Cause.REQUIRED))
+        self.left_out: dict[Transformation, Why] = {}
+        self.trials = 0
 
-    def run(self, given: Sequence[Transformation], sweeps: Sequence[Sweep]) -> None:
-        for step in self.constraints.required:
-            self._include(step, Why(Cause.REQUIRED))
-        scorer = self.scorer
-        if scorer is None:
-            return
-        self.swept = {FAMILIES[sweep.family] for sweep in sweeps}
-        candidates = [*given, *swept_steps(sweeps)]
-        settled = {step.spec for step in self.steps}
+    def run(self, candidates: Sequence[Transformation], stock: Sequence[Transformation]) -> None:
+        """``stock`` are those of the candidates that compete with the whole policy."""
+        admission, settled = self.admission, {step.spec for step in self.required}
         fresh = {spec_of(step) or step: step for step in reversed(candidates)}.values()
         open_steps = [s for s in fresh if not isinstance(s, Identity) and s.spec not in settled]
-        # Groups come first: they blur no pixel, which a network gains from and the score misses.
-        ranked = sorted(open_steps, key=lambda s: (not s.is_group, -scorer.outcome(s).gains.mean()))
+        self.left_out |= {step: why for step in open_steps if (why := admission.objection(step))}
+        admitted = [step for step in reversed(open_steps) if step not in self.left_out]
+        chosen = self._one_for_each_job([step for step in admitted if step not in stock])
+        variety = [step for step in chosen if admission.is_for_variety(step)]
+        ranked = sorted((step for step in chosen if step not in variety), key=self._turn)
         with progress("Combining", len(ranked)) as advance:
             for step in ranked:
-                if why := self._objection(scorer, step, ranked):
-                    self._exclude(step, why)
-                else:
-                    self._try(scorer, step)
+                self._try(step, room=SETTINGS.most_steps - len(variety))
                 advance(1)
-        self._add_variety(scorer, sweeps)
+        self._add_variety(variety)
+        self._weigh_stock([step for step in admitted if step in stock])
 
     @property
-    def whole(self) -> Transformation:
-        return in_order(self.steps)
+    def decisions(self) -> list[Decision]:
+        kept = [why.decision(step, included=True) for step, why in self.steps.items()]
+        return kept + [why.decision(s, included=False) for s, why in self.left_out.items()]
 
-    @property
-    def spec(self) -> str:
-        return "+".join(portable(step, self.shape) for step in leaves(self.whole))
+    def _one_for_each_job(self, steps: Sequence[Transformation]) -> list[Transformation]:
+        jobs = defaultdict(list)
+        for step in steps:
+            jobs[_job(step)].append(step)
+        chosen = [self.admission.choose(rivals) for rivals in jobs.values()]
+        for winner, rivals in zip(chosen, jobs.values(), strict=True):
+            self.left_out |= {s: Why(Cause.RIVAL, winner.spec) for s in rivals if s is not winner}
+        return chosen
 
-    def _try(self, scorer: Scorer, step: Transformation) -> None:
-        if family := _family_with_strength(step, self.shape):
-            self.tried[family] = step.spec
-        if not self.steps:
-            alone = scorer.outcome(step).gains.mean()
-            cause = Cause.BEST_SYMMETRY if step.is_group else Cause.BEST_STEP
-            self._include(step, Why(cause, scores=(float(alone),)))
-            return
-        self.trials += 1
-        before, after = (_merit(scorer, steps) for steps in (self.steps, [*self.steps, step]))
-        if after > before + SETTINGS.negligible / 2:
-            self._include(step, Why(Cause.RAISES, scores=(before, after)))
+    def _turn(self, step: Transformation) -> tuple[bool, float]:
+        """Groups and usual steps go first: the score misses that they blur no pixel."""
+        return not (step.is_group or self.admission.is_usual(step)), -self.scorer.score(step)
+
+    def _try(self, step: Transformation, room: int) -> None:
+        if why := self._conflict(step):
+            self.left_out[step] = why
+        elif self.admission.is_usual(step) or not self.steps:
+            cause = Cause.HELPS if self.admission.helps(step) else Cause.USUAL
+            self._include_unless_it_lowers({step: Why(cause, scores=(self.scorer.score(step),))})
+        elif not step.is_group and (len(self.steps) >= room or self.trials >= SETTINGS.most_trials):
+            self.left_out[step] = Why(Cause.NOT_TRIED)
         else:
-            self._exclude(step, Why(Cause.ADDS_NOTHING, scores=(before, after)))
+            self.trials += not step.is_group
+            change, scores = self._change([step], _ONE_ERROR)
+            if change.low > 0:
+                self._drop_implied_by(step)
+                self.steps[step] = Why(Cause.RAISES, scores=scores)
+            else:
+                self.left_out[step] = Why(Cause.ADDS_NOTHING, scores=scores)
 
-    def _add_variety(self, scorer: Scorer, sweeps: Sequence[Sweep]) -> None:
-        taken = {family_of(leaf) for step in self.steps for leaf in leaves(step)}
-        # The score judges moves well, so its no stands.
-        taken |= {family for family in self.tried if family.is_geometric}
-        extra = [
-            step
-            for step in occasional_steps(sweeps, scorer.data)
-            if family_of(step) not in taken
-            and not self.constraints.broken_by([*self.steps, step], self.shape)
-        ]
-        while extra:
-            before, after = (_merit(scorer, s) for s in (self.steps, [*self.steps, *extra]))
-            if after > before - SETTINGS.small:
-                break
-            dropped = [step for step in extra if (f := family_of(step)) and f.is_geometric] or extra
-            for step in dropped:
-                self._exclude(step, Why(Cause.LOWERS, scores=(before, after)))
-            extra = [step for step in extra if step not in dropped]
-        for step in extra:
-            self._include(step, Why(Cause.VARIETY))
-
-    def _lone_objection(self, scorer: Scorer, step: Transformation) -> Why | None:
-        if banned := self.constraints.broken_by([step], self.shape):
-            return Why(Cause.FORBIDDEN, banned)
-        alone = estimate(scorer.outcome(step).gains, scorer.groups, SETTINGS.admission)
-        if alone.verdict != "helps":
-            return Why(Cause.HARMS if alone.verdict == "harms" else Cause.UNCLEAR)
-        if alone.mean < SETTINGS.small and _family_with_strength(step, self.shape) in self.swept:
-            return Why(Cause.SMALL)
-        return None
-
-    def _objection(
-        self, scorer: Scorer, step: Transformation, ranked: Sequence[Transformation]
-    ) -> Why | None:
-        if why := self._lone_objection(scorer, step):
-            return why
-        if banned := self.constraints.broken_by([*self.steps, step], self.shape):
+    def _conflict(self, step: Transformation) -> Why | None:
+        shape = self.scorer.data.form.shape
+        if banned := self.admission.constraints.broken_by([*self.steps, step], shape):
             return Why(Cause.MAKES_FORBIDDEN, banned)
-        mine, held = leaves(step), [leaf for s in self.steps for leaf in leaves(s)]
-        if all(isinstance(leaf, Dihedral) for leaf in mine) and poses(mine) <= poses(held):
+        held = [leaf for other in self.steps for leaf in leaves(other)]
+        if _is_implied(step, held):
             return Why(Cause.IMPLIED)
-        families = {family_of(leaf) for leaf in mine if not isinstance(leaf, Dihedral)} - {None}
-        if rival := next((leaf for leaf in held if family_of(leaf) in families), None):
-            return Why(Cause.RIVAL, rival.spec)
-        if (family := _family_with_strength(step, self.shape)) and family in self.tried:
-            return Why(Cause.RIVAL, self.tried[family])
-        if milder := next((s for s in ranked if self._is_milder_match(scorer, s, step)), None):
-            return Why(Cause.MILDER, milder.spec)
-        if self.trials >= SETTINGS.most_trials:
-            return Why(Cause.NOT_TRIED)
-        return None
+        jobs = {_job(leaf) for leaf in leaves(step)}
+        rival = next((leaf for leaf in held if _job(leaf) in jobs), None)
+        return None if rival is None else Why(Cause.RIVAL, rival.spec)
 
-    def _is_milder_match(self, scorer: Scorer, other: Transformation, step: Transformation) -> bool:
-        """Within a standard error. Strong steps cost a real network epochs that no score sees."""
-        family = _family_with_strength(step, self.shape)
-        if not family or family != _family_with_strength(other, self.shape):
-            return False
-        gains, others = scorer.outcome(step).gains, scorer.outcome(other).gains
-        return (
-            strength_of(other, self.shape) < strength_of(step, self.shape)
-            and others.mean() <= gains.mean()  # so it is still to come
-            and self._lone_objection(scorer, other) is None
-            and estimate(gains - others, scorer.groups, _ONE_ERROR).low <= 0
-        )
+    def _drop_implied_by(self, step: Transformation) -> None:
+        for other in [s for s in self.steps if s not in self.required and _is_implied(s, [step])]:
+            del self.steps[other]
+            self.left_out[other] = Why(Cause.IMPLIED)
 
-    def _exclude(self, step: Transformation, why: Why) -> None:
-        self.decisions.append(why.decision(step.spec, included=False))
+    def _add_variety(self, steps: Sequence[Transformation]) -> None:
+        """For half of the items, so that the others stay as the test items are."""
+        extra = {}
+        for step in steps:
+            parsed = step_of(step)
+            assert parsed is not None
+            if why := self._conflict(step):
+                self.left_out[step] = why
+                continue
+            occasional = parsed.with_chance(SETTINGS.chance).build()
+            self.left_out[step] = Why(Cause.RIVAL, occasional.spec)
+            extra[occasional] = Why(Cause.VARIETY, scores=(self.scorer.score(step),))
+        self._include_unless_it_lowers(extra)
 
-    def _include(self, step: Transformation, why: Why) -> None:
-        self.steps.append(step)
-        self.decisions.append(why.decision(step.spec, included=True))
+    def _include_unless_it_lowers(self, extra: dict[Transformation, Why]) -> None:
+        if not self.steps or not extra:
+            self.steps |= extra
+            return
+        change, scores = self._change(list(extra), SETTINGS.objection)
+        # Other steps spread a product's few views thin, so a small fall means nothing.
+        allowed = 0 if all(step.is_group for step in extra) else SETTINGS.small
+        if change.high >= -allowed:
+            self.steps |= extra
+        else:
+            self.left_out |= dict.fromkeys(extra, Why(Cause.LOWERS, scores=scores))
+
+    def _change(
+        self, extra: Sequence[Transformation], confidence: float
+    ) -> tuple[Estimate, tuple[float, ...]]:
+        """What these steps add to the whole, and its scores without and with them."""
+        before, after = in_order(list(self.steps)), in_order([*self.steps, *extra])
+        scores = tuple(self.scorer.score(whole, as_whole=True) for whole in (before, after))
+        return self.scorer.lead(after, before, confidence, as_whole=True), scores
+
+    def _weigh_stock(self, recipes: Sequence[Transformation]) -> None:
+        """A recipe that everyone knows wins a tie."""
+        scorer, whole = self.scorer, in_order(list(self.steps))
+        for recipe in sorted(recipes, key=scorer.score, reverse=True):
+            scores = scorer.score(whole), scorer.score(recipe)
+            if self.required or scores[1] < scores[0]:
+                self.left_out[recipe] = Why(Cause.BEATEN, whole.spec, scores[::-1])
+            else:
+                self.left_out |= dict.fromkeys(self.steps, Why(Cause.RIVAL, recipe.spec))
+                self.steps, whole = {recipe: Why(Cause.STOCK, scores=scores)}, recipe
 
 
-def _merit(scorer: Scorer, steps: Sequence[Transformation]) -> float:
-    """The mean of both proxy models' scores, on twice the views.
-
-    With few views of a product, the augmented model underrates each further step, and the
-    invariant one overrates it.
-    """
-    found = scorer.outcomes(in_order(steps), scorer.most or 2 * scorer.views)
-    return float(found.decisive.gains.mean() + found.invariant.gains.mean()) / 2
+def _job(step: Transformation) -> object:
+    """Groups, products and the user's own steps have no rivals."""
+    family = family_of(step)
+    return step if family is None or step.is_group else family.stage
 
 
-def _family_with_strength(step: Transformation, shape: Shape) -> Family | None:
-    return family_of(step) if strength_of(step, shape) < float("inf") else None
+def _is_implied(step: Transformation, others: Sequence[Transformation]) -> bool:
+    mine, theirs = leaves(step), [leaf for other in others for leaf in leaves(other)]
+    return all(isinstance(leaf, Dihedral) for leaf in mine) and poses(mine) <= poses(theirs)

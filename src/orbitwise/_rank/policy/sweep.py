@@ -17,12 +17,12 @@ from orbitwise.transforms._steps import step_of, strength_of
 class SweepPoint(Record):
     transform: str
     strength: float
-    """In the family's unit; pixels or steps for shifts."""
+    """In the family's unit: pixels or steps for shifts, and the area lost for a resized crop."""
     score: float
     interval: tuple[float, float]
     verdict: str
     safe: bool
-    """Neither proxy model loses more than a negligible amount."""
+    """It loses no more than a negligible amount, and merges no classes."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,10 +43,10 @@ def sweep_all(
     shape = scorer.data.form.shape
     families: dict[str, dict[float, Transformation]] = {}
     for candidate in candidates:
-        step = step_of(candidate)
-        if step and step.family.sweep and step.actual_strength:
-            usual = {strength_of(t, shape): t for t in step.each(step.family.sweep, scorer.data)}
-            families.setdefault(step.name, usual)[strength_of(candidate, shape)] = candidate
+        given = step_of(candidate)
+        if given and given.family.sweep and given.actual_strength:
+            usual = {strength_of(t, shape): t for t in given.each(given.family.sweep, scorer.data)}
+            families.setdefault(given.name, usual)[strength_of(candidate, shape)] = candidate
     confidence = scorer.confidence_among(candidates)  # so that a sweep agrees with the ranking
     waiting = {family: sorted(strengths.items()) for family, strengths in families.items()}
     points: dict[str, list[SweepPoint]] = {family: [] for family in families}
@@ -61,24 +61,20 @@ def sweep_all(
 
 
 def _point(scorer: Scorer, step: Transformation, strength: float, confidence: float) -> SweepPoint:
-    effect, invariant = scorer.effect(step, confidence), scorer.outcomes(step).invariant
+    effect = scorer.effect(step, confidence)
     return SweepPoint(
         transform=step.spec,
         strength=float(strength),
         score=effect.mean,
         interval=(effect.low, effect.high),
         verdict=effect.verdict,
-        safe=min(effect.mean, float(invariant.gains.mean())) > -SETTINGS.negligible,
+        safe=effect.mean > -SETTINGS.negligible and not scorer.merged(step),
     )
-
-
-def up_to_safe_limit(points: Sequence[SweepPoint]) -> list[SweepPoint]:
-    return list(itertools.takewhile(lambda point: point.safe, points))
 
 
 def _summarise(family: str, points: Sequence[SweepPoint]) -> Sweep:
     best = max(points, key=lambda point: point.score)
-    safe = up_to_safe_limit(points)
+    safe = list(itertools.takewhile(lambda point: point.safe, points))
     return Sweep(
         family=family,
         rungs=tuple(points),

@@ -1,7 +1,7 @@
-"""How much the proxy model gains on held-out items, once it ignores a transformation."""
+"""What a proxy model gains on left-out items, once it is trained with a transformation."""
 
+import copy
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -12,27 +12,17 @@ from torch.nn import functional
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
 from orbitwise._core.orbit import Orbit
-from orbitwise._rank.effects import Outcome, estimate
+from orbitwise._rank.effects import Outcome
 from orbitwise._rank.proxy.features import PatchFeatures
 from orbitwise._rank.proxy.kernel import FeatureKernel, Features
-from orbitwise._rank.proxy.model import EXACT_ITEMS, KernelModel
-from orbitwise._rank.settings import SETTINGS
-from orbitwise.transforms import parse
+from orbitwise._rank.proxy.model import EXACT_ITEMS, UNSEEN, Gram, KernelModel
 
-
-@dataclass(frozen=True)
-class Outcomes:
-    augmented: Outcome
-    invariant: Outcome
-    decisive: Outcome
-    """The augmented model's, unless the invariant one shows clear, greater harm.
-
-    The augmented model predicts gains best, but its untransformed rows shield it from a
-    transformation that erases the classes; a network has no such shield.
-    """
+_MOST_ROWS = 3000  # the solve is cubic in them
 
 
 class Proxy:
+    """One set of features, and the models that are fitted on them."""
+
     def __init__(
         self,
         data: Dataset,
@@ -40,28 +30,56 @@ class Proxy:
         seed: int,
         device: torch.device,
         features: Features | None = None,
+        weights: np.ndarray | None = None,
     ) -> None:
         assert data.y is not None
-        self.labels, self.groups = data.y, groups
+        self.labels = data.y
+        self.weights = torch.from_numpy(np.ones(len(data)) if weights is None else weights)
         self.one_hot = functional.one_hot(data.y, len(data.classes)).double()
         self.kernel = FeatureKernel(features or PatchFeatures(data, seed, device), data)
-        still = Orbit.plan(parse("none"), data.form, most=1, drawn=1, seed=seed)
         targets = (self.one_hot - self.one_hot.mean(0)).to(device)
-        self.model = KernelModel(self.kernel, still, targets, torch.from_numpy(groups).to(device))
+        own_groups = torch.from_numpy(groups).to(device)
+        self.model = KernelModel(self.kernel, targets, self.weights.float(), own_groups)
+        self._baselines: dict[int, Tensor] = {}
+        self.plain = self._outcome(None, 1)
+        self._likeness = float(self.model.plain.blocks.mean())
 
-    def outcomes(self, orbit: Orbit) -> Outcomes:
-        predictions = self.model.predict(orbit)
-        before = self._calibrate(self.model.baseline(orbit.size))
+    def outcomes(
+        self, orbit: Orbit, *, with_shift: bool
+    ) -> tuple[Outcome, Outcome, np.ndarray, float]:
+        """The augmented and the invariant model's outcomes, the shift's cost, and the spread.
 
-        def outcome(scores: Tensor) -> Outcome:
-            after = self._calibrate(scores)
-            gains = self._brier(before) - self._brier(after)
-            return Outcome(gains.numpy(), after.float().numpy(), before.float().numpy())
+        The augmented model is fitted on the item and the mean of its views. A network under a
+        continuous step meets the views alone, and the shift's cost is what it loses by that.
+        """
+        gram, views = self.model.gram(orbit), orbit.size
+        invariant = gram.mixed([1 / views, 1 - 1 / views])
+        augmented = self._outcome(self.model.predict(gram, [1, views - 1]), views)
+        own = 1 / views if orbit.whole else 0
+        # With half of its rows unchanged, a network is as well off as the augmented model.
+        unseen = max(0, 1 - 2 * (own + (1 - own) * gram.unchanged))
+        shift = np.zeros(len(self.labels))
+        if unseen and with_shift:
+            alone = self.model.predict(gram.mixed([1, 0], [own, 1 - own]), [UNSEEN, views])
+            shift = unseen * (self._outcome(alone, views).gains - augmented.gains)
+        averaged = self._outcome(self.model.predict(invariant, [views]), views)
+        return augmented, averaged, shift, self._spread(invariant, orbit)
 
-        augmented, invariant = outcome(predictions.augmented), outcome(predictions.invariant)
-        is_clear = estimate(invariant.gains, self.groups, SETTINGS.clear_harm).high < 0
-        is_greater = invariant.gains.mean() < augmented.gains.mean()
-        return Outcomes(augmented, invariant, invariant if is_clear and is_greater else augmented)
+    def trained_on_views(self, orbit: Orbit, features: Features) -> Outcome:
+        """The outcome of fitting just what a network would meet.
+
+        ``features`` are this proxy's, as they are once those views have passed through them.
+        """
+        model = self.model
+        if features is not self.kernel.features:
+            kernel = copy.copy(self.kernel)
+            kernel.features = features
+            model = KernelModel(kernel, model.targets, model.weights, model.groups)
+        others = orbit.size - 1
+        parts = max(1, min(others, _MOST_ROWS // model.n - 1))
+        counts = [len(range(part, others, parts)) for part in range(parts)]
+        scores = model.predict(model.gram(orbit, parts), [float(orbit.whole) or UNSEEN, *counts])
+        return self._outcome(scores, others + orbit.whole)
 
     def log_evidence(self, orbit: Orbit) -> tuple[float, float]:
         """Fit and complexity of the invariant kernel's Gaussian process on one-hot labels.
@@ -73,7 +91,7 @@ class Proxy:
             raise Error(
                 f"The kernel's evidence takes at most {EXACT_ITEMS} items. Lower --samples."
             )
-        values, axes = torch.linalg.eigh(self.model.invariant_kernel(orbit).double().cpu())
+        values, axes = torch.linalg.eigh(self.invariant_kernel(orbit).double().cpu())
         energy = (axes.T @ (self.one_hot - self.one_hot.mean(0))).square().sum(1)
 
         def parts(log_ratio: float) -> tuple[float, float]:
@@ -88,11 +106,33 @@ class Proxy:
 
         return parts(optimize.minimize_scalar(cost, bounds=(-8, 8), method="bounded").x)
 
+    def invariant_kernel(self, orbit: Orbit) -> Tensor:
+        """The kernel averaged over both items' views: Lyle's averaging."""
+        mean = [1 / orbit.size, 1 - 1 / orbit.size]
+        gram = self.model.plain if orbit.size == 1 else self.model.gram(orbit).mixed(mean)
+        return gram.blocks[0, :, 0]
+
+    def _spread(self, mean: Gram, orbit: Orbit) -> float:
+        """How unlike each other an item's views are, where 1 is as unlike as two items."""
+        unbiased = 1 if orbit.whole else orbit.size / (orbit.size - 1)
+        return min(1, unbiased * (1 - float(mean.own.mean())) / max(1 - self._likeness, 1e-6))
+
+    def _outcome(self, scores: Tensor | None, views: int) -> Outcome:
+        """Against the same model with that many views all equal to the item."""
+        if views not in self._baselines:
+            self._baselines[views] = self._calibrate(self.model.predict(self.model.plain, [views]))
+        before = self._baselines[views]
+        after = before if scores is None else self._calibrate(scores)
+        gains = self.weights * (self._brier(before) - self._brier(after))
+        return Outcome(gains.numpy(), after.float().numpy(), before.float().numpy())
+
     def _calibrate(self, scores: Tensor) -> Tensor:
-        """Class probabilities, at the likeliest temperature."""
+        """Probabilities at the likeliest temperature, with no head start for large classes."""
+        scores = scores + ((1 - self.weights[:, None]) * scores).mean(0)
 
         def loss(sharpness: float) -> float:
-            return float(functional.cross_entropy(sharpness * scores, self.labels))
+            losses = functional.cross_entropy(sharpness * scores, self.labels, reduction="none")
+            return float(self.weights @ losses)
 
         best = optimize.minimize_scalar(loss, bounds=(0, 100), method="bounded")
         return (best.x * scores).softmax(1)

@@ -1,93 +1,106 @@
 """Features from a pretrained network, for people who fine-tune."""
 
+from __future__ import annotations
+
+import copy
 import os
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.modules.batchnorm import _BatchNorm
 
+from orbitwise._core.dataset import Dataset, first_views, keys_of
 from orbitwise._core.errors import Error
-from orbitwise._core.form import Form, to_float
+from orbitwise._core.form import to_float
 from orbitwise._core.modules import in_mode, output_tensor
-from orbitwise._rank.proxy.kernel import Features
+from orbitwise._core.orbit import Orbit
+from orbitwise._models.backbones import Backbone, load_backbone
+from orbitwise._rank.settings import SETTINGS
 
-_LEAST_SIDE = 56
-_IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_LEAST_SIDE = 56  # below it, the last feature map is a single cell
 
 
-def backbone_features(source: Any, form: Form, device: torch.device) -> Features:
-    """From a Hugging Face model's name or folder, or from any callable on float batches."""
+def open_features(source: Any, device: torch.device) -> Any:
+    """A named backbone is loaded; the user's own callable stays as it is."""
     if isinstance(source, str | os.PathLike):
-        if form.kind != "image" or form.shape[0] not in (1, 3) or not form.unit_range:
-            raise Error("--features needs grey or colour images, not standardised. Drop the flag.")
-        return _checked(_pretrained(os.fspath(source), device), device, device)
+        return load_backbone(os.fspath(source)).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     if not callable(source):
         raise Error(f"features must be a model's name, a folder or a module; not {source!r}.")
-    own = next(source.parameters(), None) if isinstance(source, nn.Module) else None
-    return _checked(source, torch.device("cpu") if own is None else own.device, device)
+    return source
 
 
-def _checked(model: Callable[[Tensor], Any], home: torch.device, device: torch.device) -> Features:
-    def features(x: Tensor) -> Tensor:
-        with torch.no_grad(), in_mode(model, training=False):
-            try:
-                found = output_tensor(model(to_float(x.to(home)).to(torch.float32, copy=True)))
-            except RuntimeError as error:
-                raise Error(
-                    f"The feature model fails on a batch of shape {tuple(x.shape)}: {error}. "
-                    "Check --size."
-                ) from error
-        if found.shape[:1] != x.shape[:1] or not found.isfinite().all():
+class NetworkFeatures:
+    """A backbone's last three stages, coarsely pooled; or all that another callable returns."""
+
+    def __init__(self, network: Any, data: Dataset, device: torch.device) -> None:
+        form = data.form
+        is_photo = form.kind == "image" and form.shape[0] in (1, 3) and form.unit_range
+        if isinstance(network, Backbone) and not is_photo:
+            raise Error("--features needs grey or colour images, not standardised. Drop the flag.")
+        own = next(network.parameters(), None) if isinstance(network, nn.Module) else None
+        self.home = torch.device("cpu") if own is None else own.device
+        self.network, self.data, self.device = network, data, device
+        self._adapt(first_views(data)[: SETTINGS.normalising_items])
+        # Each stage gets the same say in the kernel.
+        stages = self._stages(first_views(data)[: SETTINGS.normalising_items])
+        self.scales = [(stage.var(0, correction=0).sum() + 1e-20).rsqrt() for stage in stages]
+
+    def __call__(self, x: Tensor) -> Tensor:
+        stages = zip(self._stages(x), self.scales, strict=True)
+        return torch.cat([stage * scale for stage, scale in stages], dim=1)
+
+    def after(self, orbit: Orbit) -> NetworkFeatures:
+        """With batch normalisation's statistics taken from the views, as fine-tuning leaves them.
+
+        Clean test items then pass through statistics that may not suit them at all.
+        """
+        if not _normalisers(self.network):
+            return self
+        few = slice(SETTINGS.normalising_items)
+        views = list(orbit.views(self.data.x[few], keys_of(self.data)[few], torch.float32))
+        met = [to_float(view) for view in views[not orbit.whole :]]
+        adapted = copy.copy(self)
+        adapted._adapt(torch.stack([met[i % len(met)][i] for i in range(len(met[0]))]))
+        return adapted
+
+    def _adapt(self, x: Tensor) -> None:
+        if not _normalisers(self.network):
+            return
+        self.network = copy.deepcopy(self.network).eval()
+        for layer in _normalisers(self.network):
+            layer.reset_running_stats()
+            layer.train().momentum = None
+        for batch in x.tensor_split(max(1, len(x) // 24)):
+            self._run(batch)
+        self.network.eval()
+
+    def _stages(self, x: Tensor) -> list[Tensor]:
+        with in_mode(self.network, training=False):
+            found = self._run(x)
+        if any(stage.shape[:1] != x.shape[:1] or not stage.isfinite().all() for stage in found):
             raise Error("The feature model must return finite features, a row for each item.")
-        return found.reshape(len(x), -1).to(device, torch.float32)
+        return [stage.reshape(len(x), -1).to(self.device, torch.float32) for stage in found]
 
-    return features
+    @torch.no_grad()
+    def _run(self, x: Tensor) -> list[Tensor]:
+        batch = to_float(x.to(self.home)).to(torch.float32, copy=True)
+        try:
+            if not isinstance(self.network, Backbone):
+                return [output_tensor(self.network(batch))]
+            if (zoom := _LEAST_SIDE / min(batch.shape[-2:])) > 1:
+                batch = functional.interpolate(batch, scale_factor=zoom, mode="bilinear")
+            maps = self.network.stages(batch.contiguous(memory_format=torch.channels_last))
+        except RuntimeError as error:
+            raise Error(
+                f"The feature model fails on a batch of shape {tuple(x.shape)}: {error}. "
+                "Check --size."
+            ) from error
+        pooled = (functional.adaptive_avg_pool2d(m, SETTINGS.backbone_cells) for m in maps)
+        return [cells.abs().sqrt().copysign(cells) for cells in pooled]  # tames outlying channels
 
 
-def _pretrained(name: str, device: torch.device) -> Callable[[Tensor], Tensor]:
-    try:
-        import transformers
-        from transformers.image_processing_base import ImageProcessingMixin
-    except ImportError:
-        raise Error(
-            "--features needs transformers. Install orbitwise with its features extra."
-        ) from None
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:  # weights from safetensors only, and no code from the model's repository
-        model = transformers.AutoModel.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False
-        )
-    except Exception as error:  # the hub's and the loaders' errors share no base class
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise Error(
-            f"Cannot load --features {name}: {cause}. Give a vision model with safetensors "
-            "weights, such as facebook/dinov2-small."
-        ) from None
-    if model.main_input_name != "pixel_values":
-        raise Error(f"--features {name} is not a vision model. Try facebook/dinov2-small.")
-    try:
-        settings, _ = ImageProcessingMixin.get_image_processor_dict(name)
-    except OSError:
-        settings = {}
-    statistics = settings.get("image_mean", _IMAGENET[0]), settings.get("image_std", _IMAGENET[1])
-    mean, std = (torch.tensor(values, device=device).view(-1, 1, 1) for values in statistics)
-    model = model.to(device, torch.float32).eval()
-    patch = getattr(model.config, "patch_size", 1)
-    options = (
-        {"interpolate_pos_encoding": True} if model.config.model_type in ("vit", "deit") else {}
-    )
-
-    def features(x: Tensor) -> Tensor:
-        sides = [-(-max(side, _LEAST_SIDE) // patch) * patch for side in x.shape[-2:]]
-        pixels = (functional.interpolate(x, sides, mode="bilinear") - mean) / std
-        hidden = model(pixel_values=pixels, **options).last_hidden_state
-        return (
-            hidden.mean((2, 3))
-            if hidden.ndim == 4
-            else torch.cat((hidden[:, 0], hidden.mean(1)), 1)
-        )
-
-    return features
+def _normalisers(network: Any) -> list[_BatchNorm]:
+    layers = network.modules() if isinstance(network, nn.Module) else ()
+    return [m for m in layers if isinstance(m, _BatchNorm) and m.track_running_stats]

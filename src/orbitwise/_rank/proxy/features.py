@@ -1,11 +1,15 @@
 """Convolutional features whose filters are whitened patches of the data. Nothing is learned."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from orbitwise._core.dataset import Dataset, first_views, keys_of
+from orbitwise._core.dataset import Dataset, first_views, keys_of, subset
 from orbitwise._core.form import to_float
 from orbitwise._core.randomness import uniforms
 from orbitwise._rank.settings import SETTINGS
@@ -57,6 +61,27 @@ class PatchFeatures:
             for axis in (0, 2, 3)
         )
         return windows[item, :, top, left].flatten(1).double()
+
+
+def shrunk_patch_features(
+    data: Dataset, seed: int, device: torch.device
+) -> Callable[[Tensor], Tensor]:
+    """For images at a backbone's size, in which a patch would see nothing but texture."""
+    shrink = min(data.form.shape[1:]) / SETTINGS.patch_side
+    if data.form.kind != "image" or shrink <= 1:
+        return PatchFeatures(data, seed, device)
+    sides = [round(side / shrink) for side in data.form.shape[1:]]
+    few = subset(data, np.arange(min(len(data), _SOURCE_ITEMS)))
+    small = replace(few, x=_resized(first_views(few), sides), has_views=False)
+    return partial(_on_resized, PatchFeatures(small, seed, device), sides)
+
+
+def _resized(x: Tensor, sides: list[int]) -> Tensor:
+    return functional.interpolate(to_float(x).float(), sides, mode="bilinear", antialias=True)
+
+
+def _on_resized(features: PatchFeatures, sides: list[int], x: Tensor) -> Tensor:
+    return features(_resized(x, sides))
 
 
 def _as_images(x: Tensor) -> Tensor:

@@ -52,6 +52,9 @@ class FeatureKernel:
         steps = (self.features(x) - self.centre).mul_(self.scale).round_().clamp_(-NARROW, NARROW)
         return Codes(steps.to(torch.int8), steps.square_().sum(1))
 
+    def encode_items(self) -> Codes:
+        return Codes.join([self.encode(x) for x in first_views(self.data).split(self.batch)])
+
     def encode_views(self, orbit: Orbit, rows: range, first: int = 0) -> list[Codes]:
         """One entry per view of these items, from view ``first`` on."""
         parts = [list(self._views(orbit, batch, first)) for batch in self._batches(rows)]

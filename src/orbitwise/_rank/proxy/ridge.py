@@ -18,7 +18,8 @@ def held_out(kernel: Tensor, ridge: Tensor, targets: Tensor, groups: Tensor) -> 
     dual = inverse @ targets.repeat(len(ridge) // len(targets), 1).to(inverse)
 
     def residuals(rows: Tensor) -> Tensor:
-        return torch.linalg.solve(inverse[rows[:, :, None], rows[:, None]], dual[rows])
+        among = inverse[rows[:, :, None], rows[:, None]]
+        return torch.linalg.solve(among.double(), dual[rows].double())
 
     return _predictions(residuals, len(ridge), targets, groups)
 

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from orbitwise._rank import Candidate, Cause, Ranking
+from orbitwise._rank import Candidate, Cause, Decision, Ranking
 from orbitwise._report.parts import (
     Blocks,
     data_heading,
@@ -33,10 +33,15 @@ def layout(result: Ranking) -> Blocks:
     for step in result.decisions:
         if step.included:
             yield text(f"  {step.transform}: {step.reason}")
+    if result.chance_accuracy is not None:
+        yield text(expectation(result))
     yield from map(note, policy_notes(result))
     if helpful := [s for s in result.sweeps if any(point.verdict == "helps" for point in s.rungs)]:
         rows = [(sweep.family, sweep.best, sweep.safe_limit or "–") for sweep in helpful]
         yield table(("family", "best strength", "safe up to"), rows)
+    if unused := helpful_but_left_out(result):
+        yield text("Helpful alone, and left out:")
+        yield from (text(f"  {step.transform}: {step.reason}") for step in unused)
     for remark in (*result.notes, *cautions(result)):
         yield text(remark, "yellow")
     for candidate in result.candidates:
@@ -48,7 +53,7 @@ def layout(result: Ranking) -> Blocks:
     yield text("")
     if result.judged:
         yield note(
-            "score: how much a cheap proxy model gains on held-out items; higher is better. "
+            "score: how much a cheap proxy model gains on left-out items; higher is better. "
             "It is an estimate, which compare checks by training. unknown: this sample cannot tell."
         )
     shown = [candidate.covers[-1] for candidate in result.candidates if candidate.covers]
@@ -58,6 +63,26 @@ def layout(result: Ranking) -> Blocks:
         "as the classes drew together."
     )
     yield from range_note(shown)
+
+
+def expectation(result: Ranking) -> str:
+    accuracy = (
+        f"The proxy model gets {percent(result.stand_in_accuracy)} right, and chance "
+        f"{percent(result.chance_accuracy)}."
+    )
+    if result.expected_gain is None:
+        return f"This sample shows no gain to expect. {accuracy}"
+    low, high = (f"{round(100 * end):+d}" for end in result.expected_gain)
+    training = "fine-tuning" if result.features else "training from scratch"
+    return (
+        f"Expect {low} to {high} points of accuracy when {training} on {result.data.items:,} "
+        f"items, and less on more. {accuracy}"
+    )
+
+
+def helpful_but_left_out(result: Ranking) -> list[Decision]:
+    helpful = {c.transform for c in result.candidates if c.verdict == "helps"}
+    return [step for step in result.decisions if not step.included and step.transform in helpful]
 
 
 def policy_notes(result: Ranking) -> list[str]:
@@ -78,7 +103,7 @@ def cautions(result: Ranking) -> list[str]:
         result.policy == "none"
         and best.verdict == "unknown"
         and best.score > 0
-        and not result.notes
+        and result.policy_score is not None
     ):
         return [
             "This sample is too small to show a gain, which does not rule one out. The best "

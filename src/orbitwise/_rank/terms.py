@@ -1,0 +1,60 @@
+"""The score: a weighted sum of what the proxy models say about one transformation."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from orbitwise._rank.effects import Estimate, Outcome, estimate
+from orbitwise._rank.settings import SETTINGS, Weights
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The arrays hold each item's fall in leave-one-out Brier loss."""
+
+    patches: np.ndarray
+    """The mean of the augmented and the invariant model on patch features. With few views the
+    first underrates a transformation, and the second overrates it."""
+    shift: np.ndarray
+    """What is lost by training on views alone and testing on clean items."""
+    backbone: np.ndarray
+    """The model on a backbone's features, trained on views alone; zeros without one."""
+    variety: float
+    """How unlike an item's views are, times the room for a gain. Variety regularises a network,
+    and a kernel model shows none of that."""
+    outcome: Outcome
+    """The predictions that show which classes merge."""
+
+    @property
+    def means(self) -> tuple[float, ...]:
+        """In the order of :class:`Weights`."""
+        patches, shift, backbone = (
+            float(a.mean()) for a in (self.patches, self.shift, self.backbone)
+        )
+        return patches, shift, backbone, self.variety
+
+    def gains(self, weights: Weights) -> np.ndarray:
+        measured = weights.patches * self.patches + weights.backbone * self.backbone
+        return measured + weights.shift * self.shift + weights.variety * self.variety
+
+    def effect(self, weights: Weights, groups: np.ndarray, confidence: float = 0.95) -> Estimate:
+        """The interval also allows for the two heuristic terms being too large."""
+        found = estimate(self.gains(weights), groups, confidence)
+        low, credit = found.low, weights.variety * self.variety
+        if credit:  # and variety alone, which blanking has too, never makes a step help
+            low = min(low - SETTINGS.doubt * credit, found.mean - credit - SETTINGS.negligible / 2)
+        high = found.high - SETTINGS.doubt * weights.shift * float(self.shift.mean())
+        return Estimate(found.mean, low, high)
+
+
+def damped(gains: np.ndarray) -> np.ndarray:
+    """A network moves less than a kernel model does, the more so the larger the effect."""
+    size = abs(gains.mean()) / SETTINGS.knee
+    return gains * (np.arcsinh(size) / size if size else 1)
+
+
+def variety(spread: float, accuracy: float, measured: float) -> float:
+    """It counts only as far as the views keep their class, which a ``measured`` loss denies."""
+    room = 4 * accuracy * (1 - accuracy)  # none at either end
+    return spread * room * math.exp(min(0, measured) / SETTINGS.spoiling_loss)
