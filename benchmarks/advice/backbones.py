@@ -1,19 +1,19 @@
-"""Advice beside short fine-tunings, for a vision transformer and at 224 pixels."""
+"""Advice beside short fine-tunings, for another backbone or size."""
+
+import argparse
 
 import orbitwise as ow
-from benchmarks.advice.cases import BACKBONE
 from benchmarks.common import dataset
 
 SPECS = ("rot90", "crop:0.125", "noise:0.1")
-CASES = (
-    ("photos/bloodcells", {"model": "facebook/dinov2-small", "size": 56}),
-    ("photos/bloodcells", {"model": BACKBONE, "size": 224}),
-)
 
 
 def main(arguments: list[str]) -> None:
-    for name, options in CASES:
-        data = ow.load(dataset(name))
-        test = ow.load(data.test, samples=240)
-        small = {"samples": 96, "epochs": 10, "seeds": 1, "test": test}
-        print(ow.compare(data, transforms=SPECS, **small, **options), flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="facebook/dinov2-small")
+    parser.add_argument("--size", type=int, default=56)
+    parser.add_argument("--samples", type=int, default=96)
+    parser.add_argument("--epochs", type=int, default=8)
+    options, data = parser.parse_args(arguments), ow.load(dataset("photos/bloodcells"), size=96)
+    test = ow.load(data.test, samples=240, size=96)
+    print(ow.compare(data, transforms=SPECS, seeds=1, test=test, **vars(options)))

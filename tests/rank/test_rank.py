@@ -69,12 +69,19 @@ def test_a_policy_is_short_and_every_step_in_or_out_has_a_cause(planted):
     assert {"trivialaugment", "hflip+resized-crop:0.08"} <= {d.transform for d in planted.decisions}
 
 
-def test_thin_evidence_keeps_a_flip_that_no_class_objects_to():
+def test_without_evidence_only_the_usual_flip_enters():
     y = np.arange(40) % 2
-    x = random_images(40, side=8, top=200) + (25 * y[:, None, None, None]).astype(np.uint8)
+    x = random_images(40, side=8, top=120) + (100 * y[:, None, None, None]).astype(np.uint8)
+    x[..., 4:, :] = x[..., 3::-1, :]
+    x[..., 4:] = x[..., 3::-1]  # so that no flip can show a gain
     result = ow.rank(x, y, transforms=["hflip", "vflip"])
     assert "helps" not in {c.verdict for c in result.candidates}
     assert result.policy == "hflip"
+
+
+def test_the_usual_flip_stays_out_where_the_items_face_one_way():
+    result = ow.rank("demo", transforms="hflip")
+    assert (result.policy, result.decisions[0].cause) == ("none", "one-sided")
 
 
 def test_a_stock_recipe_is_recommended_where_nothing_of_ours_beats_it(real_data):
@@ -138,6 +145,27 @@ def test_a_symmetry_that_swaps_classes_harms_and_names_them():
     assert (turned.verdict, turned.confuses) == ("harms", (("0", "1"),))
     assert all(hit.rows[0] % 2 == 0 and hit.rows[1] % 2 == 1 for hit in turned.collisions)
     assert len(turned.collisions) == 3
+
+
+@pytest.mark.parametrize(
+    ("spec", "pairs"),
+    [
+        ("hflip", {("left", "right")}),
+        ("vflip", {("down", "up")}),
+        ("rot180", {("left", "right"), ("down", "up")}),
+    ],
+)
+def test_only_the_pairs_that_merge_are_named(spec, pairs):
+    sides = {
+        "left": np.s_[3:9, :4],
+        "right": np.s_[3:9, 8:],
+        "up": np.s_[:4, 3:9],
+        "down": np.s_[8:, 3:9],
+    }
+    x, y = random_images(160, side=12, channels=1, top=130), np.resize(list(sides), 160)
+    for image, name in zip(x, y, strict=True):
+        image[0][sides[name]] += 120
+    assert set(ow.rank(x, y, transforms=spec)[spec].confuses) == pairs
 
 
 def test_helping_most_classes_and_merging_two_is_said():

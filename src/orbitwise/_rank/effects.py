@@ -100,7 +100,11 @@ def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list
         np.add.at(table, labels, values / np.bincount(labels)[labels, None])
     is_mutual = np.minimum(moved, moved.T) >= SETTINGS.merged / 2
     is_new = moved + moved.T >= SETTINGS.merged_ratio * (before + before.T)
-    share = np.triu((moved + moved.T) / 2 * is_mutual * is_new, 1)
+    share = (moved + moved.T) / 2 * is_mutual * is_new
+    np.fill_diagonal(share, 0)
+    # A merger makes the model less sure of everything, so its classes' lesser trades are echoes.
+    most = share.max(1)
+    share = np.triu(share * (2 * share >= np.maximum(most, most[:, None])), 1)
     found = []
     for flat in np.argsort(-share, axis=None, kind="stable")[:_MOST_CONFUSIONS]:
         first, second = divmod(int(flat), classes)

@@ -50,7 +50,7 @@ class Settings:
     """All that a default ranking may ask of a backbone: five minutes of two cores."""
 
     from_scratch: Weights = Weights(patches=0.47, shift=0.29, backbone=0.0, variety=0.036)
-    fine_tuning: Weights = Weights(patches=0.42, shift=0.0, backbone=0.43, variety=0.012)
+    fine_tuning: Weights = Weights(patches=0.40, shift=0.0, backbone=0.43, variety=0.014)
     knee: float = 0.06
     """From scratch, effects count in full up to about here, and by their logarithm beyond."""
     spoiling_loss: float = 0.02
@@ -59,7 +59,7 @@ class Settings:
     """The share of each heuristic term that an interval allows to be wrong."""
     gain_from_scratch: tuple[float, float] = (0.74, 4.1)
     """Trained gains in accuracy lay within these multiples of the score in four cases of five."""
-    gain_fine_tuning: tuple[float, float] = (0.68, 0.78)
+    gain_fine_tuning: tuple[float, float] = (0.69, 0.78)
     gain_slack: float = 0.015
     """Added to either end of that range, for the luck of one training."""
 
@@ -76,6 +76,9 @@ class Settings:
     """The confidence that a step helps alone: stricter than a verdict, as many are tried."""
     objection: float = 0.95
     """The confidence of harm that keeps a usual step out."""
+    strange: float = 0.9999
+    """The confidence that mirrored items are unlike the data. Its interval takes the items for
+    independent, which they are not quite, and so is too narrow."""
     preference: float = 0.95
     """The confidence with which a step must beat a more usual or a milder one. Less would let
     the policy change with the sample."""

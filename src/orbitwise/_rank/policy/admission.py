@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orbitwise._core.transformation import Transformation
-from orbitwise._rank.effects import harmed_classes
+from orbitwise._rank.effects import estimate, harmed_classes
 from orbitwise._rank.policy.constraints import Constraints
 from orbitwise._rank.policy.decisions import Cause, Why
 from orbitwise._rank.scorer import Scorer
@@ -12,7 +12,7 @@ from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._discrete import Dihedral
 from orbitwise.transforms._family import Habit
 from orbitwise.transforms._grammar import parse
-from orbitwise.transforms._registry import FAMILIES
+from orbitwise.transforms._registry import FAMILIES, STOCK_RECIPES
 from orbitwise.transforms._steps import Step, family_of, strength_of
 
 
@@ -24,8 +24,8 @@ class Admission:
     """Whether steps may be given to half of the items, and not only as they were typed."""
 
     def helps(self, step: Transformation) -> bool:
-        """By what is measured. Only flips and turns, which are lossless, count their variety."""
-        if isinstance(step, Dihedral):
+        """By what is measured. Variety counts only for lossless moves and for whole recipes."""
+        if isinstance(step, Dihedral) or step.spec in STOCK_RECIPES:
             return self.scorer.effect(step, SETTINGS.admission).verdict == "helps"
         return self.scorer.lead(step, parse("none"), SETTINGS.admission).verdict == "helps"
 
@@ -67,6 +67,8 @@ class Admission:
             return Why(cause, scores=(alone.mean,))
         if harmed := harmed_classes(terms.gains(weights), scorer.labels, scorer.groups):
             return Why(Cause.CLASS_OBJECTS, names[harmed[0]])
+        if step.is_group and self._looks_strange(step):
+            return Why(Cause.ONE_SIDED)
         if self.is_for_variety(step) and scorer.features:
             return Why(Cause.SHORT_TRAINING)
         if self.is_for_variety(step) and scorer.accuracy >= SETTINGS.ceiling:
@@ -82,6 +84,11 @@ class Admission:
         best = max(rivals, key=scorer.score)
         fair = (s for s in rivals if scorer.lead(best, s, SETTINGS.preference).low <= 0)
         return min(fair, key=self._preference)
+
+    def _looks_strange(self, step: Transformation) -> bool:
+        """Text and hands face one way. Their mirror images cost a network capacity for nothing."""
+        strangeness = self.scorer.patches.strangeness(self.scorer.orbit(step))
+        return estimate(strangeness, self.scorer.groups, SETTINGS.strange).low > 0
 
     def _preference(self, step: Transformation) -> tuple[bool, int, bool, float]:
         family, data = family_of(step), self.scorer.data

@@ -23,15 +23,17 @@ class Cause(enum.Enum):
     HARMS = "harms ({0})"
     MERGES = "merges {other}"
     CLASS_OBJECTS = "harms the class {other}"
+    ONE_SIDED = "no clear gain, and the items face one way, so their mirror images never occur"
     UNCLEAR = "no clear gain ({0})"
     ONLY_VARIETY = "mostly adds variety, which the usual steps give"
     SHORT_TRAINING = "it only adds variety, and fine-tuning is too short to gain from that"
     NO_ROOM = "the proxy model is near perfect, so variety has nothing to gain"
     ADDS_NOTHING = "helps alone, but adds nothing: the whole goes from {0} to {1}"
     LOWERS = "safe alone, but the whole goes from {0} to {1}"
+    HALVED = "it is in, for half of the items"
     IMPLIED = "the other steps already make it"
     RIVAL = "{other} does the same job about as well, or better"
-    BEATEN = "a whole recipe, and {other} does better ({1} against {0})"
+    BEATEN = "a whole recipe, and the policy does better ({1} against {0})"
     NOT_TRIED = "the policy is long enough without it"
 
     @property

@@ -110,7 +110,7 @@ class PolicySearch:
                 self.left_out[step] = why
                 continue
             occasional = parsed.with_chance(SETTINGS.chance).build()
-            self.left_out[step] = Why(Cause.RIVAL, occasional.spec)
+            self.left_out[step] = Why(Cause.HALVED, occasional.spec)
             extra[occasional] = Why(Cause.VARIETY, scores=(self.scorer.score(step),))
         self._include_unless_it_lowers(extra)
 

@@ -81,6 +81,11 @@ class Proxy:
         scores = model.predict(model.gram(orbit, parts), [float(orbit.whole) or UNSEEN, *counts])
         return self._outcome(scores, others + orbit.whole)
 
+    def strangeness(self, orbit: Orbit) -> np.ndarray:
+        """Per item, how much less its views resemble the other items than it does itself."""
+        blocks = self.model.gram(orbit).blocks
+        return (blocks[0, :, 0] - blocks[1, :, 0]).fill_diagonal_(0).mean(1).double().cpu().numpy()
+
     def log_evidence(self, orbit: Orbit) -> tuple[float, float]:
         """Fit and complexity of the invariant kernel's Gaussian process on one-hot labels.
 

@@ -82,7 +82,8 @@ def expectation(result: Ranking) -> str:
 
 def helpful_but_left_out(result: Ranking) -> list[Decision]:
     helpful = {c.transform for c in result.candidates if c.verdict == "helps"}
-    return [step for step in result.decisions if not step.included and step.transform in helpful]
+    out = (d for d in result.decisions if not d.included and d.cause != Cause.HALVED.key)
+    return [decision for decision in out if decision.transform in helpful]
 
 
 def policy_notes(result: Ranking) -> list[str]:
