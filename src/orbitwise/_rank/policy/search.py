@@ -138,7 +138,8 @@ class PolicySearch:
         """A recipe that everyone knows wins a tie."""
         scorer, whole = self.scorer, in_order(list(self.steps))
         for recipe in sorted(recipes, key=scorer.score, reverse=True):
-            scores = scorer.score(whole), scorer.score(recipe)
+            # Few views underrate a long product, so the recipe must match its best step too.
+            scores = max(map(scorer.score, [whole, *self.steps])), scorer.score(recipe)
             if self.required or scores[1] < scores[0]:
                 self.left_out[recipe] = Why(Cause.BEATEN, whole.spec, scores[::-1])
             else:
