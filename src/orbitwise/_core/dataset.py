@@ -13,6 +13,7 @@ from torch import Tensor
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Form, in_unit_range, to_float
 from orbitwise._core.randomness import Keys, content_keys
+from orbitwise._core.targets import Classes, Targets
 
 Rows = NDArray[np.int64]
 
@@ -81,6 +82,13 @@ class Dataset:
     """What the source was taken to be, such as ``class folders``."""
     inputs: tuple[str, ...] = ()
     """The files and folders that it was read from."""
+    targets: Targets | None = None
+    """Tags, numbers, masks or boxes, in place of ``y``."""
+
+    @property
+    def task(self) -> str:
+        """``classification``, ``multilabel``, ``regression``, ``segmentation`` or ``detection``."""
+        return Classes.task if self.targets is None else self.targets.task
 
     def __len__(self) -> int:
         return len(self.x)
@@ -112,7 +120,17 @@ def first_views(data: Dataset) -> Tensor:
     return data.x[:, 0] if data.has_views else data.x
 
 
+def targets_of(data: Dataset) -> Targets | None:
+    """Of whatever kind; None without labels."""
+    return data.targets if data.y is None else Classes(data.y)
+
+
 def require_classes(data: Dataset) -> None:
+    if data.targets is not None:
+        raise Error(
+            f"{data.source} is a {data.task} task, and this needs one class for each item. "
+            "rank, check and cover take every task."
+        )
     if data.y is None:
         raise Error(f"{data.source} has no labels. Give them with --labels.")
     if len(data.y.unique()) < 2:
@@ -125,6 +143,7 @@ def subset(data: Dataset, index: Rows) -> Dataset:
         data,
         x=data.x.index_select(0, picked),
         y=None if data.y is None else data.y[picked],
+        targets=None if data.targets is None else data.targets.take(picked),
         rows=data.rows[index],
         groups=None if data.groups is None else data.groups[index],
         files=None if data.files is None else tuple(data.files[i] for i in index),

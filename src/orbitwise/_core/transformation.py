@@ -132,6 +132,15 @@ class Transformation(ABC):
         """Write many views of each item at once, if this family has work to share among them."""
         return False
 
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor] | None:
+        """Where each item's pixels go; None if that is not known.
+
+        Each entry is N×3×3 in float64, and takes (x, y, 1) before a move to the same after it,
+        where pixel i spans i to i + 1. They apply in turn, and each loses what leaves the frame.
+        A step that moves nothing has no entries.
+        """
+        return None
+
     def _bind(self, form: Form) -> Transformation:
         """This family for data of the given form; few families depend on it."""
         return self

@@ -33,6 +33,8 @@ class DataSummary(Record):
     notes: tuple[str, ...]
     groups: int | None = None
     """Groups of related items among those used, if any were given."""
+    task: str = "classification"
+    """Or ``multilabel``, ``regression``, ``segmentation`` or ``detection``."""
 
 
 def summarise(data: Dataset, seed: int) -> DataSummary:
@@ -51,4 +53,5 @@ def summarise(data: Dataset, seed: int) -> DataSummary:
         skipped=data.skipped,
         notes=data.notes,
         groups=None if data.groups is None else len(np.unique(data.groups)),
+        task=data.task,
     )
