@@ -1,15 +1,22 @@
 """Verdicts and a policy for one sample. ``rank`` reports them, and ``compare`` checks them."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from orbitwise._core.dataset import Dataset
+from orbitwise._core.device import resolve_device
+from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
 from orbitwise._core.transformation import Transformation
+from orbitwise._io import DataLike
+from orbitwise._models.backbones import Backbone
 from orbitwise._rank.effects import Estimate
+from orbitwise._rank.notes import fine_tuning_hint, remarks
 from orbitwise._rank.policy.admission import Admission
 from orbitwise._rank.policy.constraints import Constraints
 from orbitwise._rank.policy.decisions import Cause, Decision, Why
@@ -17,12 +24,21 @@ from orbitwise._rank.policy.order import in_order
 from orbitwise._rank.policy.search import PolicySearch
 from orbitwise._rank.policy.sweep import Sweep, sweep_all, swept_steps
 from orbitwise._rank.proxy.backbone import open_features
+from orbitwise._rank.resolution import (
+    detail_warning,
+    native_side,
+    read_for_analysis,
+    read_for_backbone,
+)
 from orbitwise._rank.scorer import Scorer, reason_not_to_judge
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._candidates import default_candidates
 from orbitwise.transforms._grammar import parse
 from orbitwise.transforms._registry import STOCK_RECIPES
 from orbitwise.transforms._steps import family_of
+
+_DEFAULT_SAMPLES = 1000
+_USUAL_CANDIDATES, _POLICY_TRIALS = 22, 10  # about, for the budget of a backbone
 
 
 @dataclass(frozen=True)
@@ -52,12 +68,61 @@ class Advice:
         balance: bool = True,
         executor: Executor = None,
     ) -> None:
-        self.data, self.executor = data, executor
+        self.data, self.executor, self.device, self.balance = data, executor, device, balance
+        self.native_side = min(data.form.shape[1:])
+        self._notes: list[str] = []
+        self._read_larger: Callable[[], Dataset] | None = None
         self.obstacle = reason_not_to_judge(data)
         self.scorer: Scorer | None = None
         if self.obstacle is None:
             network = None if features is None else open_features(features, device)
             self.scorer = Scorer(data, seed, device, most=most, network=network, balance=balance)
+
+    @classmethod
+    def read(
+        cls,
+        data: DataLike,
+        labels: Any = None,
+        *,
+        candidates: int | None = None,
+        features: Any = None,
+        balance: bool = True,
+        views: int | None = None,
+        samples: Any = _DEFAULT_SAMPLES,
+        seed: int = 0,
+        size: Any = None,
+        device: str | torch.device = "cpu",
+        executor: Executor = None,
+        **reading: Any,
+    ) -> Advice:
+        """With ``rank``'s arguments, and about how many ``candidates`` will be scored."""
+        most, place = check_views(views), resolve_device(device)
+        network = None if features is None else open_features(features, place)
+        options: dict[str, Any] = {"samples": samples, "seed": seed, "size": size, **reading}
+        if isinstance(network, Backbone):
+            count = (candidates or _USUAL_CANDIDATES) + _POLICY_TRIALS
+            may_shrink, larger = samples == _DEFAULT_SAMPLES and place.type == "cpu", None
+            sample, notes = read_for_backbone(
+                data, labels, network, count, may_shrink=may_shrink, **options
+            )
+        else:
+            (sample, larger), notes = read_for_analysis(data, labels, **options), []
+        advice = cls(
+            sample, seed, place, most=most, features=network, balance=balance, executor=executor
+        )
+        advice.native_side = native_side(data, sample)
+        advice._notes, advice._read_larger = notes, larger
+        return advice
+
+    def notes(self) -> list[str]:
+        """What a reader should know. It follows the scoring."""
+        if (scorer := self.scorer) is None:
+            return [*self._notes, str(self.obstacle)]
+        found = remarks(scorer, informed=self.informed is not None, balance=self.balance)
+        if scorer.features is None:
+            found += fine_tuning_hint(self.data, self.native_side)
+            found += detail_warning(scorer, self._read_larger, self.device)
+        return self._notes + found
 
     @property
     def informed(self) -> Scorer | None:

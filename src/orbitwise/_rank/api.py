@@ -10,7 +10,6 @@ from torch import Tensor
 from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset, keys_of, subset
-from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
 from orbitwise._core.orbit import Orbit
@@ -19,18 +18,9 @@ from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation, require_applicable
 from orbitwise._cover import Resources, Solver, check_radii, cover_each
 from orbitwise._io import DataLike, Reading
-from orbitwise._models.backbones import Backbone
 from orbitwise._rank import explain
 from orbitwise._rank.advice import Advice, Forecast
-from orbitwise._rank.notes import fine_tuning_hint, remarks
 from orbitwise._rank.policy.constraints import Constraints
-from orbitwise._rank.proxy.backbone import open_features
-from orbitwise._rank.resolution import (
-    detail_warning,
-    native_side,
-    read_for_analysis,
-    read_for_backbone,
-)
 from orbitwise._rank.result import Candidate, Ranking
 from orbitwise._rank.scorer import Scorer
 from orbitwise._samples.sampling import balanced_sample
@@ -42,9 +32,6 @@ from orbitwise.transforms._steps import portable
 _MOST_COVERED_ITEMS = 2000
 _LISTED_COVER_VIEWS, _DRAWN_COVER_VIEWS = 48, 8
 _SECONDS_PER_COVER = 0.25
-
-_DEFAULT_SAMPLES = 1000
-_USUAL_CANDIDATES, _POLICY_TRIALS = 22, 10  # about, for the budget of a backbone
 
 
 def rank(
@@ -83,40 +70,36 @@ def rank(
     The other arguments are those of :func:`cover`.
     """
     given, radii, most = parse_candidates(transforms), check_radii(epsilon), check_views(views)
-    constraints, place = Constraints.parse(forbid, require), resolve_device(device)
-    network = None if features is None else open_features(features, place)
-    options: dict[str, Any] = {"samples": samples, "seed": seed, "size": size, **reading}
-    if isinstance(network, Backbone):
-        count = (_USUAL_CANDIDATES if given is None else len(given)) + _POLICY_TRIALS
-        may_shrink, larger = samples == _DEFAULT_SAMPLES and place.type == "cpu", None
-        sample, notes = read_for_backbone(
-            data, labels, network, count, may_shrink=may_shrink, **options
-        )
-    else:
-        (sample, larger), notes = read_for_analysis(data, labels, **options), []
+    constraints = Constraints.parse(forbid, require)
+    advice = Advice.read(
+        data,
+        labels,
+        candidates=None if given is None else len(given),
+        features=features,
+        balance=balance,
+        views=most,
+        samples=samples,
+        seed=seed,
+        size=size,
+        device=device,
+        executor=executor,
+        **reading,
+    )
+    sample, place = advice.data, advice.device
     for step in constraints.required:
         require_applicable(step, sample.form)
     constraints.check(sample.form.shape)
 
-    advice = Advice(
-        sample, seed, place, most=most, features=network, balance=balance, executor=executor
-    )
     tried = given or advice.usual_candidates()
     usable = [t for t in tried if t.obstacle(sample.form) is None]
     scorer, covered = advice.scorer, _part_to_cover(sample, seed)
     forecasts, informed = advice.forecast(usable), advice.informed
     candidates = _with_covers(covered, usable, radii, most, seed, place)
-    if scorer is None:
-        notes.append(str(advice.obstacle))
-    else:
+    if scorer is not None:
         candidates = [
             _scored(*entry, scorer, explained=informed is not None)
             for entry in zip(candidates, usable, forecasts, strict=True)
         ]
-        notes += remarks(scorer, informed=informed is not None, balance=balance)
-        if network is None:
-            notes += fine_tuning_hint(sample, native_side(data, sample))
-            notes += detail_warning(scorer, larger, place)
     policy = advice.policy(usable, constraints, sweep=sweep, typed=given is not None)
 
     candidates.sort(key=lambda candidate: -candidate.score)
@@ -134,7 +117,9 @@ def rank(
         expected_gain=policy.expected_gain,
         features=None if features is None else _name_of(features),
         cover_rows=np.sort(covered.rows),
-        notes=tuple(notes),
+        notes=tuple(advice.notes()),
+        native_side=advice.native_side,
+        policy_examples=explain.policy_examples(sample, policy.whole, seed),
     )
 
 

@@ -11,11 +11,12 @@ from orbitwise._core.dataset import Dataset, first_views, keys_of, subset
 from orbitwise._core.form import to_float
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import NOT_IN_JSON, Record
-from orbitwise._core.transformation import Transformation
+from orbitwise._core.transformation import Transformation, require_applicable
 from orbitwise._rank.effects import Confusion
 from orbitwise._rank.scorer import Scorer
 
 _EXAMPLES, _PAIRS, _COLLIDING_CONFUSIONS, _ITEMS_PER_CLASS = 6, 3, 3, 150
+_DRAWS = 5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,6 +63,13 @@ def example_views(items: Dataset, orbit: Orbit) -> np.ndarray:
     views = list(orbit.views(items.x, keys_of(items), torch.float32))
     moved = views[1:] or views
     return _pictures([moved[i % len(moved)][i] for i in range(len(items))])
+
+
+def policy_examples(data: Dataset, policy: Transformation, seed: int) -> np.ndarray:
+    items = example_items(data)
+    orbit = Orbit(require_applicable(policy, data.form), data.form, 1 + _DRAWS, None, seed)
+    views = orbit.evenly_spread().views(items.x, keys_of(items), torch.float32)
+    return _pictures(list(views)).swapaxes(0, 1).copy()
 
 
 def collisions(scorer: Scorer, orbit: Orbit, found: Sequence[Confusion]) -> tuple[Collision, ...]:

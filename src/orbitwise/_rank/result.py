@@ -34,6 +34,13 @@ class Candidate(Covered):
     """Why it is not applicable, or that it helps most classes and merges others."""
     examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
     """A few of the items, transformed."""
+    relabel: tuple[tuple[str, str], ...] | str | None = None
+    """``negate`` if it changes a number's sign, or the pairs of classes that it swaps. ``score``
+    and ``verdict`` are with the labels unchanged, and the next four with this relabelling."""
+    relabel_spec: str | None = None
+    relabel_score: float | None = None
+    relabel_interval: tuple[float, float] | None = None
+    relabel_verdict: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -64,6 +71,19 @@ class Ranking(Reported):
     expected_gain: tuple[float, float] | None = None
     """In accuracy, from training with the policy on this many items. About four trainings in five
     fell within such a range. None where there is no gain to expect."""
+    metric: str = "accuracy"
+    """What the accuracies and the expected gain are in: ``accuracy``, ``mean AP``, ``R²``,
+    ``mean IoU`` or ``AP``."""
+    native_side: int | None = None
+    """The shorter side of the typical image, as stored."""
+    left_out: tuple[str, ...] = ()
+    """The candidates that did not fit the time budget."""
+    policy_examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    """A row for each of a few items: the item, and then draws of the policy."""
+    example_masks: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    """Their masks, moved along."""
+    example_boxes: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    """Their boxes: the picture's place, counted row by row, and then x1, y1, x2, y2 and class."""
 
     def __getitem__(self, transform: str) -> Candidate:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]

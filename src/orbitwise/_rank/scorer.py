@@ -140,6 +140,11 @@ class Scorer:
     def merged(self, transformation: Transformation) -> list[Confusion]:
         return effects.confusions(self.terms(transformation).outcome, self.labels, self.groups)
 
+    def harmed(self, step: Transformation, other: Transformation | None = None) -> list[int]:
+        """The classes that clearly lose by it, or by it in place of ``other``."""
+        gains = self.gains(step) - (0 if other is None else self.gains(other))
+        return effects.harmed_classes(gains, self.labels, self.groups)
+
     def confidence_among(self, steps: Sequence[Transformation]) -> float:
         """For each interval in a table of these steps, of which the first is the baseline."""
         return effects.allowing_for_many([self.gains(step) for step in steps[1:]], self.groups)
