@@ -59,12 +59,4 @@ def test_hidden_test_labels(names):
 def test_whole_numbers_that_measure_something_get_a_note():
     ages = np.random.default_rng(0).integers(18, 80, 120)
     notes = [" ".join(ow.load(np.ones((120, 2)), y).notes) for y in (ages, np.arange(120) % 20)]
-    assert ["numbers to predict are not supported yet" in note for note in notes] == [True, False]
-
-
-@pytest.mark.parametrize(
-    "targets", [{"y": X[:, 0] % 2}, {"mask": X[:, 0] % 2}, {"y": X[:, 0, 0] % 2}]
-)
-def test_masks_and_tags_in_arrays_are_refused(targets):
-    with pytest.raises(ow.Error, match="not supported yet"):
-        ow.load({"x": X, **targets})
+    assert ["--task regression" in note for note in notes] == [True, False]

@@ -7,6 +7,8 @@ import click
 
 from orbitwise._cli.options import Decorator, all_of
 
+_TASKS = "classification, multilabel, regression, segmentation or detection"
+
 
 class _NumberOr(click.ParamType):  # type: ignore[type-arg]
     def __init__(self, word: str) -> None:
@@ -43,6 +45,11 @@ def data_options(samples: str) -> Decorator:
             "--label-column",
             metavar="COLUMN",
             help="The table's column of labels; or folder, top-folder.",
+        ),
+        click.option(
+            "--task",
+            metavar="TASK",
+            help=f"Where the data leaves it open: {_TASKS}.",
         ),
         click.option("--group", metavar="COLUMN", help="Hold out items that share it together."),
         click.option(

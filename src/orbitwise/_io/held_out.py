@@ -20,7 +20,7 @@ _MOST_MISMATCH = 100  # between the two sets' largest values; a forgotten 255 ex
 
 def decoding_like(train: Dataset, settings: Settings) -> Decoding:
     shape = train.form.shape
-    sizing = Sizing((shape[-2], shape[-1]), 0)
+    sizing = Sizing((shape[-2], shape[-1]), 0, whole=train.targets is not None)
     length = shape[-1] if train.form.kind == "signal" else None
     if train.stored is None:
         return Decoding(sizing, settings, None, length)

@@ -10,13 +10,12 @@ import numpy as np
 
 from orbitwise._core.dataset import Rows
 from orbitwise._core.errors import Error
-from orbitwise._io.faults import Unsupported
 
 NO_LABEL = -1
 NOT_A_NUMBER = ("nan", "NaN", "<NA>")
 """What NumPy and pandas write for a missing value. ``NA`` and ``Nan`` may be names."""
 _MOST_PLAIN_NUMBERS = 12
-_OTHER_TARGETS = "multi-label tags, boxes and masks"
+_NOT_CLASSES = "Give each item a single class, or say with --task what the labels are."
 _COLLECTIONS = (list, tuple, set, dict, np.ndarray)
 
 
@@ -89,7 +88,7 @@ def measurements(labels: Labels) -> tuple[str, ...]:
         return ()
     return (
         f"each of {len(names):,} whole numbers from {min(numbers)} to {max(numbers)} taken as a "
-        "class; numbers to predict are not supported yet",
+        "class; --task regression makes them numbers to predict",
     )
 
 
@@ -122,9 +121,9 @@ def _one_per_item(values: Any, where: str) -> np.ndarray:
     try:
         array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
     except (TypeError, ValueError):
-        raise Unsupported.of(f"{where}: the labels have uneven lengths", _OTHER_TARGETS) from None
+        raise Error(f"{where}: the labels have uneven lengths. {_NOT_CLASSES}") from None
     if array.dtype == object and any(isinstance(v, _COLLECTIONS) for v in array.flat):
-        raise Unsupported.of(f"{where}: the labels are lists or records", _OTHER_TARGETS)
+        raise Error(f"{where}: the labels are lists or records. {_NOT_CLASSES}")
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
     is_numeric = array.size > 0 and array.dtype.kind in "biuf"
@@ -137,7 +136,7 @@ def _one_per_item(values: Any, where: str) -> np.ndarray:
         return np.asarray(array.argmax(1))
     if array.ndim != 1:
         finding = f"{where}: labels of shape {array.shape} are neither one per item nor one-hot"
-        raise Unsupported.of(finding, _OTHER_TARGETS)
+        raise Error(f"{finding}. {_NOT_CLASSES}")
     return array
 
 
@@ -146,7 +145,7 @@ def _whole(values: np.ndarray, where: str) -> np.ndarray:
     if bad.any():
         row = int(bad.argmax())
         finding = f"{where}: the label in row {row} is {values[row]}, which names no class"
-        raise Unsupported.of(finding, "numbers to predict", "Use whole numbers or text.")
+        raise Error(f"{finding}. Use whole numbers or text, or pass --task regression.")
     return values.astype(np.int64)
 
 

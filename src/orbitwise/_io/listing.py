@@ -12,10 +12,11 @@ from torch import Tensor
 
 from orbitwise._core.dataset import Rows, Skipped, Stored
 from orbitwise._core.randomness import Keys
-from orbitwise._io.images.planes import Sizing
+from orbitwise._io.images.planes import Frame, Sizing
 from orbitwise._io.labels import Labels
 from orbitwise._io.options import Settings
 from orbitwise._io.tables.rows import Table
+from orbitwise._io.targets.annotations import Annotations
 from orbitwise._io.trees import Tree
 from orbitwise._io.values import Scale
 
@@ -42,6 +43,7 @@ class Items:
     x: Tensor
     stored: Stored | None
     has_views: bool = False
+    frames: Sequence[Frame] = ()
     notes: tuple[str, ...] = ()
     failed: Mapping[int, Skipped] = field(default_factory=dict)
     """What is missing from ``x``, by its place among the rows that were asked for."""
@@ -54,7 +56,7 @@ class Listing:
     read: Callable[[Rows, Decoding], Items]
     keys: Callable[[], Keys]
     """What the sample is drawn by. It does not depend on the order of the items."""
-    labels: Labels | None = None
+    labels: Labels | Annotations | None = None
     groups: Any = None
     """One name or number per item."""
     columns: Columns = field(default_factory=dict)

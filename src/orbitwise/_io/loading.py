@@ -8,16 +8,19 @@ import torch
 from typing_extensions import Unpack
 
 from orbitwise._core.dataset import Dataset
-from orbitwise._core.errors import whole_number
+from orbitwise._core.errors import Error, whole_number
+from orbitwise._core.targets import Classes
 from orbitwise._io.held_out import GroupNumbers, conform, decoding_like
 from orbitwise._io.images.planes import SizeLike, Sizing
 from orbitwise._io.inputs import paths_in
-from orbitwise._io.labels import NO_LABEL, lookalikes, match_classes, measurements
+from orbitwise._io.labels import Labels, lookalikes, match_classes, measurements
 from orbitwise._io.listing import Decoding, Listing
 from orbitwise._io.options import Reading, Settings
 from orbitwise._io.sources import list_source
 from orbitwise._io.tables.columns import find_column, no_such_column
-from orbitwise._io.unlabelled import choose_test, mark_unlabelled
+from orbitwise._io.targets.annotations import Annotations, Request
+from orbitwise._io.targets.attaching import attach, sample, share_classes
+from orbitwise._io.unlabelled import choose_test, labelled, mark_unlabelled
 from orbitwise._samples.sampling import balanced_sample
 
 DataLike: TypeAlias = Any
@@ -38,12 +41,15 @@ def load(
 
     Args:
         data: A path, ``"demo"``, ``"digits"``, an array, a tensor, ``(x, y)`` or a ``Dataset``.
-        labels: One label per item, or a file or table of them.
+        labels: One class, row of tags or numbers, mask or K×5 array of boxes per item; or a file
+            or table of them.
         samples: The size of a class-balanced sample.
         seed: Picks the sample.
         size: The side, or ``(height, width)``, in pixels to resize images to. Images of one size
             are otherwise kept.
         test: A test set, in place of the one that the data holds.
+        task: ``"classification"``, ``"multilabel"``, ``"regression"``, ``"segmentation"`` or
+            ``"detection"``, where the data leaves it open.
         layout: The axes of an array, such as ``"NHWC"``, where they cannot be inferred.
         label_column: The name, or number from 1, of a table's column of labels. In nested
             folders, ``"folder"`` or ``"top-folder"``.
@@ -88,36 +94,66 @@ def read(
     if wanted is not None and (listing.labels is None or not is_obeyed):
         raise no_such_column(listing.name, wanted, names, "--label-column")
     listing, numbers = mark_unlabelled(listing), GroupNumbers(settings.group)
-    if listing.labels is not None:
+    if settings.task and _task_of(listing) != settings.task:
+        found = f"{_task_of(listing)} data" if listing.labels else "without labels"
+        raise Error(
+            f"{listing.name} is read as {listing.reading or 'data'}: {found}. For --task "
+            f"{settings.task}, give such labels with --labels."
+        )
+    if isinstance(listing.labels, Labels):
         doubts = lookalikes(listing.labels.classes) + measurements(listing.labels)
         listing = replace(listing, notes=listing.notes + doubts)
     train = _decode(replace(listing, groups=numbers.of(listing)), count, seed, decoding)
     train = replace(train, inputs=tuple(dict.fromkeys(paths_in((data, labels, test)))))
+    as_trained = replace(settings, task=train.task if listing.labels else None)
     if test is not None:
-        held_out = mark_unlabelled(list_source(test, None, settings), train.classes or None)
+        held_out = mark_unlabelled(list_source(test, None, as_trained), train.classes or None)
     elif with_test and listing.tests:
         held_out, unused = choose_test(listing)
         train = replace(train, notes=train.notes + unused)
     else:
         return train
     held_out = replace(held_out, groups=numbers.of(held_out, is_test=True))
-    if held_out.labels is not None and train.y is not None:
+    if held_out.labels and listing.labels and _task_of(held_out) != train.task:
+        raise Error(
+            f"{held_out.name} is {_task_of(held_out)} data, and {listing.name} {train.task} data. "
+            "Label both alike, or pass --task."
+        )
+    if isinstance(held_out.labels, Labels) and train.y is not None:
         matched = match_classes(held_out.labels, train.classes, held_out.name)
         held_out = replace(held_out, labels=matched)
-    decoded = _decode(held_out, None, 0, decoding_like(train, settings))
+    decoded = _decode(held_out, None, 0, decoding_like(train, settings), train.classes)
+    train, decoded = share_classes(train, decoded)
     return replace(train, test=replace(conform(decoded, train), inputs=train.inputs))
 
 
-def _decode(listing: Listing, count: int | None, seed: int, decoding: Decoding) -> Dataset:
-    labels = listing.labels
+def _task_of(listing: Listing) -> str:
+    return listing.labels.task if isinstance(listing.labels, Annotations) else Classes.task
+
+
+def _decode(
+    listing: Listing,
+    count: int | None,
+    seed: int,
+    decoding: Decoding,
+    like: tuple[str, ...] | None = None,
+) -> Dataset:
+    labels = listing.labels if isinstance(listing.labels, Labels) else None
+    listed = listing.labels if isinstance(listing.labels, Annotations) else None
     y = None if labels is None else labels.y
-    rows = np.arange(listing.count) if y is None else np.flatnonzero(y != NO_LABEL)
+    rows = np.flatnonzero(labelled(listing))
     unlabelled = listing.count - len(rows)
     if count is not None and count < len(rows):
-        rows = rows[balanced_sample(listing.keys()[rows], y if y is None else y[rows], count, seed)]
+        keys = listing.keys()[rows]
+        if listed:
+            rows = sample(listed, rows, keys, count, seed)
+        else:
+            rows = rows[balanced_sample(keys, y if y is None else y[rows], count, seed)]
+    if listed:
+        decoding = replace(decoding, sizing=replace(decoding.sizing, whole=True))
     items = listing.read(rows, decoding)
     rows = np.delete(rows, list(items.failed))
-    return Dataset(
+    data = Dataset(
         x=items.x,
         y=None if y is None else torch.from_numpy(y[rows]),
         classes=() if labels is None else labels.classes,
@@ -132,3 +168,14 @@ def _decode(listing: Listing, count: int | None, seed: int, decoding: Decoding) 
         stored=items.stored,
         reading=listing.reading,
     )
+    if listed is None:
+        return data
+    asked = Request(
+        rows=rows,
+        names=data.files or [f"row {row}" for row in data.rows],
+        frames=items.frames,
+        size=(items.x.shape[-2], items.x.shape[-1]),
+        settings=decoding.settings,
+        like=like,
+    )
+    return attach(data, listed, asked)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from orbitwise._core.errors import Error, non_negative, one_of
+from orbitwise._core.targets import KINDS
 
 GIB = 2**30
 MAX_PIXELS = 250_000_000
@@ -78,6 +79,7 @@ def _usable_memory() -> int:
 class Reading(TypedDict, total=False):
     """See :func:`orbitwise.load`."""
 
+    task: str | None
     layout: str | None
     label_column: str | None
     group: Any
@@ -98,17 +100,20 @@ class Settings:
     encoding: str | None
     skip_bad: bool
     limits: Limits
+    task: str | None = None
 
     @classmethod
     def of(cls, reading: Reading) -> Settings:
         for name in reading:
             one_of("argument", name, Reading.__annotations__)
         column, encoding = reading.get("label_column"), reading.get("encoding")
+        task = reading.get("task")
         try:
             "".encode("utf-8" if encoding is None else encoding)
         except (LookupError, TypeError, ValueError):
             raise Error(f"Unknown --encoding {encoding!r}. Name one such as cp1251.") from None
         return cls(
+            task=None if task is None else one_of("task", task, KINDS),
             layout=reading.get("layout"),
             label_column=None if column is None else str(column),
             group=reading.get("group"),

@@ -8,18 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from orbitwise._core.errors import Error
 from orbitwise._io.archives import ARCHIVE_SUFFIXES, list_archive
 from orbitwise._io.faults import reason
 from orbitwise._io.formats import READERS, array_files, idx
-from orbitwise._io.formats.arrays import LABELS, as_array
+from orbitwise._io.formats.arrays import LABELS, REGIONS, as_array
 from orbitwise._io.formats.built_in import BUILT_IN
-from orbitwise._io.labels import encode_labels, text_labels
+from orbitwise._io.labels import text_labels
 from orbitwise._io.listing import Listing
 from orbitwise._io.options import Settings
 from orbitwise._io.tables.columns import unclear_labels
 from orbitwise._io.tables.labels import by_position
 from orbitwise._io.tables.rows import read_table
+from orbitwise._io.targets.in_memory import encode_targets
 from orbitwise._io.trees import Tree, walk
 
 _LONGEST_NAME = 255
@@ -31,7 +34,7 @@ def list_source(data: Any, labels: Any, settings: Settings) -> Listing:
     if isinstance(labels, str | os.PathLike):
         labels = _existing(labels)
     # With a table of labels, --label-column speaks of that table and not of the source.
-    own = settings if labels is None else replace(settings, label_column=None)
+    own = settings if labels is None else replace(settings, label_column=None, task=None)
     try:
         found = _list(data, own)
         if isinstance(found, Tree):
@@ -47,7 +50,11 @@ def _list(data: Any, settings: Settings) -> Listing | Tree:
         if isinstance(data, str) and data in BUILT_IN and not Path(data).exists():
             return BUILT_IN[data](settings)
         return _list_path(_existing(data), settings)
-    if isinstance(data, tuple) and len(data) == 2 and _is_items_and_labels(*data):
+    if (
+        isinstance(data, tuple)
+        and len(data) == 2
+        and _is_items_and_labels(data[0], data[1], settings)
+    ):
         return list_source(data[0], data[1], settings)
     if listing := _first(reader.value(data, settings) for reader in READERS):
         return listing
@@ -107,11 +114,14 @@ def _relabel(listing: Listing, labels: Any, settings: Settings) -> Listing:
         labels = idx.read_idx(labels, str(labels), settings.limits)
     elif isinstance(labels, Path):
         arrays = array_files.read_arrays(labels, settings.limits)
-        keys = [key for key in LABELS if key in arrays] or list(arrays)
-        if not keys or (len(keys) > 1 and keys[0] not in LABELS):
+        keys = [key for key in (*LABELS, *REGIONS) if key in arrays]
+        keys = keys or (list(arrays) if len(arrays) == 1 else [])
+        if not keys:
             raise Error(f"{labels} has no array named y. Store the labels under that name.")
         labels = arrays[keys[0]]
-    return replace(listing, labels=encode_labels(labels, listing.count, where))
+    return replace(
+        listing, labels=encode_targets(labels, listing.count, where, None, settings.task)
+    )
 
 
 def _label_by_table(listing: Listing, path: Path, settings: Settings) -> Listing:
@@ -132,8 +142,12 @@ def _holds_arrays(path: Path) -> bool:
     return array_files.READER.claims(path) or idx.READER.claims(path)
 
 
-def _is_items_and_labels(first: Any, second: Any) -> bool:
-    if second is None:
+def _is_items_and_labels(first: Any, second: Any, settings: Settings) -> bool:
+    is_list = (
+        isinstance(second, list | tuple)
+        and np.ndim(next(iter(first), 0) if isinstance(first, list) else first) > 1
+    )
+    if second is None or settings.task or is_list:
         return True
     axes = getattr(first, "ndim", 3 if isinstance(first, list) else 0)
     labels = as_array(second, "the labels")
@@ -141,7 +155,10 @@ def _is_items_and_labels(first: Any, second: Any) -> bool:
         axes == labels.ndim == 2 and len(first) == len(labels) and first.shape != labels.shape
     )
     is_one_number_each = axes == labels.ndim == 1 and labels.dtype.kind != "f"
-    return axes > labels.ndim > 0 or is_one_hot or is_one_number_each
+    is_masks = (
+        axes == labels.ndim > 2 and np.shape(first[0])[-1] > 4 and len(first) == len(labels) > 4
+    )
+    return is_masks or axes > labels.ndim > 0 or is_one_hot or is_one_number_each
 
 
 def _existing(name: str | os.PathLike[str]) -> Path:

@@ -8,6 +8,7 @@ import numpy as np
 from orbitwise._core.dataset import Skipped
 from orbitwise._io.labels import NO_LABEL, Labels, unlabelled_note
 from orbitwise._io.listing import Listing
+from orbitwise._io.targets.annotations import Flags
 
 _HIDDEN = "-1"
 
@@ -17,14 +18,14 @@ def mark_unlabelled(listing: Listing, classes: Collection[str] | None = None) ->
     labels, notes = listing.labels, list(listing.notes)
     if labels is None:
         return listing
-    if _HIDDEN in labels.classes and not labels.are_named:
+    if isinstance(labels, Labels) and _HIDDEN in labels.classes and not labels.are_named:
         others = set(labels.classes) - {_HIDDEN}
         if not (_has_class_minus_one(others) if classes is None else _HIDDEN in classes):
             labels = _without(labels, _HIDDEN)
             notes.append("the label -1 taken to mean no label")
         elif classes is None and "0" in others:
             notes.append("the label -1 taken as a class; leave it empty or NaN if it means none")
-    rows = np.flatnonzero(labels.y == NO_LABEL).tolist()
+    rows = np.flatnonzero(~labelled(replace(listing, labels=labels))).tolist()
     if len(rows) == listing.count:
         return replace(listing, labels=None, notes=(*notes, "no item has a label"))
     names = [
@@ -41,13 +42,21 @@ def mark_unlabelled(listing: Listing, classes: Collection[str] | None = None) ->
     )
 
 
+def labelled(listing: Listing) -> Flags:
+    """Which items are used: those with a label, or all where none has one."""
+    if isinstance(listing.labels, Labels):
+        return np.asarray(listing.labels.y != NO_LABEL)
+    known = None if listing.labels is None else listing.labels.known
+    return np.ones(listing.count, bool) if known is None else known
+
+
 def choose_test(train: Listing) -> tuple[Listing, tuple[str, ...]]:
     """The first held-out split that has labels, or else the first; and a note on each other one."""
-    classes = None if train.labels is None else train.labels.classes
+    classes = train.labels.classes if isinstance(train.labels, Labels) else None
     passed: list[Listing] = []
     for split in train.tests:
         passed.append(mark_unlabelled(split.list(), classes))
-        if passed[-1].labels is not None or classes is None:
+        if passed[-1].labels is not None or train.labels is None:
             chosen = len(passed) - 1
             break
     else:

@@ -94,8 +94,7 @@ def test_a_test_set_on_another_scale_is_refused(train, test):
         (np.where(X.max() == X, np.nan, X), Y, "NaN"),
         (X[:0], Y[:0], "no items"),
         ([], None, "no items"),
-        (X, Y + 0.5, "names no class"),
-        (X, np.ones((6, 3)), "single class"),
+        (X, np.full((6, 3), 2), "--task"),
     ],
 )
 def test_bad_arrays_name_the_cause(x, y, cause):

@@ -81,7 +81,7 @@ def test_numbered_classes_are_in_numeric_order_and_printed(save, tmp_path):
         save(f"{number}/x.png", X[0])
     found = ow.inspect(tmp_path)
     assert found.data.classes == tuple(map(str, range(11)))
-    assert ["10", "10", "1"] in [line.split() for line in repr(found).splitlines()]
+    assert ["10", "10", "1"] in [line.split() for line in str(found).splitlines()]
 
 
 @pytest.mark.parametrize(("train", "test"), [("train", "val"), ("seg_train", "seg_test")])

@@ -28,7 +28,7 @@ def test_a_turned_jpeg_is_read_upright_and_counted(save, tmp_path):
     found = ow.inspect(tmp_path)
     assert found.data.shape == (3, 4, 2)  # 2 wide, 4 high
     assert found.stored.turned == 1
-    assert "1 image set upright" in repr(found)
+    assert "1 image set upright" in str(found)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

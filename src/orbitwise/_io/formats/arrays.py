@@ -13,19 +13,25 @@ import torch
 from orbitwise._core.dataset import Dataset, Rows, Stored, Tally
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import Keys, content_keys
-from orbitwise._io.faults import Unsupported
-from orbitwise._io.images.planes import resize, resize_note
-from orbitwise._io.labels import Labels, encode_labels
+from orbitwise._core.targets import Boxes, Masks
+from orbitwise._io.images.planes import Frame, resize, resize_note
+from orbitwise._io.labels import Labels
 from orbitwise._io.layout import arrange, resolve_layout
 from orbitwise._io.lengths import lengths_of, padded, stretch, stretch_note
 from orbitwise._io.listing import Decoding, Items, Listing, Reader, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TEST, TRAIN, in_order_of_use, role_of
-from orbitwise._io.tables.columns import find_column, names_regions
+from orbitwise._io.tables.columns import find_column
+from orbitwise._io.targets.annotations import Annotations
+from orbitwise._io.targets.in_memory import encode_targets, list_loaded
 from orbitwise._io.values import BYTES, Scale, choose_scale, chunks, measure
 
 ITEMS = ("x", "images", "image", "imgs", "data", "inputs", "signals", "samples", "arr_0")
 LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
+REGIONS = {
+    **dict.fromkeys(("mask", "masks", "seg", "segmentation", "segmentations"), Masks.task),
+    **dict.fromkeys(("boxes", "bboxes", "bbox"), Boxes.task),
+}
 
 
 @dataclass(frozen=True)
@@ -98,10 +104,13 @@ def list_arrays(arrays: Mapping[str, Any], name: str, settings: Settings) -> Lis
             f"{name} has no array of items; it has: {', '.join(map(str, arrays)) or 'nothing'}. "
             f"Store the items as {' or '.join(ITEMS[:2])}, and the labels as y."
         )
-    listing, layout = _list_part(arrays, parts[0], name, settings.layout, settings.label_column)
+    listing, layout = _list_part(arrays, parts[0], name, settings.layout, settings)
+
+    if isinstance(listing.labels, Annotations):  # a test set's numbers may happen to be whole
+        settings = replace(settings, task=listing.labels.task)
 
     def list_test(part: Part) -> Listing:
-        return _list_part(arrays, part, f"{name} ({part.x})", layout, settings.label_column)[0]
+        return _list_part(arrays, part, f"{name} ({part.x})", layout, settings)[0]
 
     tests = (Split(part.x, TEST, functools.partial(list_test, part)) for part in parts[1:])
     return replace(listing, tests=tuple(tests))
@@ -118,7 +127,7 @@ def _list_dataset(data: Dataset) -> Listing:
             _read(x, rows, scale, data.has_views, data.source, decoding), stored=data.stored
         ),
         keys=lambda: _keys(x, scale),
-        labels=None if data.y is None else Labels(data.y.numpy(), data.classes, are_named=True),
+        labels=_labels_of(data),
         # Marked, so that they cannot pass for the names in another file.
         groups=None if data.groups is None else [f"\0{number:012}" for number in data.groups],
         files=data.files,
@@ -131,8 +140,26 @@ def _list_dataset(data: Dataset) -> Listing:
     )
 
 
+def _labels_of(data: Dataset) -> Labels | Annotations | None:
+    if data.targets is not None:
+        return list_loaded(data.targets, data.classes, data.source)
+    return None if data.y is None else Labels(data.y.numpy(), data.classes, are_named=True)
+
+
+def _label_key(part: Part, settings: Settings) -> tuple[str | None, str | None]:
+    """The array that labels the items, and the task if that is settled. Classes come first."""
+    names = list(part.others)
+    asked = find_column(names, settings.label_column or "")
+    for name in names if asked is None else [names[asked]]:
+        task = REGIONS.get(name.lower())
+        is_left = settings.task is None and (part.y is None or asked is not None)
+        if task and (task == settings.task or is_left):
+            return part.others[name], task
+    return (part.y if asked is None else part.others[names[asked]]), settings.task
+
+
 def _list_part(
-    arrays: Mapping[str, Any], part: Part, name: str, layout: str | None, label_key: str | None
+    arrays: Mapping[str, Any], part: Part, name: str, layout: str | None, settings: Settings
 ) -> tuple[Listing, str]:
     raw = as_array(arrays[part.x], name)
     if not raw.ndim or not raw.size:
@@ -169,18 +196,14 @@ def _list_part(
         )
         return replace(items, stored=stored, notes=(scale.note, *items.notes))
 
-    asked = find_column(list(part.others), label_key or "")
-    key = part.y if asked is None else list(part.others.values())[asked]
+    key, task = _label_key(part, settings)
     y = None if key is None else arrays[key]
-    if y is None and (regions := next(filter(names_regions, part.others), None)):
-        way_out = "Add a class for each item as y, or save the items alone."
-        raise Unsupported.of(f"{name} has {regions!r} and no labels", "boxes and masks", way_out)
     listing = Listing(
         name=name,
         count=len(x),
         read=read,
         keys=lambda: _keys(x, scale_like(None)),
-        labels=None if y is None else encode_labels(y, len(x), name, arrays.get("classes")),
+        labels=None if y is None else encode_targets(y, len(x), name, arrays.get("classes"), task),
         groups=arrays[part.others["groups"]] if "groups" in part.others else None,
         columns={n: functools.partial(arrays.__getitem__, k) for n, k in part.others.items()},
         notes=(f"array of {'×'.join(map(str, raw.shape))}, read as {layout}",),
@@ -208,6 +231,7 @@ def _read(
 ) -> Items:
     sizes = [(x.shape[-2], x.shape[-1])]
     is_image = x.ndim - has_views == 4
+    whole = decoding.sizing.whole
     target = decoding.sizing.for_count(len(rows)).target_for(sizes) if is_image else None
     shape = (len(rows), *x.shape[1:-2], *(target or sizes[0]))
     dtype = scale.convert(x[:0]).dtype
@@ -215,10 +239,13 @@ def _read(
     decoding.settings.limits.check_items(name, shape, dtype.itemsize)
     items, filled = np.empty(shape, dtype), 0
     for part in map(scale.convert, chunks(x, rows)):
-        items[filled : filled + len(part)] = resize(part, target) if target else part
+        items[filled : filled + len(part)] = resize(part, target, whole) if target else part
         filled += len(part)
-    notes = (resize_note(sizes, target),) if target else ()
-    return Items(x=torch.from_numpy(items), stored=None, has_views=has_views, notes=notes)
+    notes = (resize_note(sizes, target, whole),) if target else ()
+    frames = [Frame(sizes[0])] * (len(rows) * is_image)
+    return Items(
+        x=torch.from_numpy(items), stored=None, has_views=has_views, frames=frames, notes=notes
+    )
 
 
 def _list_value(data: Any, settings: Settings) -> Listing | None:

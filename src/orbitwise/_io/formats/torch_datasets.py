@@ -1,5 +1,6 @@
 """Sources that hand out one item at a time: torch Datasets, and lists of images."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,12 +14,12 @@ from orbitwise._core.errors import Error
 from orbitwise._core.progress import progress
 from orbitwise._core.randomness import Keys, hash_keys
 from orbitwise._io.faults import reason
-from orbitwise._io.formats.arrays import ITEMS, LABELS, as_array, list_arrays, pad_signals
+from orbitwise._io.formats.arrays import ITEMS, LABELS, REGIONS, as_array, list_arrays, pad_signals
 from orbitwise._io.images.decoding import read_images
-from orbitwise._io.labels import encode_labels
 from orbitwise._io.layout import arrange, resolve_layout
 from orbitwise._io.listing import Decoding, Items, Listing, Reader
 from orbitwise._io.options import Settings
+from orbitwise._io.targets.in_memory import encode_targets, plain
 
 _ITEM_KEYS = (*ITEMS, "img", "pixel_values", "input", "signal")
 
@@ -48,16 +49,16 @@ def _list_torch_dataset(data: Any, settings: Settings) -> Listing:
             count=len(data),
             read=read,
             keys=lambda: hash_keys(ascii(sample[0]).encode() for sample in data.samples),
-            labels=encode_labels(data.targets, len(data), name, classes),
+            labels=encode_targets(data.targets, len(data), name, classes, settings.task),
         )
     entries = (data[row] for row in range(len(data))) if sized else data
     items, labels = _collect(entries, len(data) if sized else None, name, settings)
     listing = _list_items(items, name, settings)
     if getattr(data, "target_transform", None) is not None:
         classes = None  # they name the labels as they were before
-    return replace(
-        listing, labels=encode_labels(labels, len(items), name, classes) if labels else None
-    )
+    if not labels:
+        return listing
+    return replace(listing, labels=encode_targets(labels, len(items), name, classes, settings.task))
 
 
 def _is_labelled_entry(entry: Any) -> bool:
@@ -114,7 +115,7 @@ def _collect(
     with progress("Reading the dataset", count or 1) as advance:
         try:
             for entry in entries:
-                item, label = _item_and_label(entry, name)
+                item, label = _item_and_label(entry, name, settings.task)
                 if isinstance(item, Image.Image):
                     held += item.width * item.height * len(item.getbands())
                     items.append(item.copy())  # loads it, so that no file stays open
@@ -122,7 +123,7 @@ def _collect(
                     items.append(as_array(item, name).copy())  # a dataset may reuse its buffer
                     held += items[-1].nbytes
                 settings.limits.check_memory(name, held, "Pass a Subset, or resize in the dataset")
-                labels += [] if label is None else [as_array(label, name)]
+                labels += [] if label is None else [copy.deepcopy(plain(label))]
                 advance(count is not None)
         except Error:
             raise
@@ -133,7 +134,7 @@ def _collect(
     return items, labels
 
 
-def _item_and_label(entry: Any, name: str) -> tuple[Any, Any]:
+def _item_and_label(entry: Any, name: str, task: str | None) -> tuple[Any, Any]:
     if isinstance(entry, Mapping):
         item, label = (
             next((entry[key] for key in keys if key in entry), None)
@@ -144,6 +145,9 @@ def _item_and_label(entry: Any, name: str) -> tuple[Any, Any]:
                 f"{name}: its items have the keys {', '.join(map(str, entry))}. "
                 "Return 'image' and 'label', or a pair."
             )
+        regions = {key: entry[key] for key in ("boxes", "masks", "mask") if key in entry}
+        if regions and (label is None or "boxes" in regions or task in REGIONS.values()):
+            return item, regions if label is None else {**regions, "labels": label}
         return item, label
     item, label, *_ = (*entry, None) if isinstance(entry, tuple | list) else (entry, None)
     return item, label

@@ -18,7 +18,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.progress import progress
 from orbitwise._io.faults import and_more, reason, require
 from orbitwise._io.images.pictures import Picture, Source, decode, strict_and_quiet
-from orbitwise._io.images.planes import ANALYSIS_SIZE, EIGHT_BITS_KEPT, Size, resize_note
+from orbitwise._io.images.planes import EIGHT_BITS_KEPT, Frame, Size, Sizing, resize_note
 from orbitwise._io.images.tiffs import missing_package
 from orbitwise._io.listing import Decoding, Items
 from orbitwise._io.options import Limits
@@ -46,7 +46,7 @@ def read_images(where: str, names: Sequence[str], sources: Sources, decoding: De
         require("pi_heif", "heic", Path(where, heic))
 
     def attempt(target: Size | None, leave_out: dict[int, Error]) -> dict[int, Picture | Error]:
-        decoder = _Decoder(target, sizing.most_pixels, limits)
+        decoder = _Decoder(target, sizing, limits)
         with closing(sources()) as stream:
             wanted = (entry for entry in stream if entry[0] not in leave_out)
             return {**leave_out, **decoder.run(where, wanted, len(names))}
@@ -55,7 +55,7 @@ def read_images(where: str, names: Sequence[str], sources: Sources, decoding: De
     try:
         outcomes = attempt(target, {})
     except _NeedsResizing:
-        outcomes = attempt(target := ANALYSIS_SIZE, {})
+        outcomes = attempt(target := sizing.fallback, {})
     faults = {place: o for place, o in sorted(outcomes.items()) if isinstance(o, Error)}
     if len(faults) == len(names) or (faults and not decoding.settings.skip_bad):
         raise _unreadable(where, names, faults)
@@ -67,12 +67,13 @@ def read_images(where: str, names: Sequence[str], sources: Sources, decoding: De
 
     channels = _channels(where, found)
     x, scale = _stack(where, pictures, channels, decoding)
-    notes = [resize_note(sizes, x.shape[-2:])] if sizing.target_for(sizes) else []
+    notes = [resize_note(sizes, x.shape[-2:], sizing.whole)] if sizing.target_for(sizes) else []
     if any(len(picture.planes) < channels for picture in pictures):
         notes.append("grey images repeated over three channels, to match the colour ones")
     return Items(
         x=torch.from_numpy(x),
         stored=_stored(pictures, scale),
+        frames=[Frame(picture.size, picture.orientation) for picture in pictures],
         notes=(scale.note, *notes, *_remarks(where, found)),
         failed={place: Skipped(names[place], str(fault)) for place, fault in faults.items()},
     )
@@ -81,8 +82,8 @@ def read_images(where: str, names: Sequence[str], sources: Sources, decoding: De
 class _Decoder:
     """One pass over the images. With no ``target``, it stops at the first that needs resizing."""
 
-    def __init__(self, target: Size | None, most_pixels: float, limits: Limits) -> None:
-        self.target, self.most_pixels, self.limits = target, most_pixels, limits
+    def __init__(self, target: Size | None, sizing: Sizing, limits: Limits) -> None:
+        self.target, self.sizing, self.limits = target, sizing, limits
         self.first: dict[str, object] = {}
         self.alone = threading.Lock()
 
@@ -127,7 +128,7 @@ class _Decoder:
         def admit(pixels: int, bands: int) -> None:
             self.limits.check_pixels(pixels)
             self.limits.check_memory("it", pixels * bands)
-            if self.target is None and pixels > self.most_pixels:
+            if self.target is None and pixels > self.sizing.most_pixels:
                 raise _NeedsResizing
             self._agree("pixels", pixels)
             if pixels > _HUGE:
@@ -135,7 +136,7 @@ class _Decoder:
 
         try:
             with ExitStack() as held:
-                picture = decode(source, self.target, admit)
+                picture = decode(source, self.target, admit, self.sizing.whole)
         except _NeedsResizing:
             raise
         except Exception as fault:  # on damaged bytes, decoders raise nearly every exception
@@ -196,7 +197,7 @@ def _stored(pictures: Sequence[Picture], scale: Scale) -> Stored:
         low=min(picture.span[0] for picture in pictures),
         high=max(picture.span[1] for picture in pictures),
         divisor=float(scale.full),
-        turned=sum(picture.turned for picture in pictures),
+        turned=sum(picture.orientation > 1 for picture in pictures),
         side=int(np.median([min(picture.size) for picture in pictures])),
     )
 

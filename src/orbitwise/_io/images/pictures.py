@@ -50,7 +50,7 @@ class Picture:
     """Upright, before resizing."""
     depth: str
     span: Span
-    turned: bool = False
+    orientation: int = 1
     remark: str | None = None
 
 
@@ -73,19 +73,19 @@ def strict_and_quiet() -> Iterator[None]:
                 log.setLevel(level)
 
 
-def decode(source: Source, target: Size | None, admit: Admit) -> Picture:
+def decode(source: Source, target: Size | None, admit: Admit, whole: bool = False) -> Picture:
     if isinstance(source, np.ndarray):
         admit(source[0].size, len(source))
-        return _from_raster(Raster(source, source.dtype.name), target)
+        return _from_raster(Raster(source, source.dtype.name), target, whole)
     if isinstance(source, Image.Image):
         admit(source.width * source.height, len(source.getbands()))
-        return _from_image(source, None, target)
+        return _from_image(source, None, target, whole)
     with open_content(source) as file:
         if not (magic := file.read(4)):
             raise Error("the file is empty")
         file.seek(0)
         if magic in TIFF_MAGIC and (raster := read_tiff(file, admit)):
-            return _from_raster(raster, target)
+            return _from_raster(raster, target, whole)
         try:
             image = _open_heic(file) if _is_heic(file) else _open(file)
         except UnidentifiedImageError:
@@ -93,7 +93,7 @@ def decode(source: Source, target: Size | None, admit: Admit) -> Picture:
                 check_fallback(None)
             raise Error("not an image, or its header is damaged") from None
         admit(image.width * image.height, len(image.getbands()))
-        return _from_image(image, file, target)
+        return _from_image(image, file, target, whole)
 
 
 def _open(file: IO[bytes]) -> Any:
@@ -113,7 +113,7 @@ def _open_heic(file: IO[bytes]) -> Any:
     return require("pi_heif", "heic", "it").HeifImageFile(file)
 
 
-def _from_image(image: Any, file: IO[bytes] | None, target: Size | None) -> Picture:
+def _from_image(image: Any, file: IO[bytes] | None, target: Size | None, whole: bool) -> Picture:
     """``file`` is None for the caller's own image, which must stay as it is."""
     tile = image.tile[0] if getattr(image, "tile", None) else None
     raw_mode = str(tile[3]) if tile and image.format == "PNG" else ""
@@ -127,7 +127,7 @@ def _from_image(image: Any, file: IO[bytes] | None, target: Size | None) -> Pict
     orientation = _orientation(image)  # Pillow has by now turned a TIFF, and dropped its tag
     if image.mode[0] in "IF" or (file and raw_mode in _LOW_BYTES):
         raster = _deep_raster(image, file, raw_mode, orientation, remark)
-        return _from_raster(raster, target, turned=tagged > 1)
+        return _from_raster(raster, target, whole, tagged)
 
     depth = f"8-bit {_MODE_NAMES.get(image.mode, image.mode)}"
     flat = _flatten(image, _KEY_FACTORS.get(raw_mode, 1))
@@ -138,14 +138,14 @@ def _from_image(image: Any, file: IO[bytes] | None, target: Size | None) -> Pict
     # An image that is turned first resizes exactly as its upright twin does.
     if target and (extent or orientation == 1):
         unturned = (target[1], target[0]) if orientation > 4 else target
-        pixels, target = np.asarray(resize_image(flat, unturned, extent)), None
+        pixels, target = np.asarray(resize_image(flat, unturned, extent, whole=whole)), None
     planes = upright(np.atleast_3d(pixels).transpose(2, 0, 1), orientation)
     size = (width, height) if orientation > 4 else (height, width)
-    planes = resize(planes, target) if target else planes
-    return Picture(planes, planes.dtype, size, depth, span, tagged > 1, remark)
+    planes = resize(planes, target, whole) if target else planes
+    return Picture(planes, planes.dtype, size, depth, span, tagged, remark)
 
 
-def _from_raster(raster: Raster, target: Size | None, *, turned: bool = False) -> Picture:
+def _from_raster(raster: Raster, target: Size | None, whole: bool, tagged: int = 1) -> Picture:
     stored = raster.planes.dtype.newbyteorder("=")
     if stored.kind not in "biuf" or not raster.planes.size:
         raise Error(f"it holds no real pixel values, but {stored}")
@@ -157,9 +157,9 @@ def _from_raster(raster: Raster, target: Size | None, *, turned: bool = False) -
     if stored == np.uint16:
         planes /= 65535
     size = planes.shape[1], planes.shape[2]
-    planes = np.array(resize(planes, target)) if target else planes
-    turned = turned or raster.orientation > 1
-    return Picture(planes, stored, size, raster.depth, span, turned, raster.remark)
+    planes = np.array(resize(planes, target, whole)) if target else planes
+    orientation = max(tagged, raster.orientation)
+    return Picture(planes, stored, size, raster.depth, span, orientation, raster.remark)
 
 
 def _deep_raster(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -17,6 +17,7 @@ Admit = Callable[[int, int], None]
 EIGHT_BITS_KEPT = "with 16-bit colour, of which only 8 bits were kept"
 FIRST_FRAME_USED = "with several frames or pages, of which the first was used"
 ANALYSIS_SIZE = (32, 32)
+_ROOMY_SIZE = (128, 128)  # objects and their outlines need more pixels than a class does
 _LONGEST_SIDE = 2**14
 
 Size = tuple[int, int]
@@ -32,6 +33,15 @@ class Raster:
     depth: str
     orientation: int = 1
     remark: str | None = None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An image as it was stored, which is what its mask and boxes refer to."""
+
+    size: Size
+    """Upright, before resizing."""
+    orientation: int = 1
 
 
 def upright(planes: np.ndarray, orientation: int) -> np.ndarray:
@@ -69,6 +79,8 @@ class Sizing:
     """Images of one size stay as they are up to this many pixels."""
     most_in_all: float = np.inf
     """And up to this many in all the images together."""
+    whole: bool = False
+    """Whether images are stretched to another shape, where otherwise their centre is cut out."""
 
     @classmethod
     def of(cls, size: SizeLike, *, shrink: bool) -> Sizing:
@@ -87,42 +99,54 @@ class Sizing:
 
     def for_count(self, images: int) -> Sizing:
         share = max(math.prod(ANALYSIS_SIZE), self.most_in_all / images)
-        return Sizing(self.size, min(self.most_pixels, share))
+        return replace(self, most_pixels=min(self.most_pixels, share))
+
+    @property
+    def fallback(self) -> Size:
+        """For images that cannot stay as they are, when no size was asked for."""
+        has_room = self.whole and self.most_pixels >= math.prod(_ROOMY_SIZE)
+        return _ROOMY_SIZE if has_room else ANALYSIS_SIZE
 
     def target_for(self, sizes: Collection[Size]) -> Size | None:
         """The size to resample images of these distinct sizes to, or None to leave them."""
         first, *others = sizes
         if not others and (math.prod(first) <= self.most_pixels or first == self.size):
             return None
-        return self.size or ANALYSIS_SIZE
+        return self.size or self.fallback
 
 
-def resize_note(sizes: Collection[Size], target: Size) -> str:
+def resize_note(sizes: Collection[Size], target: Size, whole: bool) -> str:
     (height, width), *others = sizes
     before = "images of many sizes" if others else f"{height}×{width} images"
     centre = "centre square" if target[0] == target[1] else "centre"
     is_cut = any(h * target[1] != w * target[0] for h, w in sizes)
+    if is_cut and whole:
+        return f"{before} stretched to {target[0]}×{target[1]}, so that nothing is cut off"
     cut = f"cut to their {centre} and " if is_cut else ""
     return f"{before} {cut}resized to {target[0]}×{target[1]}"
 
 
-def resize(planes: np.ndarray, target: Size) -> np.ndarray:
+def resize(planes: np.ndarray, target: Size, whole: bool = False) -> np.ndarray:
     """The last two axes at the ``target`` size, with an antialiased bilinear filter."""
     spare = planes.shape[-2] - target[0], planes.shape[-1] - target[1]
-    if min(spare) == 0:
+    if min(spare) == 0 and not (whole and any(spare)):
         top, left = spare[0] // 2, spare[1] // 2
         return planes[..., top : top + target[0], left : left + target[1]]
     stored = np.uint8 if planes.dtype == np.uint8 else np.float32
     result = np.empty((*planes.shape[:-2], *target), stored)
     for index in np.ndindex(planes.shape[:-2]):
         plane = Image.fromarray(np.ascontiguousarray(planes[index], stored))
-        result[index] = np.asarray(resize_image(plane, target))
+        result[index] = np.asarray(resize_image(plane, target, whole=whole))
     return result
 
 
-def resize_image(image: Image.Image, target: Size, extent: Extent | None = None) -> Image.Image:
+def resize_image(
+    image: Image.Image, target: Size, extent: Extent | None = None, *, whole: bool = False
+) -> Image.Image:
     """``extent`` is the true width and height, where reduced decoding rounded them up."""
     width, height = extent or image.size
+    if whole:
+        return image.resize(target[::-1], Image.Resampling.BILINEAR, (0, 0, width, height))
     across = min(width, height * (target[1] / target[0]))
     down = min(height, width * (target[0] / target[1]))
     # The cut may start at half a pixel, so that a mirrored copy stays a mirrored copy.

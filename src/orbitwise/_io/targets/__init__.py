@@ -1,0 +1,1 @@
+"""Tags, numbers, masks and boxes: how each is listed, and brought to its image's size."""

@@ -1,0 +1,53 @@
+"""Targets as they are listed, before the items that they belong to are decoded."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbitwise._core.dataset import Rows, Skipped
+from orbitwise._core.targets import Targets
+from orbitwise._io.images.planes import Frame, Size
+from orbitwise._io.options import Settings
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The decoded items that need their targets."""
+
+    rows: Rows
+    names: Sequence[str]
+    """What a message calls each."""
+    frames: Sequence[Frame]
+    """Each image as it was stored. Signals have none."""
+    size: Size
+    """That of the images in memory."""
+    settings: Settings
+    like: tuple[str, ...] | None = None
+    """The training set's classes, when this is its test set."""
+
+
+@dataclass(frozen=True)
+class Decoded:
+    targets: Targets
+    classes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    """Single boxes that were left out."""
+    failed: Mapping[int, Skipped] = field(default_factory=dict)
+    """What is missing from ``targets``, by its place among the rows that were asked for."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Annotations:
+    """What stands in a listing in place of one class for each item."""
+
+    task: str
+    read: Callable[[Request], Decoded]
+    holds: Callable[[Rows], Sequence[np.ndarray]] | None = None
+    """The classes in each of these items, by any numbering, so that a sample can keep rare ones."""
+    known: Flags | None = None
+    """Which items have a target, if some have none."""
