@@ -112,7 +112,7 @@ def test_without_labels_only_invariance_is_measured(foreign):
     result = ow.audit(foreign[0], foreign[1], transforms="rotate:20", views=5)
     turned = result["rotate:20"]
     assert (result.accuracy, turned.worst_case_accuracy, turned.views) == (None, None, 5)
-    assert "Drawn views" in repr(result)
+    assert "Drawn views" in str(result)
 
 
 @pytest.mark.parametrize(

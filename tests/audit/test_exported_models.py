@@ -132,7 +132,7 @@ def test_fixed_sizes_with_channels_first_or_last(tmp_path, shape, across):
     result = ow.audit(model, folder(tmp_path, sizes=[(16, 16)]), transforms="hflip")
     height, width = shape[across - 1 : across + 1]
     assert (figures(result), result.data.shape) == ((1, 0), (3, height, width))
-    assert f"{height}×{width}, the model's own size" in repr(result)
+    assert f"{height}×{width}, the model's own size" in str(result)
     assert ("channels last" in result.setup) == (across == 1)
 
 
@@ -245,7 +245,7 @@ def test_normalisation_in_the_metadata(tmp_path, metadata, mean, std):
     model = channel_means(tmp_path, **metadata)
     result = ow.audit(model, halves(), transforms="none")
     assert (result.mean[0], result.std[0]) == pytest.approx((mean, std))
-    assert result.setup[1] in " ".join(repr(result).split())
+    assert result.setup[1] in " ".join(str(result).split())
     assert ow.audit(model, halves(), transforms="none", mean=0.25).mean == (0.25,)
 
 

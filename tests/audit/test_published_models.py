@@ -61,7 +61,7 @@ def test_a_folder_and_a_module_get_their_own_size_and_normalisation(make, tmp_pa
     for given in (model, tmp_path):
         result = ow.audit(given, tmp_path / "data", transforms="hflip")
         assert result["hflip"].invariance_loss == flip_loss(model, x)
-        assert "32×32, the model's own size; mean 0.2,0.4,0.6" in repr(result)
+        assert "32×32, the model's own size; mean 0.2,0.4,0.6" in str(result)
     assert result.data.classes == tuple(NAMES)
 
 

@@ -127,7 +127,7 @@ def test_n_counts_originals_and_their_copies_stay_on_one_side():
     assert not set(for_prior.rows % 20) & set(examples.rows % 20)
     found = ow.certify(data, prior="data-free", **QUICK)
     assert (found.n, found.n_prior, found.vacuous) == (20, 0, True)
-    assert "vacuous" in repr(found)
+    assert "vacuous" in str(found)
 
 
 def test_a_data_free_prior_gives_a_bound_below_chance():

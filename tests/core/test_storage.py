@@ -28,7 +28,7 @@ def test_results_are_immutable_and_survive_a_round_trip(question, tmp_path):
     result = question(bars(12, side=8))
     result.save(tmp_path / "result")
     again = type(result).load(tmp_path / "result")
-    assert (again.to_dict(), repr(again)) == (result.to_dict(), repr(result))
+    assert (again.to_dict(), str(again)) == (result.to_dict(), str(result))
     with pytest.raises(dataclasses.FrozenInstanceError):
         again.data = None
     with pytest.raises(ValueError, match="read-only"):

@@ -73,7 +73,7 @@ def test_the_callers_model_is_unchanged_and_the_counted_parameters_are_listed(cu
     with torch.no_grad():
         found = ow.evidence(model, bars(20, 8), epochs=1, curvature=curvature, transform="hflip")
     assert found.counted == ("0.weight", "1.weight", "1.bias", "5.weight", "5.bias")
-    assert "60 parameters counted: 0.weight, 1.weight" in repr(found)
+    assert "60 parameters counted: 0.weight, 1.weight" in str(found)
     assert all(module.training for module in model.modules())
     assert all(weight.grad is None for weight in model.parameters())
     assert all(torch.equal(value, before[name]) for name, value in model.state_dict().items())
@@ -108,7 +108,7 @@ def test_a_round_trip(tmp_path):
     found = ow.evidence(network(), bars(10, 8), transform="rotate:10", views=3)
     found.save(tmp_path / "file")
     assert ow.Evidence.load(tmp_path / "file").to_dict() == found.to_dict()
-    assert "only nearly invariant" in repr(found)
+    assert "only nearly invariant" in str(found)
 
 
 @pytest.mark.parametrize(

@@ -27,13 +27,13 @@ def test_laplace_favours_the_true_invariance_and_rejects_the_harmful_one():
     best = result["hflip"]
     assert best.log_evidence == pytest.approx(best.fit - best.complexity)
     assert best.spread == pytest.approx(np.std([t.log_evidence for t in best.trials], ddof=1))
-    assert "The evidence favours hflip." in repr(result)
+    assert "The evidence favours hflip." in str(result)
 
 
 def test_the_kernel_rejects_a_turn_that_swaps_the_classes():
     result = ow.select(bars(80), transforms=["rot90", "hflip"], method="kernel", seeds=2)
     assert (result.candidates[-1].transform, result.model) == ("rot90", None)
-    assert "Exact for the proxy model" in repr(result)
+    assert "Exact for the proxy model" in str(result)
 
 
 def test_json_and_saving(cli, tmp_path):
@@ -80,7 +80,7 @@ def test_nan_is_never_ranked(options):
     result = ow.select(x, [0, 1] * 5, **options)
     assert ([c.transform for c in result.candidates], result.failed) == (["none"], ("negate",))
     assert math.isfinite(result["none"].log_evidence)
-    assert "Not ranked" in repr(result)
+    assert "Not ranked" in str(result)
 
 
 @pytest.mark.parametrize(

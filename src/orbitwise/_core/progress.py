@@ -10,26 +10,39 @@ from orbitwise._core.text import printable
 
 _QUIET_SECONDS = 0.5
 _BAR = "{l_bar}{bar}| {remaining} left"  # amounts of work have no unit worth showing
+_drawn: set[int] = set()
 
 
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes the amount of work just done."""
-    from tqdm.auto import tqdm
+    from tqdm import tqdm  # text, which every notebook shows; tqdm.auto needs ipywidgets
 
-    # None leaves it to tqdm, which draws on terminals and in notebooks.
-    disable = {"0": True, "1": False}.get(os.environ.get("ORBITWISE_PROGRESS", ""))
-    if threading.current_thread() is not threading.main_thread() or sys.stderr is None:
-        disable = True
     with tqdm(
         desc=description,
         total=total,
-        disable=disable,
+        disable=_is_hidden(),
         delay=_QUIET_SECONDS,
         leave=False,
         bar_format=_BAR,
     ) as bar:
-        yield bar.update
+        if not bar.disable:
+            _drawn.add(id(bar))
+        try:
+            yield bar.update
+        finally:
+            _drawn.discard(id(bar))
+
+
+def _is_hidden() -> bool | None:
+    """None leaves it to tqdm, which draws on terminals."""
+    wish = os.environ.get("ORBITWISE_PROGRESS")
+    is_main = threading.current_thread() is threading.main_thread()
+    if wish == "0" or not is_main or sys.stderr is None:
+        return True
+    if type(sys.stderr).__module__.startswith("ipykernel"):
+        return bool(_drawn)  # a cell can redraw its last line, and no other
+    return False if wish == "1" else None
 
 
 def announce(message: str) -> None:

@@ -82,6 +82,7 @@ class Covering(Plotted):
     data: DataSummary
     method: str
     candidates: tuple[Covered, ...]
+    _rows = "candidates.covers"
 
     def __getitem__(self, transform: str) -> Covered:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]

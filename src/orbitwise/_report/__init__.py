@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from orbitwise._core.result import Result
-from orbitwise._report.display import as_html, as_text, renderable
+from orbitwise._report.display import as_html, as_text, in_one_line, renderable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["as_html", "as_text", "figure", "page", "renderable"]
+__all__ = ["as_html", "as_text", "figure", "in_one_line", "page", "renderable"]
 
 
 def figure(result: Result) -> Figure:

@@ -2,18 +2,41 @@
 
 import importlib
 import io
+from types import ModuleType
 
 from rich.console import Console, Group
 
-from orbitwise._core.result import Result
+from orbitwise._core.result import Result, briefly
+from orbitwise._report.parts import counted
 
 _WIDTH = 100
 _HTML = '<pre style="font-family:ui-monospace,monospace;line-height:1.3">{code}</pre>'
 
+_HEADLINES = (
+    *("spec", "target", "transform", "policy", "tta"),
+    *("accuracy", "test_accuracy", "log_evidence", "bound"),
+)
+"""The fields that answer some question. A repr shows those that its result has."""
+
+
+def view_of(result: Result) -> ModuleType:
+    return importlib.import_module(f"orbitwise._report.terminal.{type(result).__name__.lower()}")
+
 
 def renderable(result: Result) -> Group:
-    module = importlib.import_module(f"orbitwise._report.terminal.{type(result).__name__.lower()}")
-    return Group(*module.layout(result))
+    return Group(*view_of(result).layout(result))
+
+
+def in_one_line(result: Result) -> str:
+    fields = vars(result)
+    facts = [f"{name}={briefly(fields[name])}" for name in _HEADLINES if name in fields]
+    for noun in ("candidate", "step"):
+        if f"{noun}s" in fields:
+            facts.append(counted(len(fields[f"{noun}s"]), noun))
+    title = type(result).__name__
+    if data := fields.get("data"):
+        title += f" of {data.source!r} ({counted(data.items, data.kind)})"
+    return f"<{title}{': ' * bool(facts)}{', '.join(facts)}>"
 
 
 def as_text(result: Result) -> str:

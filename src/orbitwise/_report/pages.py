@@ -13,14 +13,18 @@ from orbitwise._core.text import printable
 from orbitwise._export import WRITERS, export
 from orbitwise._report import charts
 from orbitwise._report.canvas import inline_svg
-from orbitwise._report.parts import describe_sample, percent, points, span
+from orbitwise._report.display import view_of
+from orbitwise._report.parts import counted, describe_sample, listed, percent, points, span
 from orbitwise._report.pictures import data_url
 from orbitwise._report.terminal.covering import size_cell
 from orbitwise._report.terminal.ranking import cautions, expectation, policy_notes
+from orbitwise._report.words import in_words
 
 
 def render(result: Result) -> str:
-    return _templates().get_template(f"{type(result).__name__.lower()}.html").render(result=result)
+    """A template gets the result, and as ``view`` the module that words it for the terminal."""
+    template = _templates().get_template(f"{type(result).__name__.lower()}.html")
+    return template.render(result=result, view=view_of(result))
 
 
 @functools.cache
@@ -35,6 +39,9 @@ def _templates() -> jinja2.Environment:
     )
     environment.filters.update(
         steps=_breakable,
+        words=in_words,
+        listed=listed,
+        counted=counted,
         percent=percent,
         points=points,
         span=span,

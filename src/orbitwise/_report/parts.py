@@ -1,6 +1,7 @@
 """Pieces that the layouts share. All text passes through :func:`text`, which disarms it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from rich import box
 from rich.console import RenderableType
@@ -11,6 +12,33 @@ from orbitwise._core.text import printable
 from orbitwise._samples.summary import DataSummary
 
 Blocks = Iterator[RenderableType]
+
+TONES = {"helps": "green", "harms": "red", "unknown": "yellow"}
+"""The terminal's colour for each tone. A page has a class of the same name."""
+
+_NOUNS = {
+    "classification": ("class", "classes"),
+    "multilabel": ("tag", "tags"),
+    "regression": ("number to predict", "numbers to predict"),
+    "segmentation": ("class in masks", "classes in masks"),
+    "detection": ("class of boxes", "classes of boxes"),
+}
+
+
+class Line(NamedTuple):
+    """What is said, and more softly why."""
+
+    said: str
+    why: str = ""
+
+
+class Answer(NamedTuple):
+    """One part of a first screen, which the terminal and the page both show."""
+
+    heading: str
+    lines: Sequence[Line]
+    tone: str = ""
+    """One of ``TONES``, for a list of things to do or to avoid."""
 
 
 def text(content: object, style: str = "") -> Text:
@@ -40,6 +68,21 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return grid
 
 
+def first_screen(answers: Iterable[Answer]) -> Table:
+    """Headings down the left, and their lines beside them. Empty answers are left out."""
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for heading, lines, tone in (answer for answer in answers if answer.lines):
+        grid.add_row()
+        for number, (said, why) in enumerate(lines):
+            line = text(said, "bold" if tone else "")
+            if why:
+                line = Text.assemble(line, note(f": {why}" if tone else f" {why}"))
+            grid.add_row(text("" if number else heading, f"bold {TONES.get(tone, '')}"), line)
+    return grid
+
+
 def spec_in_lines(spec: str, width: int = 36) -> str:
     """A long product, broken between its steps, where the grammar allows spaces."""
     first, *others = printable(spec).split("+")
@@ -53,6 +96,13 @@ def spec_in_lines(spec: str, width: int = 36) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int | None = None) -> str:
+    """As in "a, b and c", or beyond ``most`` "a, b and 5 more"."""
+    if most is not None and len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most} more"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def points(share: float) -> str:
@@ -77,7 +127,7 @@ def describe_sample(data: DataSummary) -> str:
     whole = counted(data.total, data.kind)
     facts = [
         whole if data.items == data.total else f"{data.items:,} of {whole}",
-        counted(len(data.classes), "class", "classes") if data.classes else "no labels",
+        counted(len(data.classes), *_NOUNS[data.task]) if data.classes else "no labels",
         "×".join(map(str, data.shape)) + (f", {data.views} views each" if data.views else ""),
         f"seed {data.seed}",
     ]
