@@ -21,8 +21,11 @@ from orbitwise._core.form import (
     widest_float,
 )
 from orbitwise._core.randomness import content_keys, uniforms
+from orbitwise._core.targets import Relabelling, Targets
+from orbitwise._core.targets.motion import AffineMotion, ListedMotion, Motion
 
 Items = TypeVar("Items")
+Kind = TypeVar("Kind", bound=Targets)
 
 _WHITE_16 = 65535
 _MOST_BANDS = 16
@@ -60,6 +63,7 @@ class Transformation(ABC):
     _takes_views: bool = False  # apply() wants N×V×…, not view 0
     _is_cyclic: bool = False  # it rolls a signal round, so the FFT finds the best shift
     _degrees: float = 0  # how far it may turn an image, either way
+    _relabelling: Relabelling | None = None  # what its second map does to the labels
 
     @property
     def spec(self) -> str:
@@ -137,9 +141,22 @@ class Transformation(ABC):
 
         Each entry is N×3×3 in float64, and takes (x, y, 1) before a move to the same after it,
         where pixel i spans i to i + 1. They apply in turn, and each loses what leaves the frame.
-        A step that moves nothing has no entries.
+        A step that moves nothing has no entries. A signal is an image of one row, and wraps.
         """
         return None
+
+    def _sources(self, params: Tensor, shape: Shape) -> Tensor | None:
+        """For a step without ``_moves``: what ``ListedMotion`` takes, if that can be found."""
+        return None
+
+    def _stages(self, params: Tensor, shape: Shape) -> list[tuple[Transformation, Tensor]]:
+        """The single steps that ``apply`` goes through, each with its own parameters."""
+        return [(self, params)]
+
+    @property
+    def _needs_labels(self) -> bool:
+        """Whether any of its steps carries a relabelling."""
+        return self._relabelling is not None
 
     def _bind(self, form: Form) -> Transformation:
         """This family for data of the given form; few families depend on it."""
@@ -209,6 +226,45 @@ def render(transformation: Transformation, x: Tensor, params: Tensor) -> Tensor:
             f"{tuple(result.shape[1:])}. A transformation must keep the shape: resize back."
         )
     return result
+
+
+def move(step: Transformation, targets: Kind, params: Tensor, shape: Shape) -> Kind:
+    """The targets of items of this shape, once ``step`` has changed the items by ``params``."""
+    if not len(params):
+        return targets
+    if step._needs_labels:
+        for stage, rows in step._stages(params, shape):
+            if stage._relabelling is not None:
+                targets = targets.relabelled(stage._relabelling, rows[:, 0] != 0)
+    for motion in _motions(step, params, shape) if targets.has_places else ():
+        targets = targets.moved(motion)
+    return targets
+
+
+def _motions(step: Transformation, params: Tensor, shape: Shape) -> list[Motion]:
+    moves = step._moves(params, shape)
+    if moves is not None:
+        return [AffineMotion(moves, shape)] if moves else []
+    stages = step._stages(params, shape)
+    if stages[0][0] is not step:
+        return [motion for stage, rows in stages for motion in _motions(stage, rows, shape)]
+    sources = step._sources(params, shape)
+    if sources is None:
+        raise Error(
+            f"Masks and boxes cannot follow {step.spec}: it does not say where it moves pixels. "
+            "Use a spec, or a torchvision v2 or albumentations pipeline. If it only changes "
+            "values, say so with wrap(function, keeps_places=True)."
+        )
+    return [ListedMotion(sources)]
+
+
+def refuse_relabelling(step: Transformation, caller: str, way_out: str = "") -> None:
+    """For whatever has no labels to change."""
+    if step._needs_labels:
+        raise Error(
+            f"{step.spec} changes the labels along with the items, and {caller} cannot. "
+            f"{way_out or 'Leave out the step with relabel=.'}"
+        )
 
 
 def _uniforms(batch: Tensor, seed: int | None, count: int) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from orbitwise._core.form import Form, Shape
+from orbitwise._core.targets.motion import about_centre, affine
 from orbitwise._core.transformation import Transformation
 
 NEEDS_UNIT_RANGE = "needs pixels from 0 to 1 or 0 to 255, and these lie outside (standardised?)"
@@ -34,6 +35,13 @@ def whole_pixels(strength: float, side: int) -> int:
 def needs_colour(form: Form) -> str | None:
     channels = form.shape[0]
     return None if channels == 3 else f"needs 3 colour channels, and the images have {channels}"
+
+
+class KeepsPlaces(Transformation):
+    """It changes values, and moves none."""
+
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor]:
+        return []
 
 
 class ListedGroup(Transformation):
@@ -64,7 +72,7 @@ class ListedGroup(Transformation):
         return self.act(x, int(row[0]))
 
 
-class Identity(ListedGroup):
+class Identity(KeepsPlaces, ListedGroup):
     order = 1
 
     def act(self, x: Tensor, element: int) -> Tensor:
@@ -92,6 +100,12 @@ class Dihedral(ListedGroup):
         x = x.flip(-1) if mirror else x
         return x.rot90(turns, (-2, -1)) if turns else x
 
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor]:
+        mirror, turns = torch.tensor(self.elements)[params[:, 0].long().cpu()].T
+        cos, sin = torch.tensor([[1, 0, -1, 0], [0, 1, 0, -1]], dtype=torch.float64)[:, turns]
+        side = 1 - 2 * mirror
+        return [about_centre(side * cos, sin, -side * sin, cos, shape)]
+
     def obstacle(self, form: Form) -> str | None:
         if found := super().obstacle(form):
             return found
@@ -115,7 +129,7 @@ def _then(first: Pose, second: Pose) -> Pose:
     return first[0] != second[0], (second[1] + (-first[1] if second[0] else first[1])) % 4
 
 
-class Invert(ListedGroup):
+class Invert(KeepsPlaces, ListedGroup):
     kind = "image"
     order = 2
 
@@ -126,7 +140,7 @@ class Invert(ListedGroup):
         return super().obstacle(form) or (None if form.unit_range else NEEDS_UNIT_RANGE)
 
 
-class Channels(ListedGroup):
+class Channels(KeepsPlaces, ListedGroup):
     kind = "image"
     permutations = tuple(itertools.permutations(range(3)))
     order = len(permutations)
@@ -145,8 +159,11 @@ class Reverse(ListedGroup):
     def act(self, x: Tensor, element: int) -> Tensor:
         return x.flip(-1) if element else x
 
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor]:
+        return [affine(1 - 2 * params[:, 0], 0, shape[-1] * params[:, 0], 0, 1, 0)]
 
-class Negate(ListedGroup):
+
+class Negate(KeepsPlaces, ListedGroup):
     kind = "signal"
     order = 2
     keeps_range = _takes_bytes = False
@@ -174,6 +191,9 @@ class Shift(Transformation):
         length = x.shape[-1]
         source = (torch.arange(length, device=x.device) - params.long().to(x.device)) % length
         return x.gather(-1, source[:, None].expand_as(x))
+
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor]:
+        return [affine(1, 0, params[:, 0], 0, 1, 0)]
 
 
 class Views(Transformation):

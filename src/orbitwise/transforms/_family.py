@@ -10,9 +10,12 @@ from typing import Any
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import suggest
 from orbitwise._core.form import Shape
+from orbitwise._core.targets import Relabelling
 from orbitwise._core.transformation import Transformation
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE]-?\d+)?", re.ASCII)
+_SIGNS = re.compile(r"negate(/\d{1,9})*", re.ASCII)
+_PAIR = re.compile(r"\d{1,9}/\d{1,9}", re.ASCII)
 
 Strengths = Sequence[float | None] | Callable[[Dataset], Sequence[float | None]]
 """Fixed, or worked out from the data. None stands for the bare name."""
@@ -88,7 +91,32 @@ class Option:
         return number(text)
 
 
+def read_relabelling(text: str) -> Relabelling:
+    """The inverse of ``str``; or a ValueError that gives the way out."""
+    parts = ["/".join(map(str.strip, part.split("/"))) for part in text.split(",")]
+    signs, pairs = list(filter(_SIGNS.fullmatch, parts)), list(filter(_PAIR.fullmatch, parts))
+    if len(signs) > 1 or len(signs) + len(pairs) < len(parts):
+        raise ValueError(
+            "Write negate, or negate/0/2 for some columns, or pairs of class numbers to swap, as "
+            "in 0/1,4/5."
+        )
+    swaps = tuple((int(a), int(b)) for a, b in (pair.split("/") for pair in pairs))
+    if len({index for pair in swaps for index in pair}) < 2 * len(swaps):
+        raise ValueError("A class has one partner at most. Name each once.")
+    negates = (tuple(dict.fromkeys(map(int, signs[0].split("/")[1:]))) or None) if signs else ()
+    if negates and any((a in negates) != (b in negates) for a, b in swaps):
+        raise ValueError("Mirroring twice must undo it. Negate both columns of a pair, or neither.")
+    return Relabelling(swaps, negates)
+
+
+class _Relabel(Option):
+    def read(self, text: str, strength: float) -> str:
+        return str(read_relabelling(text))
+
+
 CHANCE = Option(meaning="a probability", most=1)
+RELABEL = {"relabel": _Relabel()}
+"""For a family of two maps, the second of which may change the labels."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from orbitwise._core.form import Form, Shape
+from orbitwise._core.targets.motion import about_centre, affine
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import signed_steps, whole_pixels
 
@@ -54,6 +55,9 @@ class Crop(Transformation):
         if self.strength >= side:
             return f"would shift images of {side} pixels out of sight (below 1 is a share)"
         return None
+
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor]:
+        return [affine(1, 0, params[:, 1], 0, 1, params[:, 0])]
 
     def _padded(self, x: Tensor) -> Tensor:
         down, right = self.reach(x.shape)
@@ -110,6 +114,11 @@ class ResizedCrop(Transformation):
         places = torch.stack(torch.broadcast_tensors(across, down), dim=-1)
         return _sample(exact, places, "bilinear", "edge").to(x.dtype)
 
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor]:
+        top, left, height, width = params.T
+        down, across = shape[-2] / height, shape[-1] / width
+        return [affine(across, 0, -left * across, 0, down, -top * down)]
+
 
 def _sample(x: Tensor, places: Tensor, interp: str, fill: str) -> Tensor:
     padding = "border" if fill == "edge" else "zeros"
@@ -156,6 +165,11 @@ class Warp(Transformation):
         source_y = (c * across + d * down) * (2 / height)
         places = torch.stack((source_x, source_y), dim=-1)
         return _sample(exact, places, self.interp, self.fill).to(x.dtype)
+
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor]:
+        a, b, c, d = self.inverse(params[:, 0])
+        area = a * d - b * c
+        return [about_centre(d / area, -b / area, -c / area, a / area, shape)]
 
 
 class Rotate(Warp):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from orbitwise._core.form import Form, Shape
+from orbitwise._core.targets.motion import only_where
 from orbitwise._core.transformation import Transformation
 
 
@@ -35,6 +36,10 @@ class Occasional(Transformation):
 
     def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
         return self.step._apply_row(x, row[1:]) if row[0] else x
+
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor] | None:
+        moves = self.step._moves(params[:, 1:], shape)
+        return moves and [only_where(params[:, 0] != 0, move) for move in moves]
 
 
 def always(step: Transformation) -> Transformation:

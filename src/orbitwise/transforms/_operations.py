@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from orbitwise._core.form import widest_float
+from orbitwise._core.form import Shape, widest_float
+from orbitwise._core.targets.motion import about_centre, affine
 from orbitwise.transforms._photometric import luma
 
 
@@ -138,3 +139,18 @@ OPERATIONS: tuple[Callable[[Tensor, Tensor], Tensor], ...] = (
     *(brightness, colour, contrast, sharpness),
     *(posterise, solarise, autocontrast, equalise),
 )
+
+
+def _turn(degrees: Tensor, shape: Shape) -> Tensor:
+    cos, sin = degrees.deg2rad().cos(), degrees.deg2rad().sin()
+    return about_centre(cos, sin, -sin, cos, shape)
+
+
+MOVES: dict[Callable[[Tensor, Tensor], Tensor], Callable[[Tensor, Shape], Tensor]] = {
+    shear_x: lambda slope, shape: affine(1, -slope, 0, 0, 1, 0),
+    shear_y: lambda slope, shape: affine(1, 0, 0, -slope, 1, 0),
+    translate_x: lambda pixels, shape: affine(1, 0, pixels.trunc(), 0, 1, 0),
+    translate_y: lambda pixels, shape: affine(1, 0, 0, 0, 1, pixels.trunc()),
+    rotate: _turn,
+}
+"""Where the operations that move pixels take them, by magnitude."""

@@ -9,13 +9,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from orbitwise._core.form import Form, Shape, widest_float
-from orbitwise._core.transformation import Transformation
-from orbitwise.transforms._discrete import NEEDS_UNIT_RANGE, needs_colour
+from orbitwise.transforms._discrete import NEEDS_UNIT_RANGE, KeepsPlaces, needs_colour
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
 
 
-class Photometric(Transformation):
+class Photometric(KeepsPlaces):
     kind: str | None = "image"
     keeps_range = True
     needs_unit_range = True

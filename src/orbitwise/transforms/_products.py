@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -25,6 +25,7 @@ def compose(factors: Sequence[Transformation]) -> Transformation:
 
     The set of products of two groups need not be a group (a mirror and a transpose give 4
     products, yet generate 8 maps), and only a group has the cheap distance and exact averaging.
+    A step with a relabelling stays apart: two ways to one image may lead to different labels.
     """
     flat = [leaf for factor in factors for leaf in leaves(factor)]
     flat = [leaf for leaf in flat if not isinstance(leaf, Identity)] or flat[:1] or [Identity()]
@@ -32,10 +33,14 @@ def compose(factors: Sequence[Transformation]) -> Transformation:
         raise Error("A product can pick a pre-rendered view only once. Name views a single time.")
     flat.sort(key=lambda leaf: not leaf._takes_views)  # a view is picked before it is changed
     steps: list[Transformation] = []
-    for is_group, neighbours in itertools.groupby(flat, key=lambda leaf: leaf.is_group):
+    for is_group, neighbours in itertools.groupby(flat, key=_may_merge):
         run = list(neighbours)
         steps += [GeneratedGroup(run)] if is_group and len(run) > 1 else run
     return steps[0] if len(steps) == 1 else Chain(steps)
+
+
+def _may_merge(step: Transformation) -> bool:
+    return step.is_group and not step._needs_labels
 
 
 def leaves(transformation: Transformation) -> list[Transformation]:
@@ -65,6 +70,14 @@ class Product(Transformation):
             return super()._batch_axes(x)
         return self.factors[0]._batch_axes(x)
 
+    @property
+    def _needs_labels(self) -> bool:
+        return any(factor._needs_labels for factor in self.factors)
+
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor] | None:
+        each = [step._moves(rows, shape) for step, rows in self._stages(params, shape)]
+        return None if None in each else [move for moves in each for move in moves or ()]
+
 
 class Chain(Product):
     """A parameter row holds, for each factor in turn, the width of its row and then that row."""
@@ -85,10 +98,18 @@ class Chain(Product):
         return _pack([grid[pick] for grid, pick in zip(grids, picks.T, strict=True)])
 
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
+        for factor, rows in self._unpack(params):
+            x = factor.apply(x, rows)
+        return x
+
+    def _stages(self, params: Tensor, shape: Shape) -> list[tuple[Transformation, Tensor]]:
+        return [stage for f, rows in self._unpack(params) for stage in f._stages(rows, shape)]
+
+    def _unpack(self, params: Tensor) -> Iterator[tuple[Transformation, Tensor]]:
         for factor in self.factors:
             end = 1 + int(params[0, 0])
-            x, params = factor.apply(x, params[:, 1:end]), params[:, end:]
-        return x
+            yield factor, params[:, 1:end]
+            params = params[:, end:]
 
     def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
         for factor in self.factors:
@@ -127,9 +148,12 @@ class GeneratedGroup(Product):
         return index_grid(len(self._words_for(shape)[0]))
 
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
+        return self._spell(x, [letter for _, letter in self._stages(params, x.shape[1:])])
+
+    def _stages(self, params: Tensor, shape: Shape) -> list[tuple[Transformation, Tensor]]:
         elements = params[:, 0].long().cpu()
-        letters = map(torch.from_numpy, self._words_for(x.shape[1:]))
-        return self._spell(x, [letter[elements] for letter in letters])
+        letters = (torch.from_numpy(letter)[elements] for letter in self._words_for(shape))
+        return list(zip(itertools.cycle(self.factors), letters))
 
     def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
         for factor, letter in zip(itertools.cycle(self.factors), self._words_for(x.shape[1:])):

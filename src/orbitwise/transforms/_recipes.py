@@ -9,7 +9,7 @@ from torch import Tensor
 from orbitwise._core.form import Form, Shape
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import NEEDS_UNIT_RANGE, needs_colour
-from orbitwise.transforms._operations import OPERATIONS
+from orbitwise.transforms._operations import MOVES, OPERATIONS
 
 BINS = 31
 _SIGNED = slice(1, 10)  # the operations that go either way: from the shears to sharpness
@@ -79,6 +79,14 @@ class StockRecipe(Transformation):
         for number, magnitude in zip(row[::2], row[1::2], strict=True):
             result = OPERATIONS[int(number)](result, torch.tensor([magnitude], dtype=torch.float64))
         return result.to(x.dtype)
+
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor]:
+        moves = torch.eye(3, dtype=torch.float64).repeat(len(params), self.rounds, 1, 1)
+        operations, magnitudes = params.cpu().unflatten(1, (-1, 2)).unbind(2)
+        for operation, move in MOVES.items():
+            chosen = operations == OPERATIONS.index(operation)
+            moves[chosen] = move(magnitudes[chosen], shape)
+        return list(moves.unbind(1))
 
 
 def _working_type(x: Tensor) -> torch.dtype:

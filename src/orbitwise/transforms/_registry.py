@@ -7,7 +7,15 @@ from typing import Any
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.form import to_float
 from orbitwise.transforms import _discrete, _geometric, _photometric, _recipes
-from orbitwise.transforms._family import Family, Habit, Option, Stage, Strength, Strengths
+from orbitwise.transforms._family import (
+    RELABEL,
+    Family,
+    Habit,
+    Option,
+    Stage,
+    Strength,
+    Strengths,
+)
 
 _TURNS = ((False, 1), (False, 2), (False, 3))
 _FILL = {"fill": Option(("edge", "zero"))}
@@ -17,7 +25,7 @@ _PIXELS = "a whole number of {} (or, below 1, a share of the {})"
 
 def _dihedral(name: str, *poses: _discrete.Pose, **traits: Any) -> Family:
     build = partial(_discrete.Dihedral, ((False, 0), *poses))
-    return Family(name, build, Stage.SYMMETRY, **traits)
+    return Family(name, build, Stage.SYMMETRY, options=RELABEL if len(poses) == 1 else {}, **traits)
 
 
 def _of_the_side(*shares: float) -> Strengths:
@@ -54,8 +62,8 @@ _FAMILIES = (
         extent=lambda step, shape: _discrete.whole_pixels(step.reach, shape[-1]),
         translates=True,
     ),
-    Family("reverse", _discrete.Reverse, Stage.SYMMETRY),
-    Family("negate", _discrete.Negate, Stage.SYMMETRY),
+    Family("reverse", _discrete.Reverse, Stage.SYMMETRY, options=RELABEL),
+    Family("negate", _discrete.Negate, Stage.SYMMETRY, options=RELABEL),
     _dihedral("hflip", (True, 0), habit=Habit.ALWAYS, aliases=("flip", "mirror", "horizontalflip")),
     _dihedral("vflip", (True, 2), aliases=("verticalflip",)),
     _dihedral("rot180", (False, 2), is_rare=True),

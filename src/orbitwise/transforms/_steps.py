@@ -10,7 +10,7 @@ from typing import cast
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.form import Shape
 from orbitwise._core.transformation import Transformation
-from orbitwise.transforms._family import Family, Strengths
+from orbitwise.transforms._family import Family, Strengths, read_relabelling
 from orbitwise.transforms._occasional import Occasional, always
 from orbitwise.transforms._registry import FAMILIES
 
@@ -49,9 +49,11 @@ class Step:
     def build(self) -> Transformation:
         options = dict(self.options)
         chance = float(options.pop("p", 1))
+        relabel = options.pop("relabel", None)
         strength = [] if self.family.strength is None else [self.actual_strength]
         built = self.family.build(*strength, **options)
         built._spec, built._step = str(self), self
+        built._relabelling = None if relabel is None else read_relabelling(str(relabel))
         return built if chance == 1 else Occasional(built, chance)
 
     def each(self, strengths: Strengths, data: Dataset) -> list[Transformation]:

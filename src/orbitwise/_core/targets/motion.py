@@ -1,0 +1,195 @@
+"""Where a batch's pixels went, and with them its masks and boxes.
+
+Coordinates are in pixels, x to the right and y downwards, and pixel i spans i to i + 1.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from orbitwise._core.form import Shape
+
+LEAST_VISIBLE = 0.2
+"""A box is dropped once less than this share of it (or of the frame, if that is less) is left."""
+
+_SLACK = 1e-6  # pixels
+
+
+def frame_of(shape: Shape) -> tuple[int, int]:
+    """Height and width. A signal is an image of one row."""
+    return (shape[-2] if len(shape) == 3 else 1), shape[-1]
+
+
+def affine(*entries: Tensor | float) -> Tensor:
+    """N×3×3 from (a, b, tx, c, d, ty), which takes (x, y) to (ax + by + tx, cx + dy + ty)."""
+    count = next(len(entry) for entry in entries if isinstance(entry, Tensor))
+    matrix = np.empty((count, 9))
+    for place, entry in enumerate((*entries, 0, 0, 1)):
+        matrix[:, place] = entry.cpu().numpy() if isinstance(entry, Tensor) else entry
+    return torch.from_numpy(matrix).view(count, 3, 3)
+
+
+def about_centre(a: Tensor, b: Tensor, c: Tensor, d: Tensor, shape: Shape) -> Tensor:
+    height, width = frame_of(shape)
+    x, y = width / 2, height / 2
+    return affine(a, b, x - a * x - b * y, c, d, y - c * x - d * y)
+
+
+def only_where(chosen: Tensor, move: Tensor) -> Tensor:
+    """The move for the chosen items; the others stay."""
+    return torch.where(chosen.cpu()[:, None, None], move, torch.eye(3, dtype=move.dtype))
+
+
+def follow(moves: Sequence[Tensor], shape: Shape, size: Shape) -> tuple[Tensor, Tensor, Tensor]:
+    """Where the moves take the centres of a grid of ``size`` cells that spans the frame.
+
+    Returns x and y in those cells, and whether the point stayed in the frame up to the last
+    move. All three broadcast to N×``size``. A signal has no border: it wraps.
+    """
+    (height, width), (rows, columns) = frame_of(shape), size
+    across, down = torch.arange(columns) + 0.5, torch.arange(rows)[:, None] + 0.5
+    corners = torch.tensor([[0, 0, columns, columns], [0, rows, 0, rows], [1] * 4]).double()
+    cells = torch.tensor([columns / width, rows / height, 1], dtype=torch.float64)
+    limits = torch.tensor([[columns], [rows]])
+    wraps, stayed = len(shape) < 3, torch.ones(1, 1, 1, dtype=torch.bool)
+
+    def coordinate(row: Tensor) -> Tensor:
+        a, b, offset = row.float()[:, :, None, None].unbind(1)
+        if not b.any():  # flips, shifts and zooms need a line of values, not a plane
+            return a * across + offset
+        return a * across + (b * down + offset) if a.any() else b * down + offset
+
+    total = torch.eye(3, dtype=torch.float64)[None]
+    for move in moves:
+        reached = (total @ corners)[:, :2]
+        if not wraps and ((reached < -_SLACK) | (reached > limits + _SLACK)).any():
+            x, y = coordinate(total[:, 0]), coordinate(total[:, 1])
+            stayed = stayed & ((x >= 0) & (x < columns)) & ((y >= 0) & (y < rows))
+        total = (cells[:, None] * move / cells) @ total
+    x, y = coordinate(total[:, 0]), coordinate(total[:, 1])
+    return (x % columns if wraps else x), y, stayed
+
+
+class Motion(ABC):
+    """What one step did to each item of a batch."""
+
+    @abstractmethod
+    def maps(self, values: Tensor, fill: int) -> Tensor:
+        """N×H×W values, moved and never blended, with ``fill`` from beyond the border."""
+
+    @abstractmethod
+    def _outlines(self, corners: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For B×4 boxes of the items ``owners``: the box round what is left, and its share."""
+
+    def boxes(self, boxes: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        """Each item's boxes, less those of which too little is left. Further columns stay."""
+        counts = [len(each) for each in boxes]
+        if not any(counts):
+            return tuple(boxes)
+        joined = torch.cat(tuple(boxes))
+        rows = joined.detach().cpu().double().numpy().copy()
+        owners = np.repeat(np.arange(len(counts)), counts)
+        rows[:, :4], share = self._outlines(rows[:, :4], owners)
+        is_sliver = (share < 1 - _SLACK) & ((rows[:, 2:4] - rows[:, :2]).min(1) < 1 - _SLACK)
+        kept = (share >= LEAST_VISIBLE - _SLACK) & ~is_sliver
+        left = np.bincount(owners[kept], minlength=len(counts))
+        return tuple(torch.from_numpy(rows[kept]).to(joined).split(left.tolist()))
+
+
+@dataclass(frozen=True, eq=False)
+class AffineMotion(Motion):
+    moves: Sequence[Tensor]
+    """As ``Transformation._moves`` gives them."""
+    shape: Shape
+
+    def maps(self, values: Tensor, fill: int) -> Tensor:
+        count, rows, columns = values.shape
+        undone = [torch.linalg.inv(move) for move in reversed(self.moves)]
+        x, y, stayed = follow(undone, self.shape, (rows, columns))
+        # A rim of fill, which takes all that lies beyond it, saves testing each pixel.
+        column, row = x.add_(1).clamp_(0, columns + 1).int(), y.add_(1).clamp_(0, rows + 1).int()
+        plane = (rows + 2) * (columns + 2)
+        starts = torch.arange(count, dtype=torch.int32 if count * plane < 2**31 else torch.int64)
+        index = (row.mul_(columns + 2) + starts[:, None, None] * plane) + column
+        if stayed.numel() > 1:
+            index = index * stayed
+        padded = functional.pad(values, (1, 1, 1, 1), value=fill).flatten()
+        chosen = index.expand(values.shape).flatten().to(values.device)
+        return padded.index_select(0, chosen).view(values.shape)
+
+    def _outlines(self, corners: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The box moves as a polygon, so that it is loosened once, and only round what is seen."""
+        height, width = frame_of(self.shape)
+        points = corners[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+        whole = _area(points)
+        for move in self.moves:
+            matrix = move.numpy()[owners]
+            points = points @ matrix[:, :2, :2].transpose(0, 2, 1) + matrix[:, None, :2, 2]
+            whole = whole * np.abs(np.linalg.det(matrix))
+            for axis, side in enumerate((width, height)):
+                points = _cut(points, points[..., axis])
+                points = _cut(points, side - points[..., axis])
+        outline = np.hstack((points.min(1), points.max(1))).clip(0, [width, height] * 2)
+        return outline, _area(points) / whole.clip(np.finfo(float).tiny, height * width)
+
+
+@dataclass(frozen=True, eq=False)
+class ListedMotion(Motion):
+    """Any motion at all, known only to the pixel."""
+
+    sources: Tensor
+    """N×H×W: the number of the pixel that each comes from, row by row; −1 for none."""
+
+    def maps(self, values: Tensor, fill: int) -> Tensor:
+        padded = functional.pad(values.flatten(1), (1, 0), value=fill)
+        return padded.gather(1, self.sources.flatten(1).to(values.device) + 1).view(values.shape)
+
+    def _outlines(self, corners: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        _, height, width = self.sources.shape
+        rows, columns = np.divmod(self.sources.numpy(), width)
+        # Each box takes the pixels whose centres it holds, and at least one.
+        first = np.round(corners[:, :2]).clip(0, [width - 1, height - 1])
+        last = np.maximum(np.round(corners[:, 2:]), first + 1)
+        outlines, shares = np.zeros_like(corners), np.zeros(len(corners))
+        for box, (item, (x1, y1), (x2, y2)) in enumerate(zip(owners, first, last, strict=True)):
+            x, y = columns[item], rows[item]
+            seen = (x >= x1) & (x < x2) & (y >= y1) & (y < y2)
+            if seen.any():
+                down, across = seen.nonzero()
+                outlines[box] = across.min(), down.min(), across.max() + 1, down.max() + 1
+                span = (np.ptp(x[seen]) + 1) * (np.ptp(y[seen]) + 1)
+                shares[box] = max(span / ((x2 - x1) * (y2 - y1)), seen.mean())
+        return outlines, shares
+
+
+def _area(points: np.ndarray) -> np.ndarray:
+    x, y = (points - points[:, :1]).transpose(2, 0, 1)
+    return np.abs((x[:, :-1] * y[:, 1:] - x[:, 1:] * y[:, :-1]).sum(1)) / 2
+
+
+def _cut(points: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """Convex polygons, B×V×2, cut to where ``depth`` is positive (Sutherland and Hodgman 1974).
+
+    One with fewer corners than the others repeats its first, so a lost one is a single point.
+    """
+    inside = depth >= -_SLACK
+    if inside.all():
+        return points
+    count, corners = depth.shape
+    following = (np.arange(corners) + 1) % corners
+    crosses = inside != inside[:, following]
+    along = depth / np.where(crosses, depth - depth[:, following], 1)
+    met = points + along.clip(0, 1)[..., None] * (points[:, following] - points)
+    offered = np.stack((points, met), axis=2).reshape(count, -1, 2)
+    taken = np.stack((inside, crosses), axis=2).reshape(count, -1)
+    lengths = taken.sum(1, keepdims=True)
+    order = np.argsort(~taken, axis=1, kind="stable")[:, : max(lengths.max(), 1)]
+    order = np.where(np.arange(order.shape[1]) < lengths, order, order[:, :1])
+    return offered[np.arange(count)[:, None], order]
