@@ -11,7 +11,7 @@ from benchmarks.advice import truth
 from benchmarks.advice.cases import FROM_SCRATCH, MAIN
 from benchmarks.common import print_table
 from orbitwise._core.dataset import in_content_order
-from orbitwise._rank.scorer import Scorer
+from orbitwise._rank import Advice, KernelEvidence
 
 SEEDS = (10, 11)
 
@@ -30,12 +30,13 @@ def main(arguments: list[str]) -> None:
 
 
 def all_designs(data: ow.Dataset, specs: list[str], seed: int) -> pandas.DataFrame:
-    scorer = Scorer(in_content_order(data), seed, torch.device("cpu"))
+    advice = Advice(in_content_order(data), seed, torch.device("cpu"))
+    evidence = KernelEvidence(advice.data, advice.scorer.groups, seed, advice.device)
     clean_model = ow.train(data, validation=0, epochs=20, seed=seed).model
     found = {}
     for candidate in ow.rank(data, transforms=specs, seed=seed).candidates:
         spec, cover = candidate.transform, candidate.covers[-1]
-        fit, complexity = scorer.patches.log_evidence(scorer.orbit(ow.transforms.parse(spec)))
+        fit, complexity = evidence(advice.scorer.meter.orbit(ow.transforms.parse(spec)))
         audit = ow.audit(clean_model, data, transforms=spec, views=4, samples=500)
         found[spec] = {
             "evidence of the invariant kernel": fit - complexity,

@@ -32,12 +32,12 @@ CHANCE = (
 
 def check_accuracy(
     data: Dataset, clean: Tensor, *, is_guess: bool
-) -> tuple[float | None, list[str], str | None]:
-    """Clean accuracy, warnings, and the one among them, if any, that voids the consistency."""
+) -> tuple[list[str], str | None]:
+    """Warnings, and the one among them, if any, that voids the consistency."""
     predicted = clean.argmax(1).numpy()
     commonest = np.bincount(predicted).max() / len(data)
     if data.y is None:
-        return (None, [CONSTANT], CONSTANT) if commonest == 1 else (None, [], None)
+        return ([CONSTANT], CONSTANT) if commonest == 1 else ([], None)
     labels = data.y.numpy()
     if labels.max() >= clean.shape[1]:
         raise Error(
@@ -55,7 +55,7 @@ def check_accuracy(
         warnings.append(CHANCE)
     # Classes in the wrong order leave the consistency as it is. Outputs that are no classes do not.
     is_void = commonest >= _NEARLY_ALL or is_guess
-    return hits / len(data), warnings, next(iter(warnings), None) if is_void else None
+    return warnings, next(iter(warnings), None) if is_void else None
 
 
 def better_normalisation(

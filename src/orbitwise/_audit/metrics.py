@@ -42,8 +42,12 @@ class Classifier:
     def __call__(self, x: Tensor) -> Tensor:
         return self.interpret(self.scores(x))
 
-    def scores(self, x: Tensor) -> Tensor:
-        """A row for each item, as the model gives it."""
+    @property
+    def takes_channels_last(self) -> bool:
+        return getattr(self.prepare, "channels_last", False)
+
+    def outputs(self, x: Tensor) -> Tensor:
+        """As the model gives them."""
         batch = to_float(x if x.dtype != torch.uint8 else x.to(self.device))
         batch = batch.to(self.device, torch.float32, copy=True)
         with torch.no_grad(), in_mode(self.model, training=False):
@@ -57,7 +61,14 @@ class Classifier:
                     f"The model fails on a float32 batch of shape {tuple(batch.shape)}: {cause}. "
                     "Check --size and the number of channels."
                 ) from error
-        scores = output_tensor(output).cpu()
+        found = output_tensor(output).cpu()
+        if found.isnan().any() or found.isposinf().any():
+            raise Error("The model returned NaN or infinity. Check --mean and --std.")
+        return found
+
+    def scores(self, x: Tensor) -> Tensor:
+        """A row for each item."""
+        scores = self.outputs(x)
         if (
             not scores.is_floating_point()
             or scores.shape[:1] != x.shape[:1]
@@ -68,8 +79,6 @@ class Classifier:
                 f"The model returned {scores.dtype} of shape {tuple(scores.shape)} for {len(x)} "
                 "items. It must return a row of logits or probabilities for each."
             )
-        if scores.isnan().any() or scores.isposinf().any():
-            raise Error("The model returned NaN or infinity. Check --mean and --std.")
         return scores.reshape(len(x), -1).clamp(min=torch.finfo(scores.dtype).min)
 
     def interpret(self, scores: Tensor) -> Tensor:
@@ -116,6 +125,10 @@ class OrbitScores:
     averaged: np.ndarray
     """The prediction with test-time augmentation."""
 
+    @classmethod
+    def join(cls, parts: Iterable["OrbitScores"]) -> "OrbitScores":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
     @property
     def consistent(self) -> np.ndarray:
         return (self.predictions == self.predictions[:, :1]).all(1)
@@ -128,8 +141,7 @@ def score_orbits(classifier: Classifier, data: Dataset, orbit: Orbit) -> OrbitSc
             views = _inputs(classifier, data, batch, orbit)
             parts.append(summarise_views(map(classifier, views)))
             advance(len(parts[-1].averaged))
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return OrbitScores(*map(np.concatenate, columns))
+    return OrbitScores.join(parts)
 
 
 def _inputs(classifier: Classifier, data: Dataset, batch: slice, orbit: Orbit) -> Iterator[Tensor]:

@@ -32,13 +32,18 @@ def by_given_names(data: Dataset, names: Sequence[str]) -> Matched:
     return Matched(_renumber(data, number, names), "classes matched by name")
 
 
-def by_what_is_known(data: Dataset, stated: Sequence[str] | None, clean: Tensor) -> Matched:
-    """By the model's own names, or else by classes that are numbers, or else in order."""
+def by_what_is_known(
+    data: Dataset, stated: Sequence[str] | None, clean: Tensor, labels: Tensor | None
+) -> Matched:
+    """By the model's own names, or else by classes that are numbers, or else in order.
+
+    ``clean`` and ``labels`` are of some items with the same classes.
+    """
     outputs = clean.shape[1]
     names = tuple(stated) if stated is not None and len(stated) == outputs else None
-    if data.y is None:
+    if data.y is None or labels is None:
         return Matched(replace(data, classes=names or ()))
-    numbers = _as_numbers(data, data.y, clean)
+    numbers = _as_numbers(data, labels, clean)
     if names is not None:
         found = _find(data.classes, names)
         present = {data.classes[label] for label in data.y.unique()}

@@ -47,6 +47,16 @@ any_device = click.option(
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster."
 )
+advising = all_of(
+    click.option("--features", metavar="NAME|DIR", help="Advise on fine-tuning this backbone."),
+    click.option("--relabel", is_flag=True, help="Allow steps that change labels, as a flip may."),
+    click.option(
+        "--balance/--no-balance",
+        default=True,
+        help="Count each class equally (default), or each item.",
+    ),
+    click.option("--cache", metavar="DIR", help="Keep measurements here, for the next question."),
+)
 output = all_of(
     click.option("--json", "as_json", is_flag=True, help="Print one JSON object."),
     click.option("--save", metavar="FILE", help="Also save the result, for the library to load."),

@@ -125,6 +125,11 @@ def targets_of(data: Dataset) -> Targets | None:
     return data.targets if data.y is None else Classes(data.y)
 
 
+def classes_or_one(data: Dataset) -> Rows:
+    """Each item's class. Without classes, all items share one."""
+    return np.zeros(len(data), np.int64) if data.y is None else data.y.numpy()
+
+
 def require_classes(data: Dataset) -> None:
     if data.targets is not None:
         raise Error(
@@ -155,5 +160,4 @@ def subset(data: Dataset, index: Rows) -> Dataset:
 
 def in_content_order(data: Dataset) -> Dataset:
     """The items sorted by content, so that no tie is ever broken by the order of the input."""
-    labels = np.zeros(len(data), np.int64) if data.y is None else data.y.numpy()
-    return subset(data, np.lexsort((labels, keys_of(data))))
+    return subset(data, np.lexsort((classes_or_one(data), keys_of(data))))

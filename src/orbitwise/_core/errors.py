@@ -7,6 +7,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 
 _SIZE = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e-?\d+)?)\s*(?:([mgt])i?b?)?\s*", re.I | re.ASCII)
+_DURATION = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(s|secs?|m|mins?|h)?\s*", re.I | re.ASCII)
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
 _POWERS = {"m": 20, "g": 30, "t": 40}
 _NO_MEMORY = re.compile(
     "(can't|cannot|failed to|unable to) allocate|(not enough|out of) memory|bad.alloc"
@@ -59,3 +61,11 @@ def parse_memory(size: float | str) -> float:
     if found is None or not float(found[1]):
         raise Error(f"--memory takes a size such as 2GiB or 800MiB, not {size!r}.")
     return float(found[1]) * 2.0 ** _POWERS[(found[2] or "g").lower()]
+
+
+def parse_budget(budget: float | str) -> float:
+    """Seconds, from ``"90s"``, ``"2m"``, ``"1h"`` or a number of seconds."""
+    found = _DURATION.fullmatch(str(budget))
+    if found is None or not float(found[1]):
+        raise Error(f"--budget takes a time such as 60s or 5m, not {budget!r}.")
+    return float(found[1]) * _SECONDS[(found[2] or "s")[0].lower()]

@@ -6,7 +6,8 @@ This is the only file that touches Dask.
 import concurrent.futures
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from functools import cached_property
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from orbitwise._core.errors import Error
 
@@ -18,27 +19,53 @@ Task = TypeVar("Task")
 Value = TypeVar("Value")
 
 
+class Workers(Generic[Shared]):
+    """Runs any number of rounds of tasks on one value, which a Dask cluster is sent only once."""
+
+    def __init__(self, executor: Executor, shared: Shared) -> None:
+        is_known = isinstance(executor, concurrent.futures.Executor | None) or _is_dask(executor)
+        if not is_known:
+            raise Error(
+                "executor must be a concurrent.futures executor or a Dask client, not "
+                f"{executor!r}."
+            )
+        self.executor, self.shared = executor, shared
+
+    @property
+    def width(self) -> int:
+        """How many tasks run at once."""
+        if _is_dask(self.executor):
+            return max(1, sum(self.executor.nthreads().values()))
+        return getattr(self.executor, "_max_workers", 1)
+
+    def run(
+        self, work: Callable[[Shared, Task], Value], tasks: Sequence[Task]
+    ) -> Iterator[tuple[Task, Value]]:
+        """Each task with ``work(shared, task)``, in the order in which they finish."""
+        executor = self.executor
+        if executor is None:
+            return ((task, work(self.shared, task)) for task in tasks)
+        if not _is_dask(executor):
+            pending = {executor.submit(work, self.shared, task): task for task in tasks}
+            return _collect(pending, concurrent.futures.as_completed)
+        import distributed
+
+        pending = {
+            executor.submit(_unpack, work, self._sent, _Parcel(task), pure=False): task
+            for task in tasks
+        }
+        return _collect(pending, lambda futures: distributed.as_completed(futures, executor.loop))
+
+    @cached_property
+    def _sent(self) -> Any:
+        """To every worker, so that losing one loses only the tasks that it held."""
+        return self.executor.scatter([_Parcel(self.shared)], broadcast=True, hash=False)[0]
+
+
 def run_tasks(
     executor: Executor, work: Callable[[Shared, Task], Value], shared: Shared, tasks: Sequence[Task]
 ) -> Iterator[tuple[Task, Value]]:
-    """Each task with ``work(shared, task)``, in the order in which they finish."""
-    if executor is None:
-        return ((task, work(shared, task)) for task in tasks)
-    if isinstance(executor, concurrent.futures.Executor):
-        pending = {executor.submit(work, shared, task): task for task in tasks}
-        return _collect(pending, concurrent.futures.as_completed)
-    if _is_dask(executor):
-        import distributed
-
-        # Every worker gets the data once, so losing one loses only the tasks that it held.
-        (sent,) = executor.scatter([_Parcel(shared)], broadcast=True, hash=False)
-        pending = {
-            executor.submit(_unpack, work, sent, _Parcel(task), pure=False): task for task in tasks
-        }
-        return _collect(pending, lambda futures: distributed.as_completed(futures, executor.loop))
-    raise Error(
-        f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}."
-    )
+    return Workers(executor, shared).run(work, tasks)
 
 
 @contextmanager

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any, TypeVar, cast, overload
 
 import numpy as np
 import torch
@@ -22,10 +23,14 @@ from orbitwise._core.form import (
 )
 from orbitwise._core.randomness import content_keys, uniforms
 from orbitwise._core.targets import Relabelling, Targets
+from orbitwise._core.targets.given import moved_boxes, moved_labels, moved_masks
 from orbitwise._core.targets.motion import AffineMotion, ListedMotion, Motion
 
 Items = TypeVar("Items")
 Kind = TypeVar("Kind", bound=Targets)
+
+_Draw = tuple["Transformation", Tensor, Shape, int | None]
+"""The family, its parameters, an item's shape, and the number of items if they were a batch."""
 
 _WHITE_16 = 65535
 _MOST_BANDS = 16
@@ -91,28 +96,64 @@ class Transformation(ABC):
             return f"needs {self.kind}s, and the items are {form.kind}s"
         return None
 
-    def __call__(self, x: Items, *, seed: int | None = None) -> Items:
+    @overload
+    def __call__(self, x: Items, *, seed: int | None = None) -> Items: ...
+
+    @overload
+    def __call__(
+        self, x: Items, *, seed: int | None = None, y: Any = None, mask: Any = None, boxes: Any = None
+    ) -> tuple[Items, Any]: ...
+
+    def __call__(
+        self, x: Any, *, seed: int | None = None, y: Any = None, mask: Any = None, boxes: Any = None
+    ) -> Any:
         """Transform an item or a batch, with a draw of its own for each item.
 
         Takes tensors, arrays and Pillow images, and returns the same type. Pixels are 8 or 16
         bits, or floats up to 1 or 255. With ``seed``, an item's draw depends only on the seed and
         the item. Without, it comes from torch's generator, which a ``DataLoader`` seeds anew in
         each worker.
+
+        Given ``y``, ``mask`` or ``boxes``, it returns a pair: the items, and those targets after
+        the same draw. ``boxes`` holds a K×5 table for each item: x1, y1, x2, y2 and the class.
         """
+        given = [targets for targets in (y, mask, boxes) if targets is not None]
+        if not given:
+            refuse_relabelling(self, "a call without them", "Pass y=, mask= or boxes=.")
+        if len(given) > 1:
+            raise Error("Give one of y, mask and boxes. For several, repeat the call with a seed.")
+        draws: list[_Draw] = []
+        items = self._of_any_type(x, seed, draws)
+        if not given:
+            return items
+        if not draws or (y is not None and not self._needs_labels):
+            return items, given[0]
+        bound, params, shape, count = draws[0]
+        follow = partial(move, bound, params=params, shape=shape)
+        if y is not None:
+            stages = (stage._relabelling for stage, _ in bound._stages(params, shape))
+            has_signs = any(change and change.negates != () for change in stages)
+            return items, moved_labels(y, follow, count, has_signs=has_signs)
+        if mask is not None:
+            return items, moved_masks(mask, follow, count, shape)
+        return items, moved_boxes(boxes, follow, count)
+
+    def _of_any_type(self, x: Items, seed: int | None, draws: list[_Draw]) -> Items:
         if isinstance(x, Tensor):
-            return cast(Items, self._transform(x, seed))
+            return cast(Items, self._transform(x, seed, draws))
         if isinstance(x, np.ndarray):
             if x.dtype.kind not in "biuf":
                 raise _wrong_type(self, x.dtype)
             native = x.astype(x.dtype.newbyteorder("="), order="C")
-            result = self._transform(torch.from_numpy(native), seed).numpy()
+            result = self._transform(torch.from_numpy(native), seed, draws).numpy()
             is_same = result.dtype == native.dtype
             return cast(Items, result.astype(x.dtype, copy=False) if is_same else result)
         from PIL import Image
 
         if isinstance(x, Image.Image):
             pixels = _pixels_of(x)
-            planes = self(np.atleast_3d(pixels).transpose(2, 0, 1), seed=seed).transpose(1, 2, 0)
+            planes = np.atleast_3d(pixels).transpose(2, 0, 1)
+            planes = self._of_any_type(planes, seed, draws).transpose(1, 2, 0)
             if pixels.ndim == 3 and planes.dtype.kind == "f":  # Pillow has no colour in floats
                 planes = to_bytes(torch.from_numpy(planes)).numpy()
             image = Image.fromarray(planes.reshape(pixels.shape))
@@ -167,7 +208,8 @@ class Transformation(ABC):
         is_signal = self.kind == "signal" or (self.kind is None and x.ndim < 3)
         return (3 if is_signal else 4) + self._takes_views
 
-    def _transform(self, x: Tensor, seed: int | None) -> Tensor:
+    def _transform(self, x: Tensor, seed: int | None, draws: list[_Draw]) -> Tensor:
+        """It adds what it drew to ``draws``."""
         axes = self._batch_axes(x)
         if not axes - 2 <= x.ndim <= axes or (self._takes_views and x.ndim < axes - 1):
             raise Error(
@@ -178,7 +220,7 @@ class Transformation(ABC):
             raise _wrong_type(self, x.dtype)
         are_images = axes >= 4 + self._takes_views
         if are_images and _looks_channels_last(x):
-            return self._transform(x.movedim(-1, -3), seed).movedim(-3, -1)
+            return self._transform(x.movedim(-1, -3), seed, draws).movedim(-3, -1)
 
         stored = batch = x[(None,) * (axes - x.ndim)]
         may_be_signals = self.kind is None and x.ndim == 3 and _looks_like_signals(x)
@@ -193,7 +235,9 @@ class Transformation(ABC):
         bound = require_applicable(self, Form(shape, views, in_unit_range(batch), compared=False))
         if not len(batch):
             return x.clone()
-        result = render(bound, batch, bound.draw(_uniforms(stored, seed, bound.randoms), shape))
+        params = bound.draw(_uniforms(stored, seed, bound.randoms), shape)
+        draws.append((bound, params, shape, len(batch) if x.ndim == axes else None))
+        result = render(bound, batch, params)
         if x.dtype == torch.uint16 and bound.keeps_range:
             result = (result * _WHITE_16).round().clamp(0, _WHITE_16).to(x.dtype)
         elif white != 1:
@@ -228,11 +272,13 @@ def render(transformation: Transformation, x: Tensor, params: Tensor) -> Tensor:
     return result
 
 
-def move(step: Transformation, targets: Kind, params: Tensor, shape: Shape) -> Kind:
+def move(
+    step: Transformation, targets: Kind, params: Tensor, shape: Shape, *, relabel: bool = True
+) -> Kind:
     """The targets of items of this shape, once ``step`` has changed the items by ``params``."""
     if not len(params):
         return targets
-    if step._needs_labels:
+    if relabel and step._needs_labels:
         for stage, rows in step._stages(params, shape):
             if stage._relabelling is not None:
                 targets = targets.relabelled(stage._relabelling, rows[:, 0] != 0)

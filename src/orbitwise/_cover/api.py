@@ -11,7 +11,7 @@ from typing_extensions import Unpack
 from orbitwise._core.dataset import Dataset, in_content_order
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import check_views, non_negative, one_of, parse_memory
-from orbitwise._core.executor import Executor
+from orbitwise._core.executor import Executor, run_tasks
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Plotted, Record
 from orbitwise._core.storage import PathLike
@@ -167,27 +167,38 @@ def check_radii(epsilon: float | Iterable[float] | None) -> list[float]:
 
 
 def cover_each(
-    data: Dataset, orbits: Sequence[Orbit], radii: Sequence[float], solver: Solver
+    data: Dataset,
+    orbits: Sequence[Orbit],
+    radii: Sequence[float],
+    solver: Solver,
+    executor: Executor = None,
 ) -> Iterable[Covered]:
-    """Covers under each orbit, of which the first is the baseline's."""
-    device = solver.resources.device
-    radii = radii or radii_from(data, device)
-    baseline = None
-    for orbit in orbits:
-        # No transformation moves classes apart, so no normalised radius exceeds the plain one.
-        found = solver.measure(data, orbit, max(radii), baseline)
-        between = found.class_distance
-        baseline = between if orbit is orbits[0] else baseline
-        share = min(between / baseline, 1.0) if between and baseline else None
-        yield Covered(
-            transform=orbit.transformation.spec,
-            views=orbit.size,
-            whole_orbit=orbit.whole,
-            class_distance=between,
-            kernel=kernel_name(data, orbit, device),
-            plan=found.plan,
-            covers=tuple(_describe(data, found, radius, share) for radius in radii),
-        )
+    """Covers under each orbit, of which the first is the baseline's. Each orbit is one task."""
+    radii = radii or radii_from(data, solver.resources.device)
+    yield (baseline := _covered((data, radii, solver, None), orbits[0]))
+    shared = data, radii, solver, baseline
+    if executor is None:
+        yield from (_covered(shared, orbit) for orbit in orbits[1:])
+    else:
+        yield from map(dict(run_tasks(executor, _covered, shared, orbits[1:])).__getitem__, orbits[1:])
+
+
+def _covered(shared: tuple[Dataset, Sequence[float], Solver, Covered | None], orbit: Orbit) -> Covered:
+    data, radii, solver, baseline = shared
+    # No transformation moves classes apart, so no normalised radius exceeds the plain one.
+    found = solver.measure(data, orbit, max(radii), baseline and baseline.class_distance)
+    between = found.class_distance
+    plain = baseline.class_distance if baseline else between
+    share = min(between / plain, 1.0) if between and plain else None
+    return Covered(
+        transform=orbit.transformation.spec,
+        views=orbit.size,
+        whole_orbit=orbit.whole,
+        class_distance=between,
+        kernel=kernel_name(data, orbit, solver.resources.device),
+        plan=found.plan,
+        covers=tuple(_describe(data, found, radius, share) for radius in radii),
+    )
 
 
 def radii_from(data: Dataset, device: torch.device) -> list[float]:

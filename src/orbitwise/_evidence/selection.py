@@ -30,7 +30,7 @@ from orbitwise._evidence.api import (
 from orbitwise._evidence.curvature.laplace import GIGABYTE, LYLES_VARIANCE, Laplace, in_gigabytes
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._models.small import NETWORKS, Standardise, small_network
-from orbitwise._rank import Proxy
+from orbitwise._rank import KernelEvidence
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
@@ -195,8 +195,7 @@ def _kernel_trials(data: Dataset, memory: float, device: torch.device) -> Trials
     groups = independent_groups(data)
 
     def run(orbits: Sequence[Orbit], seed: int) -> Iterator[Trial]:
-        proxy = Proxy(data, groups, seed, device)
-        for fit, complexity in map(proxy.log_evidence, orbits):
+        for fit, complexity in map(KernelEvidence(data, groups, seed, device), orbits):
             yield Trial(log_evidence=fit - complexity, fit=fit, complexity=complexity)
 
     return run

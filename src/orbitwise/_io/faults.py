@@ -7,7 +7,7 @@ from typing import Any
 
 from orbitwise._core.errors import Error
 
-_PACKAGES = {"heic": "pi-heif", "parquet": "pyarrow", "tiff": "tifffile", "xlsx": "openpyxl"}
+_PACKAGES = {"coco": "pycocotools", "heic": "pi-heif", "parquet": "pyarrow", "tiff": "tifffile", "xlsx": "openpyxl"}
 
 
 @contextmanager
@@ -40,11 +40,12 @@ def require(module: str, extra: str, where: object) -> Any:
 
 
 class Unsupported(Error):
-    """The targets are something other than one class for each item."""
+    """Boxes or masks in a form that has no reader."""
 
     @classmethod
-    def of(cls, finding: str, what: str, way_out: str = "Give each item a single class.") -> Error:
-        return cls(f"{finding}, and {what} are not supported yet. {way_out}")
+    def of(cls, finding: str, way_out: str = "") -> Error:
+        known = "Boxes and masks are read from VOC, YOLO and COCO files, and from images of masks."
+        return cls(f"{finding}, in a form that orbitwise does not read. {known} {way_out}".strip())
 
 
 def and_more(count: int) -> str:

@@ -57,8 +57,8 @@ def paths_in(source: Any) -> Iterator[str]:
 def _may_be_read(tree: Tree, file: str) -> bool:
     path = Path(file)
     if file.lower().endswith(".json"):  # a policy that an earlier run left there is no data
-        return any(naming_images(tree, [file]))
-    if file.lower().endswith((*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".names", ".xml")):
+        return any(naming_images(tree, [file])) or '"images"' in dict(tree.heads([file]))[file]
+    if file.lower().endswith((*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".names", ".xml", ".yaml", ".yml")):
         return True
     return any(reader.claims(path) for reader in READERS) or any(
         path.name in reader.beside(Path(other).name)

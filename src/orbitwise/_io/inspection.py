@@ -1,26 +1,27 @@
 """What did you read?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from typing_extensions import Unpack
 
-from orbitwise._core.dataset import Dataset, Rows, Stored, first_views, keys_of
+from orbitwise._core.dataset import Dataset, Rows, Stored, first_views, keys_of, targets_of
 from orbitwise._core.form import to_float
-from orbitwise._core.result import Record, Result
+from orbitwise._core.result import NOT_IN_JSON, Record, Reported
+from orbitwise._core.targets import Numbers, as_arrays
 from orbitwise._io.faults import and_more
 from orbitwise._io.loading import DataLike, read
 from orbitwise._io.options import Reading
 from orbitwise._samples.copies import components, copy_keys
 from orbitwise._samples.near_copies import near_pairs
-from orbitwise._samples.sampling import balanced_sample
+from orbitwise._samples.sampling import part_of
 from orbitwise._samples.summary import DataSummary, summarise
 
 _IMBALANCE = 10
-_EXAMPLES = 4
+_EXAMPLES, _PICTURES = 4, 12
 _MOST_SURVEYED_PIXELS = 2**27
 
 
@@ -48,7 +49,7 @@ class Example(Record):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Inspection(Result):
+class Inspection(Reported):
     """What :func:`orbitwise.inspect` returns."""
 
     data: DataSummary
@@ -71,6 +72,13 @@ class Inspection(Result):
     """What the source was taken to be, such as ``class folders``."""
     test_reading: str = ""
     examples: tuple[Example, ...] = ()
+    gallery: tuple[Example, ...] = field(default=(), metadata=NOT_IN_JSON)
+    """The items that the report and the plot show."""
+    pictures: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    """Those items."""
+    example_masks: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    example_boxes: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    """The picture's place, and then x1, y1, x2, y2 and class."""
 
 
 def inspect(
@@ -96,7 +104,7 @@ def inspect(
     shared = 0
     if held_out is not None and held_out.groups is not None and found.groups is not None:
         shared = len(np.intersect1d(found.groups, held_out.groups))
-    summary = summarise(found, seed)
+    summary, shown = summarise(found, seed), part_of(found, _PICTURES, 0)
     return Inspection(
         data=summary,
         test=None if held_out is None else summarise(held_out, seed),
@@ -114,14 +122,26 @@ def inspect(
             *_examples(found, "data", _EXAMPLES),
             *(() if held_out is None else _examples(held_out, "test", _EXAMPLES // 2)),
         ),
+        gallery=tuple(_examples(found, "data", _PICTURES)),
+        pictures=first_views(shown).numpy(),
+        **as_arrays([shown.targets]),
     )
 
 
 def _examples(data: Dataset, split: str, count: int) -> Iterator[Example]:
-    places = balanced_sample(keys_of(data), None if data.y is None else data.y.numpy(), count, 0)
-    for place, name in zip(places, _names(data, places), strict=True):
-        label = None if data.y is None else data.classes[int(data.y[place])]
-        yield Example(item=name, label=label, split=split)
+    few = part_of(data, count, 0)
+    for place, name in enumerate(_names(few, np.arange(len(few)))):
+        yield Example(item=name, label=_label(few, place), split=split)
+
+
+def _label(data: Dataset, place: int) -> str | None:
+    if (targets := targets_of(data)) is None:
+        return None
+    own = targets.take(torch.tensor([place]))
+    if isinstance(own, Numbers):
+        return ", ".join(f"{number:g}" for number in own.values[0].tolist())
+    held = own.presence(len(data.classes))[0].nonzero()[:, 0]
+    return ", ".join(data.classes[index] for index in held.tolist())
 
 
 def _copies(train: Dataset, test: Dataset | None) -> tuple[list[Copies], list[Copies]]:
@@ -161,7 +181,7 @@ def _joined(train: Dataset, test: Dataset) -> Dataset:
     if parts[0].dtype != parts[1].dtype:
         parts = [to_float(part).float() for part in parts]
     y = None if train.y is None or test.y is None else torch.cat([train.y, test.y])
-    return replace(train, x=torch.cat(parts), y=y, has_views=has_views)
+    return replace(train, x=torch.cat(parts), y=y, targets=None, has_views=has_views)
 
 
 def _names(data: Dataset, places: Rows) -> tuple[str, ...]:
@@ -174,6 +194,10 @@ def _classes(data: Dataset, places: Rows) -> set[str]:
 
 def _warnings(data: DataSummary) -> Iterator[str]:
     counts = dict(zip(data.classes, data.counts, strict=True))
+    if data.task != "classification":
+        if unseen := [name for name, count in counts.items() if not count]:
+            yield f"No item holds {unseen[0]!r}{and_more(len(unseen) - 1)}."
+        return
     if len(counts) < 2:
         yield f"There {'is one class' if counts else 'are no labels'}; rank needs two to judge."
         return

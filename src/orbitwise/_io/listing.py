@@ -74,6 +74,11 @@ class Listing:
     took_label_column: bool = False
     """Whether the reader has obeyed ``--label-column``, though ``columns`` may not show it."""
 
+    @property
+    def classes(self) -> Labels | None:
+        """Its labels, if they are one class for each item."""
+        return self.labels if isinstance(self.labels, Labels) else None
+
 
 @dataclass(frozen=True)
 class Split:

@@ -26,6 +26,8 @@ from orbitwise._samples.sampling import balanced_sample
 DataLike: TypeAlias = Any
 """A path, a built-in name, an array, a tensor, ``(x, y)``, a mapping, or either kind of Dataset."""
 
+_ENOUGH_TO_READ_BY = 500
+
 
 def load(
     data: DataLike,
@@ -76,11 +78,14 @@ def read(
     with_test: bool = False,
     test: DataLike = None,
     most_pixels: float = np.inf,
+    run: tuple[int, int] | None = None,
     **reading: Unpack[Reading],
 ) -> Dataset:
     """:func:`load` for analyses: large images shrink, and no test set is decoded unasked.
 
-    Without ``size``, a set of more than ``most_pixels`` in all shrinks too.
+    Without ``size``, a set of more than ``most_pixels`` in all shrinks too. ``run`` is for a
+    caller that wants only the test set, if there is one: it takes the i-th of every k of that
+    set's sample, and only enough training items to read it by.
     """
     sizing, settings = Sizing.of(size, shrink=shrink), Settings.of(reading)
     decoding = Decoding(sizing if size else replace(sizing, most_in_all=most_pixels), settings)
@@ -103,12 +108,15 @@ def read(
     if isinstance(listing.labels, Labels):
         doubts = lookalikes(listing.labels.classes) + measurements(listing.labels)
         listing = replace(listing, notes=listing.notes + doubts)
-    train = _decode(replace(listing, groups=numbers.of(listing)), count, seed, decoding)
+    has_test = test is not None or bool(with_test and listing.tests)
+    is_aside = run is not None and has_test
+    drawn = (_ENOUGH_TO_READ_BY, 0, None) if is_aside else (count, seed, run)
+    train = _decode(replace(listing, groups=numbers.of(listing)), *drawn, decoding)
     train = replace(train, inputs=tuple(dict.fromkeys(paths_in((data, labels, test)))))
     as_trained = replace(settings, task=train.task if listing.labels else None)
     if test is not None:
         held_out = mark_unlabelled(list_source(test, None, as_trained), train.classes or None)
-    elif with_test and listing.tests:
+    elif has_test:
         held_out, unused = choose_test(listing)
         train = replace(train, notes=train.notes + unused)
     else:
@@ -122,7 +130,8 @@ def read(
     if isinstance(held_out.labels, Labels) and train.y is not None:
         matched = match_classes(held_out.labels, train.classes, held_out.name)
         held_out = replace(held_out, labels=matched)
-    decoded = _decode(held_out, None, 0, decoding_like(train, settings), train.classes)
+    drawn = (count, seed, run) if is_aside else (None, 0, None)
+    decoded = _decode(held_out, *drawn, decoding_like(train, settings), train.classes)
     train, decoded = share_classes(train, decoded)
     return replace(train, test=replace(conform(decoded, train), inputs=train.inputs))
 
@@ -135,6 +144,7 @@ def _decode(
     listing: Listing,
     count: int | None,
     seed: int,
+    run: tuple[int, int] | None,
     decoding: Decoding,
     like: tuple[str, ...] | None = None,
 ) -> Dataset:
@@ -149,6 +159,8 @@ def _decode(
             rows = sample(listed, rows, keys, count, seed)
         else:
             rows = rows[balanced_sample(keys, y if y is None else y[rows], count, seed)]
+    if run is not None:
+        rows = rows[run[0] :: run[1]]
     if listed:
         decoding = replace(decoding, sizing=replace(decoding.sizing, whole=True))
     items = listing.read(rows, decoding)

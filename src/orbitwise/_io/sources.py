@@ -14,14 +14,15 @@ from orbitwise._core.errors import Error
 from orbitwise._io.archives import ARCHIVE_SUFFIXES, list_archive
 from orbitwise._io.faults import reason
 from orbitwise._io.formats import READERS, array_files, idx
+from orbitwise._io.formats.annotated import given_apart
 from orbitwise._io.formats.arrays import LABELS, REGIONS, as_array
 from orbitwise._io.formats.built_in import BUILT_IN
-from orbitwise._io.labels import text_labels
 from orbitwise._io.listing import Listing
 from orbitwise._io.options import Settings
 from orbitwise._io.tables.columns import unclear_labels
 from orbitwise._io.tables.labels import by_position
 from orbitwise._io.tables.rows import read_table
+from orbitwise._io.tables.targets import labels_from
 from orbitwise._io.targets.in_memory import encode_targets
 from orbitwise._io.trees import Tree, walk
 
@@ -85,6 +86,8 @@ def _list_tree(tree: Tree, settings: Settings) -> Listing | Tree:
 
 
 def _list_images(tree: Tree, labels: Any, settings: Settings) -> Listing:
+    if isinstance(labels, Path) and tree.images and (found := given_apart(tree, labels, settings)):
+        return found
     if labels is not None and (not isinstance(labels, Path) or _holds_arrays(labels)):
         raise Error(
             f"{tree.name}: a list of labels cannot be matched to files safely. Give --labels "
@@ -132,7 +135,7 @@ def _label_by_table(listing: Listing, path: Path, settings: Settings) -> Listing
     labels, origin = labelled
     return replace(
         listing,
-        labels=text_labels(labels),
+        labels=labels_from(labels, table.where),
         columns={**listing.columns, **body.columns()},
         notes=(*listing.notes, *table.notes, origin),
     )

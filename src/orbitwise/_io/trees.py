@@ -106,6 +106,19 @@ def beside(path: Path, *files: str) -> Tree:
     return Tree.of(str(path.parent), present, [], _fetch_from(path.parent))
 
 
+def grafted(tree: Tree, other: Tree, folder: str) -> Tree:
+    """With the files of ``other`` in a further folder. One fetch reads from one of the two."""
+    prefix, own = f"{folder}/", set(tree.images)
+    theirs = {prefix + file for file in other.others}
+
+    def fetch(files: Sequence[str]) -> Fetched:
+        if own.issuperset(files):
+            return tree.fetch(files)
+        return other.fetch([file.removeprefix(prefix) for file in files])
+
+    return replace(tree, others=sorted({*tree.others, *theirs}), fetch=fetch)
+
+
 def walk(root: Path) -> Tree:
     files: list[str] = []
     skipped: list[Skipped] = []

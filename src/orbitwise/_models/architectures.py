@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from orbitwise._core.errors import Error, one_of
 from orbitwise._core.form import Form, Shape, to_float
+from orbitwise._core.targets import Classes, Masks, Numbers
+from orbitwise._models.unet import UNet
 
 _MOST_PARAMETERS = 2**29
 
@@ -35,6 +37,21 @@ class Standardise(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = (x - self.mean) / self.std
         return x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
+
+
+class Units(nn.Module):
+    """From deviations about the mean to the targets' own units."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, columns: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(columns))
+        self.register_buffer("std", torch.ones(columns))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.std + self.mean
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> list[nn.Module]:
@@ -122,6 +139,10 @@ def _cnn1d(shape: Shape, width: int) -> tuple[list[nn.Module], int]:
     return [*layers, nn.AdaptiveAvgPool1d(cells), nn.Flatten()], channels * cells
 
 
+def _unet(shape: Shape, width: int) -> tuple[list[nn.Module], int]:
+    return [UNet(shape[0], width, min(shape[1:]))], width
+
+
 _Builder = Callable[[Shape, int], tuple[list[nn.Module], int]]
 
 # name: (builder, default width, the kind of item that it needs)
@@ -131,10 +152,13 @@ _MODELS: dict[str, tuple[_Builder, int, str | None]] = {
     "mlp": (_mlp, 10_000, None),
     "lyle": (_lyle, 16, "image"),
     "cnn1d": (_cnn1d, 24, "signal"),
+    "unet": (_unet, 16, "image"),
 }
 
 
-def default_model(form: Form) -> str:
+def default_model(form: Form, task: str = Classes.task) -> str:
+    if task == Masks.task:
+        return "unet"
     return "cnn" if form.kind == "image" else "cnn1d"
 
 
@@ -158,16 +182,27 @@ def parse_model(spec: str) -> tuple[str, int]:
     return name, int(width) if colon else _MODELS[name][1]
 
 
-def build_model(spec: str, form: Form, classes: int) -> nn.Sequential:
+def build_model(spec: str, form: Form, outputs: int, task: str = Classes.task) -> nn.Sequential:
     """A fresh network, from torch's global generator, with parts standardise, features and head."""
     name, width = parse_model(spec)
     build, _, kind = _MODELS[name]
+    is_dense, usual = task == Masks.task, default_model(form, task)
+    if is_dense != (name == "unet"):
+        gives = "one answer for each item" if is_dense else "a class for each pixel"
+        raise Error(f"The model {name} gives {gives}. For {task} use {usual}.")
     if kind not in (None, form.kind):
-        raise Error(f"The model {name} takes {kind}s. For {form.kind}s use {default_model(form)}.")
+        raise Error(f"The model {name} takes {kind}s. For {form.kind}s use {usual}.")
     layers, features = build(form.shape, width)
     parts = OrderedDict(
         standardise=Standardise(form.shape),
         features=nn.Sequential(*layers),
-        head=nn.Linear(features, classes),
+        head=nn.Conv2d(features, outputs, 1) if is_dense else nn.Linear(features, outputs),
     )
-    return nn.Sequential(parts)
+    return with_units(nn.Sequential(parts), outputs, task)
+
+
+def with_units(network: nn.Sequential, outputs: int, task: str) -> nn.Sequential:
+    """A regressor gets a last part, units, so that its answers need no converting."""
+    if task == Numbers.task:
+        network.add_module("units", Units(outputs))
+    return network

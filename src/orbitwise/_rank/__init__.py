@@ -8,7 +8,7 @@ from orbitwise._rank.policy.constraints import Constraints
 from orbitwise._rank.policy.decisions import Cause, Decision
 from orbitwise._rank.policy.order import in_order
 from orbitwise._rank.policy.sweep import Sweep
-from orbitwise._rank.proxy.api import Proxy
+from orbitwise._rank.proxy.evidence import KernelEvidence
 from orbitwise._rank.resolution import read_for_analysis
 from orbitwise._rank.result import Candidate, Ranking
 
@@ -21,7 +21,7 @@ __all__ = [
     "Decision",
     "Estimate",
     "Forecast",
-    "Proxy",
+    "KernelEvidence",
     "Ranking",
     "Sweep",
     "estimate",

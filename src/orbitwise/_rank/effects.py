@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from orbitwise._rank.settings import SETTINGS
+from orbitwise._samples.intervals import for_each_of, mean_interval
 
 _MOST_CONFUSIONS = 20
 
@@ -14,9 +14,9 @@ _MOST_CONFUSIONS = 20
 @dataclass(frozen=True)
 class Outcome:
     gains: np.ndarray
-    """Per item, the fall in leave-one-out Brier loss."""
+    """Per example, the fall in leave-one-out loss."""
     probabilities: np.ndarray
-    """Leave-one-out probabilities, items×classes, with the transformation."""
+    """Leave-one-out probabilities or numbers, examples×classes, with the transformation."""
     plain_probabilities: np.ndarray
     """And without."""
 
@@ -44,20 +44,7 @@ class Confusion:
 
 
 def estimate(differences: np.ndarray, groups: np.ndarray, confidence: float = 0.95) -> Estimate:
-    """The mean, with a t interval in which each group counts as one observation."""
-    mean = float(differences.mean())
-    totals = np.bincount(np.unique(groups, return_inverse=True)[1], differences - mean)
-    count = len(totals)
-    if count < 2:
-        return Estimate(mean, -np.inf, np.inf)
-    error = np.sqrt((totals**2).sum() * count / (count - 1)) / len(differences)
-    reach = float(special.stdtrit(count - 1, (1 + confidence) / 2) * error)
-    return Estimate(mean, mean - reach, mean + reach)
-
-
-def for_each_of(count: int, confidence: float = 0.95) -> float:
-    """The confidence of each interval, so that all hold together (Bonferroni)."""
-    return 1 - (1 - confidence) / max(1, count)
+    return Estimate(*mean_interval(differences, groups, confidence))
 
 
 def allowing_for_many(all_differences: Sequence[np.ndarray], groups: np.ndarray) -> float:
@@ -79,16 +66,6 @@ def class_weights(labels: np.ndarray) -> np.ndarray:
     """Per item, so that every class counts the same. Their mean is 1."""
     weights = 1 / np.bincount(labels)[labels]
     return weights / weights.mean()
-
-
-def beats_chance(
-    probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray, tries: int
-) -> bool:
-    """Whether the predictions agree with the labels more than unrelated predictions would."""
-    predicted = probabilities.argmax(1)
-    shares = np.bincount(labels, minlength=probabilities.shape[1]) / len(labels)
-    excess = (predicted == labels) - shares[predicted]
-    return estimate(excess, groups, for_each_of(tries, 0.998)).low > 0
 
 
 def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list[Confusion]:
@@ -117,9 +94,9 @@ def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list
     return found
 
 
-def harmed_classes(gains: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> list[int]:
-    """Those that clearly lose more than a little, with all classes tested together."""
-    present = np.unique(labels)
+def harmed_classes(gains: np.ndarray, members: np.ndarray, groups: np.ndarray) -> list[int]:
+    """Those that clearly lose more than a little, with all tested together. The worst is first."""
+    present = np.flatnonzero(members.any(1)).tolist()
     confidence = for_each_of(len(present))
-    found = (estimate(gains[labels == c], groups[labels == c], confidence) for c in present)
-    return [int(c) for c, e in zip(present, found, strict=True) if e.high < -SETTINGS.small]
+    found = {c: estimate(gains[members[c]], groups[members[c]], confidence) for c in present}
+    return sorted((c for c in present if found[c].high < -SETTINGS.small), key=lambda c: found[c].mean)

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from orbitwise._core.dataset import Dataset, first_views, keys_of, subset
+from orbitwise._core.dataset import Dataset, classes_or_one, first_views, keys_of, subset
 from orbitwise._core.form import to_float
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import NOT_IN_JSON, Record
-from orbitwise._core.transformation import Transformation, require_applicable
+from orbitwise._core.targets import as_arrays
+from orbitwise._core.transformation import Transformation, move, require_applicable
 from orbitwise._rank.effects import Confusion
+from orbitwise._rank.proxy.kernel import Codes
 from orbitwise._rank.scorer import Scorer
 
-_EXAMPLES, _PAIRS, _COLLIDING_CONFUSIONS, _ITEMS_PER_CLASS = 6, 3, 3, 150
+_EXAMPLES, _PAIRS, _COLLIDING_CONFUSIONS, _ITEMS_PER_CLASS = 6, 3, 3, 60
 _DRAWS = 5
 
 
@@ -31,12 +34,11 @@ class Collision(Record):
 
 
 def class_gains(scorer: Scorer, step: Transformation) -> tuple[float, ...]:
-    """The score within each class; 0 for a class with no item in the sample."""
-    terms, labels, classes = scorer.terms(step), scorer.labels, len(scorer.data.classes)
-    shared = scorer.weights.variety * terms.variety
-    own = (scorer.gains(step) - shared) / scorer.item_weights + shared
-    sizes = np.bincount(labels, minlength=classes)
-    return tuple((np.bincount(labels, own, classes) / np.maximum(sizes, 1)).tolist())
+    """The score within each class or tag; 0 for one with no example in the sample."""
+    terms, members = scorer.terms(step), scorer.objective.members[: len(scorer.data.classes)]
+    shared = scorer.weights.variety * terms.variety - terms.looseness
+    own = (scorer.gains(step) - shared) / scorer.objective.weights.numpy() + shared
+    return tuple(float(own[mine].mean()) if mine.any() else 0.0 for mine in members)
 
 
 def mixed_effect(
@@ -50,10 +52,15 @@ def mixed_effect(
     return f"helps {helped} of {np.count_nonzero(gains)} classes, but merges {pairs}"
 
 
+def relabel_of(step: Transformation, names: Sequence[str]) -> tuple[tuple[str, str], ...] | str:
+    """A result's ``relabel``, for a step that carries one."""
+    assert step._relabelling is not None
+    return tuple((names[a], names[b]) for a, b in step._relabelling.swaps) or "negate"
+
+
 def example_items(data: Dataset) -> Dataset:
     """A few items, of as many classes as possible."""
-    labels = np.zeros(len(data), np.int64) if data.y is None else data.y.numpy()
-    firsts = np.unique(labels, return_index=True)[1]
+    firsts = np.unique(classes_or_one(data), return_index=True)[1]
     others = np.setdiff1d(np.arange(min(len(data), 2 * _EXAMPLES)), firsts)
     return subset(data, np.concatenate([firsts, others])[:_EXAMPLES])
 
@@ -65,27 +72,32 @@ def example_views(items: Dataset, orbit: Orbit) -> np.ndarray:
     return _pictures([moved[i % len(moved)][i] for i in range(len(items))])
 
 
-def policy_examples(data: Dataset, policy: Transformation, seed: int) -> np.ndarray:
+def policy_pictures(data: Dataset, policy: Transformation, seed: int) -> dict[str, Any]:
+    """A result's ``policy_examples``, with their masks or boxes."""
     items = example_items(data)
-    orbit = Orbit(require_applicable(policy, data.form), data.form, 1 + _DRAWS, None, seed)
-    views = orbit.evenly_spread().views(items.x, keys_of(items), torch.float32)
-    return _pictures(list(views)).swapaxes(0, 1).copy()
+    orbit = Orbit(require_applicable(policy, data.form), data.form, 1 + _DRAWS, None, seed, True)
+    views = orbit.views(items.x, keys_of(items), torch.float32)
+    draws = [items.targets]
+    if items.targets is not None and items.targets.has_places:
+        for params in orbit.parameters(keys_of(items)):
+            draws.append(move(orbit.transformation, items.targets, params, data.form.shape))
+    return {"policy_examples": _pictures(list(views)).swapaxes(0, 1).copy(), **as_arrays(draws)}
 
 
 def collisions(scorer: Scorer, orbit: Orbit, found: Sequence[Confusion]) -> tuple[Collision, ...]:
-    pairs = (_collide(scorer, orbit, confusion) for confusion in found[:_COLLIDING_CONFUSIONS])
-    return tuple(collision for pair in pairs for collision in pair)
+    """Of whole items; there are none for masks or boxes."""
+    found = () if scorer.data.y is None else found[:_COLLIDING_CONFUSIONS]
+    return tuple(hit for confusion in found for hit in _collide(scorer, orbit, confusion))
 
 
 def _collide(scorer: Scorer, orbit: Orbit, confusion: Confusion) -> list[Collision]:
     """The most alike pairs among those that the transformation brought nearer."""
-    kernel, classes = scorer.patches.kernel, (confusion.first, confusion.second)
-    rows = [np.flatnonzero(scorer.labels == c)[:_ITEMS_PER_CLASS] for c in classes]
+    proxy, classes = scorer.meter.patches, (confusion.first, confusion.second)
+    rows = [np.flatnonzero(classes_or_one(scorer.data) == c)[:_ITEMS_PER_CLASS] for c in classes]
     first, second = (subset(scorer.data, part) for part in rows)
-    views = list(orbit.views(first.x, keys_of(first), torch.float32))
-    others = first_views(second)
-    targets = kernel.encode(others)
-    likeness, view = torch.stack([kernel(kernel.encode(v), targets) for v in views]).cpu().max(0)
+    views, others = list(orbit.views(first.x, keys_of(first), torch.float32)), first_views(second)
+    targets, *codes = (Codes.of(proxy.kernel.rounded(proxy.features(x))) for x in (others, *views))
+    likeness, view = torch.stack([proxy.kernel(each, targets) for each in codes]).cpu().max(0)
     likeness[view == 0] = 0
     chosen: list[Collision] = []
     while len(chosen) < _PAIRS and likeness.max() > 0:

@@ -12,7 +12,8 @@ from orbitwise._io import DataLike, read
 from orbitwise._models.backbones import Backbone
 from orbitwise._rank.budget import affordable_items, affordable_side
 from orbitwise._rank.effects import estimate
-from orbitwise._rank.scorer import Scorer
+from orbitwise._rank.meter import Meter
+from orbitwise._rank.proxy.objectives import OneClass
 
 _PIXEL_BUDGET = 1000 * 32 * 32
 _SIDES = (48, 64)
@@ -28,11 +29,14 @@ def read_for_analysis(
         return in_content_order(sample), None
     native, side = native_side(data, sample), min(sample.form.shape[1:])
     affordable = math.sqrt(_PIXEL_BUDGET / (len(sample) * max(1, sample.form.views)))
+    has_places = sample.targets is not None and sample.targets.has_places
+    if has_places:  # small objects need the pixels, and only some of the images are used
+        affordable = _SIDES[-1]
     if size is None and (better := [s for s in _SIDES if side < s <= min(native, affordable)]):
         side = better[-1]
         sample = read(data, labels, size=side, **options)
     larger = min(2 * side, native, _MOST_CHECKED_SIDE)
-    if larger < 1.5 * side or len(sample) > _MOST_CHECKED_ITEMS:
+    if sample.y is None or larger < 1.5 * side or len(sample) > _MOST_CHECKED_ITEMS:
         return in_content_order(sample), None
     return in_content_order(sample), lambda: read(data, labels, size=larger, **options)
 
@@ -78,20 +82,17 @@ def native_side(data: DataLike, sample: Dataset) -> int:
     return (sample.stored and sample.stored.side) or min(sample.form.shape[1:])
 
 
-def detail_warning(
-    scorer: Scorer, read_larger: Callable[[], Dataset] | None, device: torch.device
-) -> list[str]:
+def detail_warning(meter: Meter, larger: Dataset, meter_for: Callable[[Dataset], Meter]) -> list[str]:
     """A warning if the same items are clearly easier to tell apart at a larger size."""
-    if read_larger is None:
+    objective, data = meter.task.objective, meter.data
+    if not isinstance(objective, OneClass) or not np.array_equal(larger.rows, np.sort(data.rows)):
         return []
-    larger = read_larger()
-    if not np.array_equal(larger.rows, np.sort(scorer.data.rows)):
+    larger = subset(larger, np.searchsorted(larger.rows, data.rows))
+    found = (m.proxy.plain.probabilities for m in (meter, meter_for(larger)))
+    small, large = (objective.hits(torch.from_numpy(probabilities)) for probabilities in found)
+    if estimate(large - small, meter.groups).low <= 0:
         return []
-    larger = subset(larger, np.searchsorted(larger.rows, scorer.data.rows))
-    small, large = scorer.hits, Scorer(larger, scorer.seed, device).hits
-    if estimate(large - small, scorer.groups).low <= 0:
-        return []
-    side, better = scorer.data.form.shape[1], larger.form.shape[1]
+    side, better = data.form.shape[1], larger.form.shape[1]
     return [
         f"Shrinking to {side} pixels hides detail that matters: the proxy model gets "
         f"{small.mean():.0%} right there, and {large.mean():.0%} at {better}. Try --size {better}."

@@ -15,7 +15,7 @@ class Weights(NamedTuple):
 
 @dataclass(frozen=True)
 class Settings:
-    filters: int = 32
+    filters: int = 16
     """Each is used with both signs. The cost of the kernel grows with their number."""
     patch: int = 5
     """A filter's side in pixels: wide enough for an edge or a corner."""
@@ -31,12 +31,29 @@ class Settings:
     """Small, because a network fits its training items almost exactly."""
 
     view_budget: int = 8000
-    """Items times views. The work grows with its square, so small samples get more views."""
+    """Items of 32×32 times views, so that small samples get more views."""
     fewest_views: int = 8
     """Enough for every flip and quarter turn."""
     most_views: int = 48
     fewest_product_views: int = 12
-    most_product_views: int = 32
+    mild_spread: float = 0.15
+    """Views that differ less than this, where two items differ by 1, get half of the draws."""
+    centre_budget: int = 3000
+    """Examples times the centres that stand for each one's views. The work is its square."""
+    wide_spread: float = 0.5
+    """Views that differ this much get all of those centres."""
+
+    points: int = 1500
+    """In masks or at boxes. The work is cubic in them."""
+    dense_items: int = 500
+    """The most images that those points lie in."""
+    windows: tuple[tuple[int, float], ...] = ((2, 1.0), (6, 1.0), (16, 1.0))
+    """The cells in which a point sees its surroundings: their side in pixels, and their say."""
+    colour: float = 0.2
+    """The say of colours beside patch responses."""
+    looseness: float = 0.5
+    """What (1 − IoU)² of moved boxes costs. It is reasoned, not fitted: at an IoU of 0.5, where AP
+    counts a box as missed, the step loses an eighth."""
 
     backbone_views: int = 4
     """The item and three more, or a whole small group. Each costs a pass through the network."""
@@ -51,6 +68,7 @@ class Settings:
 
     from_scratch: Weights = Weights(patches=0.47, shift=0.29, backbone=0.0, variety=0.036)
     fine_tuning: Weights = Weights(patches=0.40, shift=0.0, backbone=0.43, variety=0.014)
+    dense: Weights = Weights(patches=0.47, shift=0.29, backbone=0.0, variety=0.036)
     knee: float = 0.06
     """From scratch, effects count in full up to about here, and by their logarithm beyond."""
     spoiling_loss: float = 0.02
@@ -60,6 +78,7 @@ class Settings:
     gain_from_scratch: tuple[float, float] = (0.74, 4.1)
     """Trained gains in accuracy lay within these multiples of the score in four cases of five."""
     gain_fine_tuning: tuple[float, float] = (0.69, 0.78)
+    gain_dense: tuple[float, float] = (0.3, 2.0)
     gain_slack: float = 0.015
     """Added to either end of that range, for the luck of one training."""
 
@@ -71,6 +90,11 @@ class Settings:
     """The probability that two classes must newly trade to count as merged."""
     merged_ratio: float = 1.5
     """And that as a multiple of what they traded before: cats and dogs are confused anyway."""
+
+    least_swap: float = 0.7
+    """How much mirrored items must look like the other class, where its own items do by 1."""
+    least_negation: float = 0.3
+    """The same for a number's sign. A model of numbers carries over less well to mirror images."""
 
     admission: float = 0.99
     """The confidence that a step helps alone: stricter than a verdict, as many are tried."""

@@ -11,7 +11,7 @@ from orbitwise._rank.settings import SETTINGS, Weights
 
 @dataclass(frozen=True)
 class Terms:
-    """The arrays hold each item's fall in leave-one-out Brier loss."""
+    """The arrays hold each example's fall in leave-one-out loss."""
 
     patches: np.ndarray
     """The mean of the augmented and the invariant model on patch features. With few views the
@@ -25,6 +25,18 @@ class Terms:
     and a kernel model shows none of that."""
     outcome: Outcome
     """The predictions that show which classes merge."""
+    looseness: float = 0.0
+    """What looser boxes cost. It is in the score's own units."""
+
+    def plus(self, other: "Terms") -> "Terms":
+        return Terms(
+            self.patches + other.patches,
+            self.shift + other.shift,
+            self.backbone + other.backbone,
+            self.variety + other.variety,
+            self.outcome,
+            self.looseness + other.looseness,
+        )
 
     @property
     def means(self) -> tuple[float, ...]:
@@ -36,16 +48,17 @@ class Terms:
 
     def gains(self, weights: Weights) -> np.ndarray:
         measured = weights.patches * self.patches + weights.backbone * self.backbone
-        return measured + weights.shift * self.shift + weights.variety * self.variety
+        heuristic = weights.variety * self.variety - self.looseness
+        return measured + weights.shift * self.shift + heuristic
 
     def effect(self, weights: Weights, groups: np.ndarray, confidence: float = 0.95) -> Estimate:
-        """The interval also allows for the two heuristic terms being too large."""
+        """The interval also allows for the heuristic terms being too large."""
         found = estimate(self.gains(weights), groups, confidence)
         low, credit = found.low, weights.variety * self.variety
         if credit:  # and variety alone, which blanking has too, never makes a step help
             low = min(low - SETTINGS.doubt * credit, found.mean - credit - SETTINGS.negligible / 2)
-        high = found.high - SETTINGS.doubt * weights.shift * float(self.shift.mean())
-        return Estimate(found.mean, low, high)
+        losses = self.looseness - weights.shift * float(self.shift.mean())
+        return Estimate(found.mean, low, found.high + SETTINGS.doubt * losses)
 
 
 def damped(gains: np.ndarray) -> np.ndarray:

@@ -84,7 +84,7 @@ def _(result: Training) -> Chart:
         if points:
             other = axes.twinx()
             other.plot(*zip(*points, strict=True), color=BLUE)
-            other.set_ylabel("validation accuracy, %", color=BLUE)
+            other.set_ylabel(f"validation {result.metric}, %", color=BLUE)
     return chart
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from orbitwise._core.dataset import Rows
+from orbitwise._core.dataset import Dataset, Rows, classes_or_one, keys_of, subset
 from orbitwise._core.randomness import Keys, uniforms
 
 _ITEM_STREAM, _CLASS_STREAM = -1, -2
@@ -22,6 +22,13 @@ def balanced_sample(keys: Keys, labels: Rows | None, count: int, seed: int) -> R
     class_luck = uniforms(labels.astype(np.uint64), seed, _CLASS_STREAM, 1)[:, 0]
     turn = _rank_within(labels, luck)
     return np.sort(np.lexsort((class_luck, turn))[:count])
+
+
+def part_of(data: Dataset, count: int, seed: int) -> Dataset:
+    """A balanced sample of the loaded items, or all of them if they are no more."""
+    if len(data) <= count:
+        return data
+    return subset(data, balanced_sample(keys_of(data), classes_or_one(data), count, seed))
 
 
 def _rank_within(groups: np.ndarray, values: np.ndarray) -> Rows:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from orbitwise._core.dataset import Dataset, keys_of, subset
+from orbitwise._core.dataset import Dataset, classes_or_one, keys_of, subset
 from orbitwise._core.randomness import uniforms
 from orbitwise._samples.copies import independent_groups
 
@@ -13,8 +13,7 @@ _SPLIT_STREAM = -5
 
 def hold_out(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset | None]:
     """The rest, and about ``share`` of each class; None if no class can spare anything."""
-    assert data.y is not None
-    labels, groups = data.y.numpy(), independent_groups(data)
+    labels, groups = classes_or_one(data), independent_groups(data)
     luck = np.ones(groups.max() + 1)
     np.minimum.at(luck, groups, uniforms(keys_of(data), seed, _SPLIT_STREAM, 1)[:, 0])
     sizes = np.bincount(groups)

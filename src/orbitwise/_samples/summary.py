@@ -21,7 +21,7 @@ class DataSummary(Record):
     """Items in the input."""
     classes: tuple[str, ...]
     counts: tuple[int, ...]
-    """Items used, per class."""
+    """Items used, per class. With tags, masks or boxes, the items that hold each."""
     shape: tuple[int, ...]
     """One item as analysed: C×H×W or C×L."""
     views: int
@@ -39,6 +39,8 @@ class DataSummary(Record):
 
 def summarise(data: Dataset, seed: int) -> DataSummary:
     counts = [] if data.y is None else data.y.bincount(minlength=len(data.classes)).tolist()
+    if data.targets is not None:
+        counts = data.targets.presence(len(data.classes)).sum(0).tolist()
     return DataSummary(
         source=data.source,
         kind=data.form.kind,

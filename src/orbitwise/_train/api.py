@@ -2,47 +2,47 @@
 
 import hashlib
 import json
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import nn
 from typing_extensions import Unpack
 
-from orbitwise._audit import plan_audit, score_orbits
-from orbitwise._core.dataset import Dataset, in_content_order, keys_of, subset
+from orbitwise._audit import plan_audit
+from orbitwise._core.dataset import Dataset, keys_of, targets_of
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, non_negative
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Plotted
 from orbitwise._core.storage import PathLike, check_destination, check_folder, read_header
-from orbitwise._io import DataLike, Reading, read
+from orbitwise._io import DataLike, Reading
 from orbitwise._models.architectures import names_backbone
 from orbitwise._models.files.opening import load_model
 from orbitwise._models.files.own import MODEL_FILE, MODEL_FORMAT, MODEL_KIND, write_model
 from orbitwise._samples.splits import hold_out
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise._train import runs
+from orbitwise._train.invariance import measure_invariance
+from orbitwise._train.objectives import table_of
 from orbitwise._train.recipes import Settings, split_off_test
 from orbitwise._train.runs import Epoch, Run
 from orbitwise._train.trainer import Trainer
-from orbitwise.transforms._averaging import Averaged
 from orbitwise.transforms._candidates import Specs, parse_product
 from orbitwise.transforms._grammar import spec_of
 
 RESULT_FILE, CHECKPOINT_FILE = "training.safetensors", "checkpoint.safetensors"
 
-_FORWARD_PASSES = 100_000  # spent on measuring invariance; audit has no such limit
-_BACKBONE_PASSES = 5000  # each costs far more, and the training is short
 _SIGNED_ITEMS, _SIGNED_VIEWS = 16, 8
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Training(Plotted):
-    """What :func:`orbitwise.train` returns. Accuracies are shares, on untransformed items."""
+    """What :func:`orbitwise.train` returns. Accuracies are shares, on untransformed items.
+
+    Where the targets are not classes, they hold the ``metric``.
+    """
 
     data: DataSummary
     """The items that were trained on: no validation or test item is among them."""
@@ -58,7 +58,8 @@ class Training(Plotted):
     test_accuracy: float
     gap: float
     invariance_loss: float
-    consistency: float
+    consistency: float | None
+    """None for numbers. For masks, the share of pixels that keep their class in the worst view."""
     invariance_items: int
     """Test items behind the two numbers above."""
     invariance_views: int
@@ -66,6 +67,8 @@ class Training(Plotted):
     """Proven, because the model is averaged over a whole group."""
     history: tuple[Epoch, ...]
     out: str | None
+    metric: str = "accuracy"
+    """Or ``mean AP``, ``R²`` or ``mean IoU``."""
 
     @property
     def model(self) -> nn.Module:
@@ -99,21 +102,23 @@ def train(
     device: str | torch.device = "auto",
     **reading: Unpack[Reading],
 ) -> Training:
-    """Train a classifier to ignore a transformation, and measure how well it does.
+    """Train a network with a transformation, and measure how well it does.
+
+    The targets may be classes, tags, numbers or masks, and move with the images.
 
     Args:
         transforms: One transformation, or several to be applied in turn.
-        model: ``cnn``, ``resnet18``, ``mlp``, ``lyle`` or ``cnn1d``, perhaps with a width as in
-            ``mlp:1000``; the name or folder of a timm or transformers backbone to fine-tune, such
-            as ``timm/resnet18.a1_in1k``; or your own module, of which a copy is trained.
+        model: ``cnn``, ``resnet18``, ``mlp``, ``lyle``, ``cnn1d`` or ``unet``, perhaps with a width
+            as in ``mlp:1000``; the name or folder of a timm or transformers backbone to fine-tune,
+            such as ``timm/resnet18.a1_in1k``; or your own module, of which a copy is trained.
         out: A folder for the model and the result. The same call resumes an interrupted run.
         overwrite: Replace a different run in that folder.
-        schedule: ``quick``, ``adam``, ``finetune``, ``zhu``, ``zhu-strong`` or ``lyle``.
+        schedule: ``quick``, ``adam``, ``dense``, ``finetune``, ``zhu``, ``zhu-strong`` or ``lyle``.
         weight: λ, the weight of the regulariser.
         validation: The share held out to choose the epoch. With 0, the last epoch is kept.
         views: The most views to average over, and to measure invariance with.
         size: By default a backbone's own size, or the images' if they are smaller. For other
-            models, images above 32×32 shrink to that.
+            models, images above 32×32 shrink to that; with masks, those above 128×128 shrink.
 
     The other arguments are those of :func:`load`.
     """
@@ -131,11 +136,8 @@ def train(
         raise Error(f"--validation is a share from 0 to 0.5, not {validation}.")
     if out is not None:
         _check_out(Path(out), model, (data, labels, test))
-    side = settings.size_for(data, labels, size, reading)
-    options: dict[str, Any] = {"samples": samples, "seed": seed, "size": side, **reading}
-    sample, held_out = split_off_test(
-        read(data, labels, **options, with_test=True, test=test), seed
-    )
+    whole, _ = settings.read(data, labels, size, reading, samples=samples, seed=seed, test=test)
+    sample, held_out = split_off_test(whole, seed)
     fitted, checked = hold_out(sample, validation, seed) if validation else (sample, None)
     recipe = settings.recipe(transformation, fitted, seed)
     run = Run(Trainer(recipe, fitted, place), checked)
@@ -162,13 +164,9 @@ def _check_out(folder: Path, model: object, inputs: tuple[object, ...]) -> None:
 def _evaluate(
     run: Run, test: Dataset, orbit: Orbit, chosen: int, schedule: str, out: PathLike | None
 ) -> Training:
-    trainer, recipe, classifier = run.trainer, run.trainer.recipe, run.classifier
-    on_train, on_test = (float(classifier.hits(part).mean()) for part in (trainer.data, test))
-    is_averaged = isinstance(trainer.predictor, Averaged) and recipe.method == "average"
-    passes = _FORWARD_PASSES if recipe.backbone is None else _BACKBONE_PASSES
-    affordable = math.ceil(passes / orbit.size ** (1 + is_averaged))
-    measured = subset(in_content_order(test), np.arange(min(len(test), max(affordable, 20))))
-    scores = score_orbits(classifier, measured, orbit)
+    trainer, recipe = run.trainer, run.trainer.recipe
+    on_train, on_test = (float(run.credits(part).mean()) for part in (trainer.data, test))
+    divergences, agreements = measure_invariance(run, test, orbit)
     return Training(
         data=summarise(trainer.data, recipe.seed),
         transform=recipe.transformation.spec,
@@ -182,13 +180,14 @@ def _evaluate(
         train_accuracy=on_train,
         test_accuracy=on_test,
         gap=on_train - on_test,
-        invariance_loss=float(scores.divergence.mean()),
-        consistency=float(scores.consistent.mean()),
-        invariance_items=len(measured),
+        invariance_loss=float(divergences.mean()),
+        consistency=None if agreements is None else float(agreements.mean()),
+        invariance_items=len(divergences),
         invariance_views=orbit.size,
-        exactly_invariant=is_averaged and bool(trainer.predictor.exact),
+        exactly_invariant=recipe.method == "average" and bool(trainer.predictor.exact),
         history=tuple(run.history),
         out=None if out is None else str(out),
+        metric=trainer.objective.metric,
     )
 
 
@@ -211,7 +210,7 @@ def _fingerprint(run: Run, schedule: str, test: Dataset) -> str:
         choices += [recipe.backbone.blueprint[key] for key in ("mean", "std", "size")]
     digest = hashlib.sha256(json.dumps(choices, default=int).encode())
     for part in filter(None, (trainer.data, run.validation, test)):
-        digest.update(keys_of(part).tobytes() + np.asarray(part.y).tobytes())
+        digest.update(keys_of(part).tobytes() + table_of(targets_of(part)).numpy().tobytes())
     if not recipe.is_built_in:
         for value in trainer.network.state_dict().values():
             digest.update(value.double().numpy(force=True).tobytes())
@@ -246,12 +245,11 @@ class _Folder:
 
     def seal(self, run: Run, result: Training) -> None:
         recipe = run.trainer.recipe
-        averaging = {"over": recipe.averaged_space, "views": recipe.views, "seed": recipe.seed}
         about = {
             "fingerprint": self.fingerprint,
             "architecture": recipe.model if isinstance(recipe.model, str) else None,
             "transform": spec_of(recipe.transformation),
-            "averaging": averaging if recipe.method == "average" else None,
+            "averaging": run.trainer.averaging,
         }
         write_model(self.path, run.trainer.network, run.trainer.data, about)
         result.save(self.path / RESULT_FILE)

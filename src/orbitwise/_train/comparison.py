@@ -20,6 +20,7 @@ from orbitwise._io import DataLike, Reading, read
 from orbitwise._rank import Advice, Estimate, Forecast, estimate, read_for_analysis
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
+from orbitwise._train.objectives import Objective, objective_for
 from orbitwise._train.recipes import Settings, split_off_test
 from orbitwise._train.runs import Run
 from orbitwise._train.trainer import Recipe, Trainer
@@ -62,6 +63,8 @@ class Comparison(Reported):
     architecture: str
     epochs: int
     test_items: int
+    metric: str = "accuracy"
+    """What accuracies and gains are of: that, ``mean AP``, ``R²`` or ``mean IoU``."""
 
     def __getitem__(self, transform: str) -> Trained:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]
@@ -118,9 +121,8 @@ def compare(
         for i in range(whole_number("--seeds", seeds, least=1))
     ]
     recipes = [parse(one_of("baseline", baseline, ["trivialaugment"]))] if baseline else []
-    side = settings.size_for(data, labels, size, reading)
+    first, side = settings.read(data, labels, size, reading, samples=samples, seed=seed, test=test)
     options: dict[str, Any] = {"samples": samples, "size": side, **reading}
-    first = read(data, labels, **options, seed=seed, with_test=True, test=test)
     splits = [split_off_test(first, seed)]
     for other in run_seeds[1:]:
         same = len(first) == first.total
@@ -133,15 +135,16 @@ def compare(
         require_applicable(candidate, sample.form)
 
     small, _ = read_for_analysis(sample, None, samples=_FORECAST_ITEMS, seed=seed, size=side)
-    advice = Advice(small, seed, place, features=None if settings.backbone is None else model)
+    features = None if settings.backbone is None else model
+    advice = Advice(small, seed, place, features=features, executor=executor)
     candidates = candidates or _shortlist(advice)
     forecasts: list[Forecast | None] = [*advice.forecast(candidates), *[None] * len(recipes)]
     plans = [settings.recipe(candidate, sample, seed) for candidate in candidates]
     plans += [replace(plans[0], transformation=recipe, method="augment") for recipe in recipes]
     hits, fits = _train_all(_Study(plans, splits, place), executor)
-    groups = independent_groups(splits[0][1])
+    groups, objective = independent_groups(splits[0][1]), objective_for(sample)
     trained = [
-        _summarise(plan.transformation, hits[i], hits[0], groups, fits[i], forecasts[i])
+        _summarise(plan.transformation, hits[i], hits[0], groups, fits[i], forecasts[i], objective)
         for i, plan in enumerate(plans)
     ]
     return Comparison(
@@ -152,6 +155,7 @@ def compare(
         architecture=plans[0].architecture,
         epochs=plans[0].epochs,
         test_items=len(splits[0][1]),
+        metric=objective.metric,
     )
 
 
@@ -177,11 +181,11 @@ def _train_one(study: _Study, task: tuple[int, int]) -> tuple[np.ndarray, float]
     recipe, (train, test) = study.recipes[task[0]], study.splits[task[1]]
     run = Run(Trainer(replace(recipe, seed=recipe.seed + task[1]), train, study.device))
     run.finish()
-    return run.classifier.hits(test), float(run.classifier.hits(train).mean())
+    return run.credits(test), float(run.credits(train).mean())
 
 
 def _train_all(study: _Study, executor: Executor) -> tuple[list[list[np.ndarray]], list[float]]:
-    """Per recipe: which test items each seed got right, and the mean training accuracy."""
+    """Per recipe: each seed's credits for the test items, and the mean metric in training."""
     recipes, seeds = range(len(study.recipes)), range(len(study.splits))
     tasks, done = [(r, s) for r in recipes for s in seeds], {}
     with progress("Training runs", len(tasks)) as advance:
@@ -199,6 +203,7 @@ def _summarise(
     groups: np.ndarray,
     fit: float,
     predicted: Forecast | None,
+    objective: type[Objective],
 ) -> Trained:
     accuracies, plain = (np.array([run.mean() for run in runs]) for runs in (hits, baseline))
     if len(hits) > 1:
@@ -209,7 +214,7 @@ def _summarise(
         transform=transformation.spec,
         test_accuracy=float(accuracies.mean()),
         gain=gain.mean,
-        interval=(max(gain.low, -1.0), min(gain.high, 1.0)),
+        interval=(max(gain.low, -objective.largest_gain), min(gain.high, objective.largest_gain)),
         accuracies=tuple(accuracies.tolist()),
         train_accuracy=fit,
         predicted_score=None if predicted is None else predicted.effect.mean,

@@ -34,8 +34,13 @@ def invariance_loss(
 
 def divergence(scores: Tensor, others: Tensor) -> Tensor:
     """The mean KL from the classes that ``scores`` predict to those that ``others`` do."""
-    p, q = (log_probabilities(s.reshape(len(s), -1)) for s in (scores, others))
-    return (p.exp() * (p - q)).sum(-1).mean()
+    return divergences(*(s.reshape(len(s), -1) for s in (scores, others))).mean()
+
+
+def divergences(scores: Tensor, others: Tensor) -> Tensor:
+    """One for each row of scores, which lie along the last axis."""
+    p, q = log_probabilities(scores), log_probabilities(others)
+    return (p.exp() * (p - q)).sum(-1)
 
 
 def fit_loss(scores: Tensor, labels: Tensor, *, squared: bool, smoothing: float = 0.0) -> Tensor:

@@ -6,13 +6,15 @@ from typing import Any
 
 from torch import nn
 
-from orbitwise._core.dataset import Dataset, in_content_order, require_classes
+from orbitwise._core.dataset import Dataset, in_content_order, require_classes, targets_of
 from orbitwise._core.errors import Error, check_views, non_negative, one_of, whole_number
+from orbitwise._core.targets import Masks
 from orbitwise._core.transformation import Transformation
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._models.architectures import default_model, names_backbone, parse_model
 from orbitwise._models.backbones import Backbone, load_backbone
 from orbitwise._samples.splits import hold_out
+from orbitwise._train.objectives import objective_for, table_of
 from orbitwise._train.schedules import SCHEDULES
 from orbitwise._train.trainer import METHODS, Recipe
 
@@ -55,7 +57,20 @@ class Settings:
             return load_backbone(self.model)
         return None
 
-    def size_for(self, data: DataLike, labels: Any, size: Any, reading: Reading) -> Any:
+    def read(
+        self, data: DataLike, labels: Any, size: Any, reading: Reading, **options: Any
+    ) -> tuple[Dataset, Any]:
+        """The data with its test set, at a size that suits the model and the targets; and that."""
+        size = self._size_for(data, labels, size, reading)
+        first = read(data, labels, size=size, with_test=True, **options, **reading)
+        pixels = objective_for(first).pixels
+        if size is not None or pixels is None:
+            return first, size
+        options |= {"shrink": False, "most_pixels": pixels * len(first), **reading}
+        larger = read(data, labels, size=None, with_test=True, **options)
+        return larger, larger.form.shape[1:]
+
+    def _size_for(self, data: DataLike, labels: Any, size: Any, reading: Reading) -> Any:
         """The size asked for; or for a backbone its own, unless the images are smaller."""
         if size is not None or self.backbone is None:
             return size
@@ -67,6 +82,11 @@ class Settings:
 
     def _check_images(self, data: Dataset) -> None:
         form = data.form
+        if data.task == Masks.task:
+            raise Error(
+                f"--model {self.model} gives one answer for each image. For segmentation use "
+                "--model unet, or in Python pass your own segmenter as model=."
+            )
         if form.kind != "image" or form.shape[0] not in (1, 3) or not form.unit_range:
             raise Error(
                 f"--model {self.model} needs grey or colour images, not standardised. For this "
@@ -76,9 +96,12 @@ class Settings:
     def schedule_name(self, data: Dataset) -> str:
         if self.backbone is not None:
             return self.schedule or "finetune"
-        model = default_model(data.form) if self.model is None else self.model
+        model = self._model_for(data)
         name = parse_model(model)[0] if isinstance(model, str) else ""
-        return self.schedule or _OWN_SCHEDULES.get(name, "quick")
+        return self.schedule or objective_for(data).schedule or _OWN_SCHEDULES.get(name, "quick")
+
+    def _model_for(self, data: Dataset) -> str | nn.Module:
+        return default_model(data.form, data.task) if self.model is None else self.model
 
     def recipe(self, transformation: Transformation, data: Dataset, seed: int) -> Recipe:
         schedule = SCHEDULES[self.schedule_name(data)]
@@ -89,7 +112,7 @@ class Settings:
         if self.learning_rate is not None:
             schedule = replace(schedule, rate=self.learning_rate)
         return Recipe(
-            model=default_model(data.form) if self.model is None else self.model,
+            model=self._model_for(data),
             backbone=self.backbone,
             transformation=transformation,
             method=self.method,
@@ -103,8 +126,17 @@ class Settings:
 
 def split_off_test(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
     """The training items in content order, and the test set: the data's own, or a held-out part."""
-    require_classes(data)
-    if data.test is not None and data.test.y is not None:
+    if data.targets is None:
+        require_classes(data)
+    parts = _split(data, seed)
+    for role, part in zip(("training", "test"), parts, strict=True):
+        if obstacle := objective_for(data).obstacle(table_of(targets_of(part))):
+            raise Error(f"{part.source}: the {role} items {obstacle}. Check them with inspect.")
+    return parts
+
+
+def _split(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+    if data.test is not None and targets_of(data.test) is not None:
         return in_content_order(data), data.test
     train, test = hold_out(in_content_order(data), _TEST_SHARE, seed + 1)
     if test is None:

@@ -93,6 +93,16 @@ SCHEDULES = {
         one_cycle=True,
         rising=0.15,
     ),
+    "dense": Schedule(
+        optimiser="adamw",
+        rate=0.01,
+        batch=8,
+        epochs=10,
+        least_steps=1200,
+        weight_decay=0.01,
+        one_cycle=True,
+        rising=0.15,
+    ),
     "zhu": Schedule(
         optimiser="sgd", rate=0.01, batch=128, epochs=110, weight_decay=5e-4, tenth_every=50 / 110
     ),

@@ -5,12 +5,13 @@ import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from orbitwise._core.dataset import Dataset, first_views
+from orbitwise._core.dataset import Dataset, first_views, targets_of
 from orbitwise._core.device import has_fast_bfloat16
 from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
@@ -18,12 +19,13 @@ from orbitwise._core.modules import output_tensor
 from orbitwise._core.randomness import uniforms
 from orbitwise._core.seeding import seeded
 from orbitwise._core.transformation import Transformation, require_applicable
-from orbitwise._models.architectures import Standardise, build_model, parse_model
+from orbitwise._models.architectures import Standardise, build_model, parse_model, with_units
 from orbitwise._models.backbones import Backbone, with_head
 from orbitwise._models.tensor_files import under
-from orbitwise._train.losses import divergence, fit_loss
+from orbitwise._train.objectives import Objective, objective_for, table_of
 from orbitwise._train.schedules import Schedule
 from orbitwise.transforms._averaging import average
+from orbitwise.transforms._moving import move
 
 METHODS = ("augment", "regularise", "average")
 
@@ -59,31 +61,25 @@ class Recipe:
     def squared(self) -> bool:
         return self.is_built_in and parse_model(self.architecture)[0] == "lyle"
 
-    @property
-    def averaged_space(self) -> str:
-        return "outputs" if self.squared else "probabilities"
-
 
 class Trainer:
     def __init__(self, recipe: Recipe, data: Dataset, device: torch.device) -> None:
-        assert data.y is not None
-        self.recipe, self.data, self.labels, self.device = recipe, data, data.y, device
+        targets = targets_of(data)
+        assert targets is not None
+        self.recipe, self.data, self.targets, self.device = recipe, data, targets, device
+        self.objective = objective_for(data, squared=recipe.squared)(data)
         self.family = require_applicable(recipe.transformation, data.form)
-        self.network = _fresh_network(recipe, data).to(device)
+        self.network = _fresh_network(recipe, data, self.objective).to(device)
         # A user's module may hold operations that neither speed-up suits.
         is_named = isinstance(recipe.model, str)
         self.bfloat16 = is_named and data.form.kind == "image" and has_fast_bfloat16(device)
         if is_named:
             self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload, unused-ignore]
         self.predictor: nn.Module = self.network
+        self.averaging = None
         if recipe.method == "average":
-            self.predictor = average(
-                self.network,
-                self.family,
-                over=recipe.averaged_space,  # type: ignore[arg-type]
-                views=recipe.views,
-                seed=recipe.seed,
-            )
+            self.averaging = {**self.objective.averaging, "views": recipe.views, "seed": recipe.seed}
+            self.predictor = average(self.network, self.family, **self.averaging)
         self.parameters = [p for p in self.network.parameters() if p.requires_grad]
         if not self.parameters:
             raise Error("The model has no parameters to train. Set requires_grad on some.")
@@ -115,16 +111,16 @@ class Trainer:
             raise Error(f"Training diverged in epoch {self.epoch}. Lower --learning-rate.")
         return mean
 
-    def loss(self, clean: Tensor, moved: Tensor, labels: Tensor) -> Tensor:
+    def loss(self, clean: Tensor, moved: Tensor, targets: Tensor, params: Tensor) -> Tensor:
         recipe = self.recipe
         penalty: Tensor | float = 0.0
         if recipe.method == "regularise":
             scores, others = self._scores(torch.cat((clean, moved))).chunk(2)
-            penalty = recipe.weight * divergence(scores, others)
+            follow = partial(move, self.family, params=params, shape=self.data.form.shape)
+            penalty = recipe.weight * self.objective.mismatch(scores, others, follow)[0].mean()
         else:
             scores = self._scores(moved)
-        smoothing = recipe.schedule.smoothing
-        return fit_loss(scores, labels, squared=recipe.squared, smoothing=smoothing) + penalty
+        return self.objective.loss(scores, targets, recipe.schedule.smoothing) + penalty
 
     def state(self) -> dict[str, Tensor]:
         state = {f"network.{name}": value for name, value in self.network.state_dict().items()}
@@ -147,9 +143,9 @@ class Trainer:
     def _scores(self, x: Tensor) -> Tensor:
         return output_tensor(self.predictor(x))
 
-    def _batches(self, steps: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Clean items, the items as the method transforms them, and labels."""
-        data, family = self.data, self.family
+    def _batches(self, steps: int) -> Iterator[tuple[Tensor, ...]]:
+        """Clean items, the items as the method transforms them, the targets to fit, and draws."""
+        data, family, method = self.data, self.family, self.recipe.method
         items = np.arange(len(data), dtype=np.uint64)
         luck = torch.from_numpy(uniforms(items, self.recipe.seed, self.epoch, 1 + family.randoms))
         batches = luck[:, 0].argsort().tensor_split(steps)
@@ -160,28 +156,36 @@ class Trainer:
             stored = data.x[rows].to(self.device)
             clean = stored[:, 0] if data.has_views else stored
             moved = stored if family._takes_views else clean
-            if self.recipe.method != "average":
-                moved = moved if family._takes_bytes else to_float(moved)
-                moved = family.apply(moved, family.draw(luck[rows, 1:], data.form.shape))
-            if self.recipe.method == "regularise":
+            targets, params = self.targets.take(rows), luck[rows, :0]
+            if method != "average":
+                params = family.draw(luck[rows, 1:], data.form.shape)
+                moved = family.apply(moved if family._takes_bytes else to_float(moved), params)
+            if method == "augment":
+                targets = move(family, targets, params, data.form.shape)
+            if method == "regularise":
                 clean = to_float(clean).float()
-            parts = (clean, to_float(moved).float(), self.labels[rows].to(self.device))
+            parts = (clean, to_float(moved).float(), table_of(targets).to(self.device), params)
             yield from zip(*(part.split(sizes) for part in parts), strict=True)
 
 
-def _fresh_network(recipe: Recipe, data: Dataset) -> nn.Module:
+def _fresh_network(recipe: Recipe, data: Dataset, objective: Objective) -> nn.Module:
     if not isinstance(recipe.model, str):
-        return _checked_copy(recipe.model, data)
+        return _checked_copy(recipe.model, data, objective)
+    outputs = objective.outputs
     with seeded(recipe.seed):
-        if recipe.backbone is not None:
-            return with_head(copy.deepcopy(recipe.backbone), len(data.classes))
-        network = build_model(recipe.model, data.form, len(data.classes))
-    assert isinstance(network.standardise, Standardise)
-    network.standardise.fit(first_views(data))
+        if recipe.backbone is None:
+            network = build_model(recipe.model, data.form, outputs, data.task)
+        else:
+            network = with_head(copy.deepcopy(recipe.backbone), outputs)
+            network = with_units(network, outputs, data.task)
+    if recipe.backbone is None:
+        assert isinstance(network.standardise, Standardise)
+        network.standardise.fit(first_views(data))
+    objective.start(network)
     return network
 
 
-def _checked_copy(model: nn.Module, data: Dataset) -> nn.Module:
+def _checked_copy(model: nn.Module, data: Dataset, objective: Objective) -> nn.Module:
     network = copy.deepcopy(model).cpu().eval()
     sample = to_float(first_views(data)[:2]).float()
     try:
@@ -191,9 +195,9 @@ def _checked_copy(model: nn.Module, data: Dataset) -> nn.Module:
         raise Error(
             f"The model fails on a batch of shape {tuple(sample.shape)}: {error}. Check size=."
         ) from error
-    if len(shape) != 2 or shape[1] < len(data.classes):
+    if shape[:1] != sample.shape[:1] or not objective.accepts(shape[1:]):
         raise Error(
-            f"The model returns shape {shape} for {len(sample)} items of {len(data.classes)} "
-            "classes. It must return one logit per class."
+            f"The model returns shape {shape} for {len(sample)} items. It must return "
+            f"{objective.wants}, and there are {objective.outputs}."
         )
     return network

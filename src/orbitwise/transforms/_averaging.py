@@ -17,8 +17,9 @@ from orbitwise._core.errors import Error, one_of, suggest, whole_number
 from orbitwise._core.form import Form, Shape
 from orbitwise._core.modules import are_probabilities, in_mode, log_probabilities, output_tensor
 from orbitwise._core.orbit import Orbit
-from orbitwise._core.transformation import Transformation
+from orbitwise._core.transformation import Transformation, refuse_relabelling
 from orbitwise.transforms._discrete import Channels, Identity, Invert, Negate
+from orbitwise.transforms._equivariance import WayBack
 from orbitwise.transforms._grammar import Spec, parse
 from orbitwise.transforms._occasional import always
 from orbitwise.transforms._photometric import Photometric
@@ -41,6 +42,7 @@ def average(
     layer: str | None = None,
     views: int | None = None,
     seed: int = 0,
+    equivariant: bool = False,
 ) -> Averaged:
     """The model averaged over the transformation: an ``nn.Module`` that shares its parameters.
 
@@ -53,6 +55,8 @@ def average(
         layer: The name of a submodule whose features are averaged instead.
         views: The most views. By default, groups are whole and endless families get 8.
         seed: Picks the views where they are drawn. Every item gets the same ones.
+        equivariant: For a model that returns a map, such as a segmenter: each view's map is moved
+            back first, and each place is averaged over the views that show it.
 
     >>> absolute = average(nn.ReLU(), "negate", over="outputs")
     >>> absolute(torch.tensor([[[-4.0, 2.0]]])), absolute.exact
@@ -66,7 +70,10 @@ def average(
             raise Error(f"The model has no layer {layer!r}. {suggest(str(layer), names[1:])}")
     most = None if views is None else whole_number("views", views, least=1)
     plans = _Plans(parse(transform), most, whole_number("seed", seed, least=0))
-    return Averaged(model, plans, one_of("space", over, SPACES), layer)
+    refuse_relabelling(plans.transformation, "averaging")
+    if equivariant and (layer is not None or plans.transformation._takes_views):
+        raise Error("equivariant=True takes neither layer= nor pre-rendered views. Drop those.")
+    return Averaged(model, plans, one_of("space", over, SPACES), layer, equivariant)
 
 
 class _Plans:
@@ -75,6 +82,7 @@ class _Plans:
     def __init__(self, transformation: Transformation, most: int | None, seed: int) -> None:
         self.transformation, self.most, self.seed = transformation, most, seed
         self.known: dict[Shape, tuple[Transformation, list[list[float]], bool]] = {}
+        self._ways: dict[tuple[Shape, Shape], list[WayBack]] = {}
 
     def views(self, shape: Shape) -> list[View]:
         if shape not in self.known:
@@ -84,6 +92,30 @@ class _Plans:
         family, rows, _ = self.known[shape]
         first: View = (lambda x: x[:, 0]) if family._takes_views else (lambda x: x)
         return [first, *(_view(family, row) for row in rows)]
+
+    def moved_back(self, maps: Tensor, shape: Shape) -> tuple[Tensor, Tensor]:
+        """Of views×N×…; and, to broadcast over those, 1 where a view shows the place and else 0."""
+        axes = max(1, len(shape) - 1)
+        if maps.ndim - 2 not in (axes, axes + 1):
+            raise Error(
+                f"The model returns shape {tuple(maps.shape[2:])} for each item, which is no map. "
+                "Leave out equivariant=True."
+            )
+        size = (1, *map(int, maps.shape[-axes:]))[-2:]
+        if (shape, size) not in self._ways:
+            with ThreadPoolExecutor(1) as untraced:
+                self._ways[shape, size] = untraced.submit(self._ways_back, shape, size).result()
+        first, *others = maps.reshape(*maps.shape[:2], -1, *size).unbind()
+        ways = self._ways[shape, size]
+        back = torch.stack([first, *(way(view) for way, view in zip(ways, others, strict=True))])
+        seen = torch.cat([torch.ones(1, *size, dtype=torch.bool), *(way.seen for way in ways)])
+        spread = (len(seen), *[1] * (maps.ndim - 1 - axes), *maps.shape[-axes:])
+        return back.view(maps.shape), seen.view(spread).to(maps)
+
+    def _ways_back(self, shape: Shape, size: Shape) -> list[WayBack]:
+        family, rows, _ = self.known[shape]
+        each = (torch.tensor([row], dtype=torch.float64) for row in rows)
+        return [WayBack(family, params, shape, size) for params in each]
 
     def _plan(self, shape: Shape) -> tuple[Transformation, list[list[float]], bool]:
         family = self.transformation
@@ -111,14 +143,19 @@ class Averaged(nn.Module):
     """What :func:`orbitwise.average` returns."""
 
     def __init__(
-        self, model: Callable[[Tensor], Any], plans: _Plans, over: str, layer: str | None
+        self,
+        model: Callable[[Tensor], Any],
+        plans: _Plans,
+        over: str,
+        layer: str | None,
+        equivariant: bool = False,
     ) -> None:
         super().__init__()
         self.model, self.over, self.layer, self._plans = model, over, layer, plans
-        self.training = False
+        self.training, self.equivariant = False, equivariant
         in_place = Photometric | Identity | Invert | Channels | Negate
         steps = map(always, leaves(plans.transformation))
-        self._may_blur_maps = not all(isinstance(step, in_place) for step in steps)
+        self._may_blur_maps = not (equivariant or all(isinstance(s, in_place) for s in steps))
         parts = model.modules() if isinstance(model, nn.Module) else ()
         self._channels_last = any(isinstance(part, nn.Conv2d) for part in parts)
 
@@ -134,22 +171,29 @@ class Averaged(nn.Module):
     def residual(self, x: Tensor, *, draws: int = 16) -> float:
         """The largest change measured when ``x`` is transformed: 0 for an invariant model.
 
-        It is in probability if those are averaged, and else in the output's own units.
+        It is in probability if those are averaged, and else in the output's own units. An
+        equivariant model's maps are moved back first.
         """
-        family = self._plans.transformation
+        family, shape = self._plans.transformation, tuple(x.shape[1:])
+        others = _Plans(family, draws + 1, self._plans.seed + 1)
         if family._takes_views:
             moved = (x.roll(step, 1) for step in range(1, min(draws + 1, x.shape[1])))
         else:
-            others = _Plans(family, draws + 1, self._plans.seed + 1).views(tuple(x.shape[1:]))
-            moved = (view(x) for view in others[1:])
+            moved = (view(x) for view in others.views(shape)[1:])
 
         def measure(batch: Tensor) -> Tensor:
             output: Tensor = self(batch)
             in_probability = self.over == "probabilities" and self.layer is None
-            return log_probabilities(_classes_last(output)).exp() if in_probability else output
+            if not in_probability:
+                return output
+            output = output[:, None] if output.ndim == 1 or self._is_bare_map(x, output) else output
+            return log_probabilities(output.movedim(1, -1)).exp().movedim(-1, 1)
 
         with torch.no_grad(), in_mode(self, training=False):
             still = measure(x)
+            if self.equivariant:
+                maps, seen = others.moved_back(torch.stack([still, *map(measure, moved)]), shape)
+                return float(((maps - still) * seen).abs().max())
             return max((float((measure(view) - still).abs().max()) for view in moved), default=0.0)
 
     def train(self, mode: bool = True) -> Averaged:
@@ -158,7 +202,8 @@ class Averaged(nn.Module):
 
     def extra_repr(self) -> str:
         what = self.over if self.layer is None else f"the features of {self.layer!r}"
-        claim = "exactly invariant" if self.exact else "approximate: see residual(x)"
+        kind = "equivariant" if self.equivariant else "invariant"
+        claim = f"exactly {kind}" if self.exact else "approximate: see residual(x)"
         return f"{what} averaged over {self._plans.transformation.spec}, {claim}"
 
     def forward(self, x: Tensor) -> Tensor:
@@ -167,7 +212,7 @@ class Averaged(nn.Module):
             # Batch statistics must see whole orbits, and a trace must not depend on the batch size.
             if self.training or torch.compiler.is_compiling():
                 together = self.training or self.layer is not None
-                return self._mean(self._outputs(x, views, len(views) if together else 1))
+                return self._combine(x, self._outputs(x, views, len(views) if together else 1))
             values = _GPU_VALUES if x.is_cuda else _CPU_VALUES
             room = max(_FEWEST_ITEMS, values // math.prod(views[0](x[:1]).shape[1:]))
             if self.layer is None:
@@ -175,7 +220,23 @@ class Averaged(nn.Module):
                 at_once = max(1, room // max(1, len(parts[0])))
             else:
                 parts, at_once = x.split(max(1, room // len(views))), len(views)
-            return self._mean(torch.cat([self._outputs(p, views, at_once) for p in parts], dim=1))
+            outputs = (self._outputs(part, views, at_once) for part in parts)
+            if self.equivariant:  # all the views' maps at once may not fit in memory
+                return torch.cat([self._combine(x, maps) for maps in outputs])
+            return self._mean(torch.cat(list(outputs), dim=1))
+
+    def _combine(self, x: Tensor, outputs: Tensor) -> Tensor:
+        if not self.equivariant:
+            return self._mean(outputs)
+        is_bare = self._is_bare_map(x, outputs[0])
+        shape = tuple(map(int, x.shape[1:]))
+        maps, seen = self._plans.moved_back(outputs[:, :, None] if is_bare else outputs, shape)
+        mean = self._mean(maps, seen / seen.mean(0))
+        return mean[:, 0] if is_bare else mean
+
+    def _is_bare_map(self, x: Tensor, output: Tensor) -> bool:
+        """One logit for each place, with no axis of classes."""
+        return self.equivariant and output.ndim == x.ndim - 1 > 2
 
     def _outputs(self, x: Tensor, views: Sequence[View], at_once: int) -> Tensor:
         """views×N×…"""
@@ -195,7 +256,7 @@ class Averaged(nn.Module):
             warnings.warn(
                 f"The model returns a map of shape {tuple(output.shape[1:])} for each item, and "
                 f"average() does not move maps back after {self._plans.transformation.spec}. "
-                "The mean mixes different places, and is wrong for segmentation.",
+                "The mean mixes different places. For segmentation, pass equivariant=True.",
                 stacklevel=2,
             )
 
@@ -209,19 +270,18 @@ class Averaged(nn.Module):
                 self._channels_last = False
         return self.model(batch.contiguous())
 
-    def _mean(self, outputs: Tensor) -> Tensor:
+    def _mean(self, outputs: Tensor, weights: Tensor | None = None) -> Tensor:
+        """Over the views. The mean of their ``weights`` is 1."""
         if self.over == "outputs" or self.layer is not None:
-            return outputs.mean(0).contiguous()
+            return (outputs if weights is None else outputs * weights).mean(0).contiguous()
         scores = outputs[..., None] if outputs.ndim == 2 else outputs.movedim(2, -1)
         given, logs = are_probabilities(scores), log_probabilities(scores)
+        weights = scores.new_ones(()) if weights is None else weights.movedim(2, -1)
         if self.over == "logits":
-            mean = (
-                scores.mean(0)
-                if scores.shape[-1] == 1
-                else torch.where(given, logs, scores).mean(0)
-            )
+            logits = scores if scores.shape[-1] == 1 else torch.where(given, logs, scores)
+            mean = (logits * weights).mean(0)
         else:
-            mean = logs.logsumexp(0) - math.log(outputs.shape[0])
+            mean = (logs + weights.log()).logsumexp(0) - math.log(outputs.shape[0])
             if scores.shape[-1] == 1:
                 mean = mean[..., 1:] - mean[..., :1]
             mean = torch.where(given, mean.exp(), mean)
@@ -242,7 +302,3 @@ class Averaged(nn.Module):
         assert isinstance(self.model, nn.Module)
         with self.model.get_submodule(self.layer).register_forward_hook(pool):
             yield
-
-
-def _classes_last(output: Tensor) -> Tensor:
-    return output[:, None] if output.ndim == 1 else output.movedim(1, -1)

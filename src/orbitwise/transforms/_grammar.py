@@ -7,12 +7,12 @@ from typing import Any
 
 from orbitwise._core.errors import Error, suggest
 from orbitwise._core.transformation import Transformation
-from orbitwise.transforms._custom import wrap
 from orbitwise.transforms._family import number
 from orbitwise.transforms._policy_file import names_a_policy, read_policy
 from orbitwise.transforms._products import compose, leaves
 from orbitwise.transforms._registry import FAMILIES
 from orbitwise.transforms._steps import Step
+from orbitwise.transforms._wrapping import wrap
 
 Spec = str | Path | Transformation | Callable[..., Any]
 

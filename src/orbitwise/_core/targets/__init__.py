@@ -1,5 +1,6 @@
 """What a model should predict for each item, and what becomes of it when the item is changed."""
 
+from orbitwise._core.targets.arrays import as_arrays, from_arrays
 from orbitwise._core.targets.kinds import (
     IGNORE,
     KINDS,
@@ -24,4 +25,6 @@ __all__ = [
     "Relabelling",
     "Tags",
     "Targets",
+    "as_arrays",
+    "from_arrays",
 ]

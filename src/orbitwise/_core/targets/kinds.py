@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -76,6 +77,10 @@ class Targets(ABC):
     def relabelled(self, relabelling: Relabelling, mirrored: Tensor) -> Self:
         """With the relabelling applied to the items where ``mirrored`` is true."""
 
+    @abstractmethod
+    def presence(self, classes: int) -> Tensor:
+        """N×classes: whether each item holds each class. It holds every column of numbers."""
+
     def moved(self, motion: Motion) -> Self:
         return self
 
@@ -90,6 +95,9 @@ class _Table(Targets):
     def relabelled(self, relabelling: Relabelling, mirrored: Tensor) -> Self:
         rows = mirrored.to(self.values.device)
         return type(self)(self.values.index_put((rows,), self._mirror(relabelling, rows)))
+
+    def presence(self, classes: int) -> Tensor:
+        return _presence(self.values.unbind(), classes)
 
     def _mirror(self, relabelling: Relabelling, rows: Tensor) -> Tensor:
         return relabelling.exchange(self.values[rows])
@@ -106,6 +114,9 @@ class Tags(_Table):
 
     task = "multilabel"
 
+    def presence(self, classes: int) -> Tensor:
+        return self.values.bool()
+
     def _mirror(self, relabelling: Relabelling, rows: Tensor) -> Tensor:
         relabelling._require_no_signs()
         return self.values[rows][:, relabelling.order(self.values.shape[1])]
@@ -115,6 +126,9 @@ class Numbers(_Table):
     """N×K, as ``float32``."""
 
     task = "regression"
+
+    def presence(self, classes: int) -> Tensor:
+        return torch.ones_like(self.values, dtype=torch.bool)
 
     def _mirror(self, relabelling: Relabelling, rows: Tensor) -> Tensor:
         swapped = self.values[rows][:, relabelling.order(self.values.shape[1])]
@@ -157,6 +171,13 @@ class Boxes(Targets):
 
     def moved(self, motion: Motion) -> Self:
         return type(self)(motion.boxes(self.values))
+
+    def presence(self, classes: int) -> Tensor:
+        return _presence([boxes[:, 4].long() for boxes in self.values], classes)
+
+
+def _presence(items: Sequence[Tensor], classes: int) -> Tensor:
+    return torch.stack([item.flatten().bincount(minlength=classes)[:classes] > 0 for item in items])
 
 
 KINDS: dict[str, type[Targets]] = {k.task: k for k in (Classes, Tags, Numbers, Masks, Boxes)}

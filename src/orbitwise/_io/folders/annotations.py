@@ -2,20 +2,20 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from orbitwise._core.dataset import Skipped
-from orbitwise._core.errors import Error
 from orbitwise._io.faults import Unsupported
 from orbitwise._io.images.pictures import decode, strict_and_quiet
 from orbitwise._io.options import Limits
 from orbitwise._io.trees import Tree, stem_of
 
 _MASKS = r"mask|(?<!un)labels?(?![a-z])|annot|ground.?truth|(?<![a-z])gt|segment|trimap"
-_IMAGES = r"(^|/)[^/]*(images?|imgs?)/"
+_IMAGES = r"(^|/)[^/]*(images?|imgs?)[^/]*/"
 _BOXES = {
     ".txt": r"\A\s*\d+( +-?[\d.]+(e-\d+)?){4,}\s*(\n|\Z)",
     ".xml": r"<(bndbox|polygon|box )",
@@ -26,14 +26,14 @@ _MOST_MASK_COLOURS = 64
 _WAY_OUT = "To use the images without them, give a folder that holds only those."
 
 
-def without_masks(tree: Tree, limits: Limits) -> tuple[Tree, Error | None]:
-    """Also the refusal that is due if nothing else labels the images."""
+def without_masks(tree: Tree, limits: Limits) -> tuple[Tree, dict[str, str | None]]:
+    """Also each mask, with its image if it has one."""
     start = len(os.path.commonprefix([tree.images[0], tree.images[-1]]).rpartition("/")[0])  # noqa: RUF071
-    masks: set[str] = set()
+    masks: dict[str, str | None] = {}
     with strict_and_quiet():
         for files, partners, is_named in _suspects(tree.images, start):
-            pairs = _pairs(files, partners)
-            if 2 * len(pairs) < len(files) or masks.issuperset(files):
+            pairs = pair_up(files, partners)
+            if 2 * len(pairs) < len(files) or masks.keys() >= set(files):
                 continue
             # Below one folder of images, "mask" may be a class.
             says_images = [bool(re.search(_IMAGES, file[start:], re.I)) for file in pairs[0]]
@@ -41,19 +41,19 @@ def without_masks(tree: Tree, limits: Limits) -> tuple[Tree, Error | None]:
             if (is_named and says_images == [False, True]) or all(
                 _is_mask_of(tree, *pair, limits) for pair in tried
             ):
-                masks.update(files)
+                masks |= dict.fromkeys(files) | dict(pairs)
     if not masks or len(masks) == len(tree.images):
-        return tree, None
+        return tree, {}
     rest = replace(
         tree,
         images=[file for file in tree.images if file not in masks],
         skipped=[*tree.skipped, *(Skipped(file, "a mask") for file in sorted(masks))],
     )
-    return rest, Unsupported.of(f"{tree.where(min(masks))} is a mask", "masks", _WAY_OUT)
+    return rest, masks
 
 
 def refuse_boxes(tree: Tree) -> None:
-    """Raise if files of boxes or outlines come with the images: YOLO's, VOC's, COCO's and such."""
+    """Raise if files of boxes or outlines come with the images, and no reader took them."""
     stems = set(map(stem_of, tree.images))
     for suffix, pattern in _BOXES.items():
         files = [file for file in tree.others if file.lower().endswith(suffix)]
@@ -62,7 +62,7 @@ def refuse_boxes(tree: Tree) -> None:
         for file, head in tree.heads(files[:: len(files) // _MOST_TRIED + 1]):
             if re.search(pattern, head):
                 finding = f"{tree.where(file)} holds boxes or outlines"
-                raise Unsupported.of(finding, "boxes and masks", _WAY_OUT)
+                raise Unsupported.of(finding, _WAY_OUT)
 
 
 def _suspects(images: Sequence[str], start: int) -> Iterator[tuple[list[str], list[str], bool]]:
@@ -88,18 +88,31 @@ def _suspects(images: Sequence[str], start: int) -> Iterator[tuple[list[str], li
             yield from ((one, other, False), (other, one, False))
 
 
-def _pairs(masks: Sequence[str], images: Sequence[str]) -> list[tuple[str, str]]:
-    """A mask has its image's name, perhaps with a word or two at the end added or changed."""
+def pair_up(labels: Sequence[str], images: Sequence[str]) -> list[tuple[str, str]]:
+    """A label file has its image's name, perhaps with a word or two at one end added or changed.
+
+    Where splits number their files alike, it is the image whose folders are most like its own.
+    """
 
     def spellings(file: str) -> Iterator[str]:
-        yield (stem := stem_of(file))
+        yield (stem := stem_of(file).casefold())
         for _ in range(2):
             yield (stem := re.sub(r"[_.-][^\W\d_][^\W_]*(_\d)?$", "", stem))
+        yield re.sub(r"^[^\W\d_]+[_-]", "", stem_of(file).casefold())
 
-    by_stem = {stem: file for file in images for stem in spellings(file)}
-    by_stem |= {stem_of(file): file for file in images}
-    found = ((m, next((by_stem[s] for s in spellings(m) if s in by_stem), None)) for m in masks)
-    return [(mask, image) for mask, image in found if image is not None]
+    exact, loose = defaultdict(list), defaultdict(list)
+    for file in images:
+        exact[stem_of(file).casefold()].append(file)
+        for stem in set(spellings(file)):
+            loose[stem].append(file)
+    pairs = []
+    for label in labels:
+        fits = next((f for s in spellings(label) if (f := exact.get(s) or loose.get(s))), ())
+        words = set(re.split(r"[/_]", label.rpartition("/")[0]))
+        shared = [len(words & {*re.split(r"[/_]", file.rpartition("/")[0])}) for file in fits]
+        if fits and (len({*map(stem_of, fits)}) == 1 or shared.count(max(shared)) == 1):
+            pairs.append((label, fits[shared.index(max(shared))]))
+    return pairs
 
 
 def _is_mask_of(tree: Tree, mask: str, image: str, limits: Limits) -> bool:

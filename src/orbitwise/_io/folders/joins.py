@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
+from orbitwise._core.targets import Tags
 from orbitwise._io.folders.classes import class_folders
 from orbitwise._io.folders.files import list_files
 from orbitwise._io.folders.parts import Part
-from orbitwise._io.labels import text_labels, unlabelled_note
+from orbitwise._io.labels import unlabelled_note
 from orbitwise._io.listing import Listing, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
 from orbitwise._io.tables.labels import LabelTable, by_file
 from orbitwise._io.tables.rows import Table
+from orbitwise._io.tables.targets import Valued, labels_from, tag_label
 from orbitwise._io.trees import Tree, base_name, stem_of
 
 
@@ -112,7 +114,7 @@ def list_joined(
         return replace(
             listing,
             name=tree.name if role == order[0] else f"{tree.name} ({role})",
-            labels=text_labels(labels) if labels else None,
+            labels=labels_from(labels, tree.name) if labels else None,
             columns={**listing.columns, **columns},
             notes=tuple(note for source in sources for note in source.notes),
             reading=f"images named by {' and '.join(source.body.where for source in sources)}",
@@ -130,10 +132,12 @@ class _Entry:
     join: Join
     row: int
     role: str | None
+    merged: str | None = None
+    """The tags of all the file's rows, if it has several."""
 
     @property
     def label(self) -> str | None:
-        return None if self.join.labels is None else self.join.labels[self.row]
+        return self.merged or (None if self.join.labels is None else self.join.labels[self.row])
 
     @property
     def line(self) -> int:
@@ -158,12 +162,15 @@ def _reconcile(file: str, first: _Entry, second: _Entry) -> _Entry:
         # A list of all the files must not bring the held-out ones back into training.
         return second if first.join is not second.join and first.role == TRAIN else first
     is_one = first.join is second.join
+    tags = [e.label for e in (first, second) if isinstance(e.label, Valued)]
+    if is_one and tags and tags[0].task == Tags.task:
+        return replace(first, merged=tag_label(n for t in tags for n, has in t.values.items() if has))
     other = "" if is_one else f" of {second.join.body.where}"
     raise Error(
         f"{first.join.body.where}: {file} is {first.label!r} in line {first.line} and "
         f"{second.label!r} in line {second.line}{other}. "
         + (
-            "Give each image one label; several tags for one image are not supported yet."
+            "Give each image one label; or, if these are tags, pass --task multilabel."
             if is_one
             else "Choose one table with --labels."
         )

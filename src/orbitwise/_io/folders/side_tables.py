@@ -15,6 +15,7 @@ from orbitwise._io.tables import columns
 from orbitwise._io.tables.cells import FileIndex, is_number
 from orbitwise._io.tables.labels import NamesNoFile
 from orbitwise._io.tables.rows import read_table
+from orbitwise._io.tables.targets import Valued
 from orbitwise._io.trees import Tree, base_name, stem_of
 
 _BINARY = (".xlsx", ".parquet")
@@ -139,4 +140,7 @@ def _side_table(
     # Classes recur, unlike captions; but a small split may have only one item of each.
     is_of_split = found.role or any(part.role and file.startswith(part.top) for part in parts)
     most = max(len(labels) / 2, _FEW_CLASSES if is_of_split else 0)
+    is_valued = any(isinstance(label, Valued) for label in labels)
+    if is_valued and (settings.task or is_of_split):  # measurements do not recur either
+        return side
     return side if distinct and (side.says_labels or 1 < distinct <= most) else None

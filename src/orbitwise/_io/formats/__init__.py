@@ -1,6 +1,7 @@
 """The formats that data comes in. A new one is a file here, and an entry in ``READERS``."""
 
 from orbitwise._io.formats import (
+    annotated,
     array_files,
     arrays,
     arrow,
@@ -20,6 +21,7 @@ READERS = (
     arrow.READER,
     signals.READER,
     time_series.READER,
+    annotated.READER,
     image_folders.READER,
     arrays.READER,
     torch_datasets.READER,

@@ -17,12 +17,14 @@ from orbitwise._io.faults import Unsupported, and_more, parsing, require
 from orbitwise._io.formats.arrays import list_arrays, pad_signals
 from orbitwise._io.formats.signals import list_signals
 from orbitwise._io.images.decoding import read_images
-from orbitwise._io.labels import Labels, encode_labels
+from orbitwise._io.labels import Labels
 from orbitwise._io.listing import Decoding, Items, Listing, Reader, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TRAIN, in_order_of_use, is_set_apart, role_in, role_of
 from orbitwise._io.tables import columns
 from orbitwise._io.tables.rows import from_arrow
+from orbitwise._io.targets.annotations import Annotations
+from orbitwise._io.targets.in_memory import encode_targets
 from orbitwise._io.trees import Content, Fetched, Tree, beside, open_content, size_of
 
 _ROWS_AT_ONCE = 256
@@ -182,7 +184,7 @@ def _list(source: _Source, settings: Settings) -> Listing:
     regions = [names[i] for i in others if names[i] != item and columns.names_regions(names[i])]
     if label is None and regions:
         way_out = "Choose a column of classes with --label-column."
-        raise Unsupported.of(f"{source.name} has {regions[0]!r}", "boxes and masks", way_out)
+        raise Unsupported.of(f"{source.name} has {regions[0]!r}", way_out)
     if images:
         listing = _list_images(source, item, count)
     else:
@@ -192,7 +194,7 @@ def _list(source: _Source, settings: Settings) -> Listing:
     origin = "no labels" if label is None else f"labels from {names[label]!r}"
     return replace(
         listing,
-        labels=None if label is None else _labels(source, names[label], count),
+        labels=None if label is None else _labels(source, names[label], count, settings.task),
         columns={name: functools.partial(source.values, name) for name in plain},
         notes=(f"items from column {item!r}, {origin}", *listing.notes),
         reading="a table of Hugging Face's kind, one item to a row",
@@ -216,11 +218,11 @@ def _class_names(source: _Source, column: str) -> list[str] | None:
         return None
 
 
-def _labels(source: _Source, column: str, count: int) -> Labels:
+def _labels(source: _Source, column: str, count: int, task: str | None) -> Labels | Annotations:
     values, names = source.values(column), _class_names(source, column)
     if names:  # -1 is Hugging Face's mark for a hidden label
         values = [None if value == -1 else value for value in values]
-    return encode_labels(values, count, source.name, names)
+    return encode_targets(values, count, source.name, names, task)
 
 
 def _list_images(source: _Source, column: str, count: int) -> Listing:

@@ -14,6 +14,7 @@ from orbitwise._io.folders.classes import OWN_FOLDER, TOP_FOLDER, class_folders,
 from orbitwise._io.folders.joins import Join, join, list_joined
 from orbitwise._io.folders.numbering import name_numbers
 from orbitwise._io.folders.parts import METADATA, Part, find_parts, folders_down_to
+from orbitwise._io.formats.annotated import list_annotated
 from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TEST, TRAIN
@@ -25,18 +26,19 @@ from orbitwise._io.trees import Tree
 
 def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing:
     by_folder = table is None and settings.label_column in (OWN_FOLDER, TOP_FOLDER)
-    tree, refusal = (tree, None) if by_folder else without_masks(tree, settings.limits)
-    folder = _Folder(tree, settings)
+    plain, masks = (tree, {}) if by_folder else without_masks(tree, settings.limits)
+    folder = _Folder(plain, settings)
     listing = folder.unasked() if table is None else folder.by_table(table, None)
     if not _has_classes(listing) and table is None and not by_folder:
-        if refusal:
-            raise refusal
-        refuse_boxes(tree)
+        if annotated := list_annotated(tree, settings):
+            return annotated
+        refuse_boxes(plain)
         if unsupported := [fault for fault in folder.faults if isinstance(fault, Unsupported)]:
             raise unsupported[0]
         doubts = (f"not used: {str(fault).rstrip('.')}" for fault in folder.faults[:1])
         listing = replace(listing, notes=(*listing.notes, *doubts))
-    return replace(listing, notes=(*listing.notes, "masks left out")) if refusal else listing
+    hint = ("masks left out (--task segmentation uses them)",) if masks else ()
+    return replace(listing, notes=(*listing.notes, *hint))
 
 
 class _Folder:
@@ -83,10 +85,10 @@ class _Folder:
             # The table that was named is the one to test on.
             tests = [_ready(role, TEST, self._with_class_names(held_out, train)), *tests]
             listing = replace(train, took_label_column=True)
-        known = set(listing.labels.classes if listing.labels else ())
+        known = set(listing.classes.classes if listing.classes else ())
         for part, other in rest.items():
             other = other and self._with_class_names(other, listing)
-            if other and other.labels and set(other.labels.classes) <= known | {"-1"}:
+            if other and (not other.classes or set(other.classes.classes) <= known | {"-1"}):
                 tests.append(_ready(part.top, part.role or TEST, other))
             elif other:
                 unused = Skipped(part.top, "not in the label table")
@@ -157,7 +159,7 @@ class _Folder:
         listing = self._list_part(part, tried)
         if listing.name == self.tree.name:
             listing = replace(listing, name=self.tree.where(part.top))
-        labels, classes = listing.labels, train.labels.classes if train.labels else ()
+        labels, classes = listing.classes, train.classes.classes if train.classes else ()
         # Loaders that insist on class folders get one, with a name such as "unknown".
         is_placeholder = labels and labels.are_named and len(labels.classes) == 1
         if labels and is_placeholder and labels.classes[0] not in classes:
@@ -166,15 +168,11 @@ class _Folder:
         return self._with_class_names(listing, train)
 
     def _with_class_names(self, listing: Listing, train: Listing) -> Listing:
-        first = self.parts[0]
-        if (
-            not (train.labels and train.labels.are_named)
-            or not listing.labels
-            or listing.labels.are_named
-        ):
+        first, named, own = self.parts[0], train.classes, listing.classes
+        if not (named and named.are_named) or not own or own.are_named:
             return listing
         lists = [table.join for table in self._tables_of(first)]
-        return name_numbers(listing, train.labels.classes, lists, first.folder, self.tree)
+        return name_numbers(listing, named.classes, lists, first.folder, self.tree)
 
     def _assemble(self, listing: Listing, tests: Sequence[Split], first: Part) -> Listing:
         listing = self._with_outside(listing, [part.folder for part in self.parts])
@@ -202,8 +200,8 @@ class _Folder:
 
 def _has_classes(listing: Listing) -> bool:
     """One folder, such as ``images``, is not yet a class."""
-    labels = listing.labels
-    return labels is not None and (len(labels.classes) > 1 or not labels.are_named)
+    labels = listing.classes
+    return bool(listing.labels) and (not labels or len(labels.classes) > 1 or not labels.are_named)
 
 
 def _ready(name: str, role: str, listing: Listing) -> Split:

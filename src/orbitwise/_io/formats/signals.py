@@ -12,7 +12,6 @@ import numpy as np
 from orbitwise._core.dataset import Rows, Skipped
 from orbitwise._core.errors import Error
 from orbitwise._io.formats.arrays import list_arrays
-from orbitwise._io.labels import text_labels
 from orbitwise._io.lengths import lengths_of
 from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
@@ -22,6 +21,7 @@ from orbitwise._io.tables.cells import is_number, looks_like_file, parse_number,
 from orbitwise._io.tables.columns import find_column, plain
 from orbitwise._io.tables.labels import LabelTable
 from orbitwise._io.tables.rows import Row, Table, read_table
+from orbitwise._io.tables.targets import labels_from
 from orbitwise._io.trees import Tree, beside
 
 _FILE = r".*(\.(csv|tsv|tab|txt|xlsx|xlsm|jsonl|ndjson|json)|_train|_test)"
@@ -99,7 +99,7 @@ def list_signals(table: Table, settings: Settings) -> Listing:
         rows = kept[places].tolist()
         return replace(
             list_arrays({"x": x[places]}, name, replace(settings, layout=layout)),
-            labels=None if labels is None else text_labels([labels[i] for i in rows]),
+            labels=None if labels is None else labels_from([labels[i] for i in rows], name),
             columns=body.only(rows).columns(),
             rows=kept[places],
             notes=(*table.notes, *notes),

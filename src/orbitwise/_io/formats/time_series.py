@@ -8,15 +8,15 @@ import numpy as np
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
-from orbitwise._io.faults import Unsupported, parsing
+from orbitwise._io.faults import parsing
 from orbitwise._io.formats.arrays import list_arrays
-from orbitwise._io.labels import text_labels
 from orbitwise._io.lengths import lengths_of, padded
 from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TEST, held_out_file
 from orbitwise._io.tables.cells import tidy_names
 from orbitwise._io.tables.rows import read_text
+from orbitwise._io.tables.targets import labels_from, read_numbers
 from orbitwise._io.trees import Tree, beside
 
 _STAMPED = re.compile(r"\(([^()]*),([^(),]*)\)")
@@ -44,9 +44,8 @@ def _list_one(tree: Tree, file: str, settings: Settings) -> Listing:
     with parsing(where):
         text, notes = read_text(tree.content(file), where, settings)
     header, cases = _sections(text, where)
-    if header.get("targetlabel") == "true":
-        raise Unsupported.of(f"{where} gives each signal a number", "numbers to predict")
-    has_labels = header.get("classlabel") == "true"
+    has_numbers = header.get("targetlabel") == "true"
+    has_labels = has_numbers or header.get("classlabel") == "true"
     signals: dict[int, np.ndarray] = {}
     labels, skipped = [], []
     for row, (number, line) in enumerate(cases):
@@ -69,9 +68,10 @@ def _list_one(tree: Tree, file: str, settings: Settings) -> Listing:
     x = padded(list(signals.values()), where, settings.limits)
     listing = list_arrays({"x": x}, where, replace(settings, layout="NCL"))
     stamps = ("time stamps ignored",) if header.get("timestamps") == "true" else ()
+    cells = read_numbers({"y": labels}, where) if has_numbers else tidy_names(labels)
     return replace(
         listing,
-        labels=text_labels(tidy_names(labels)) if has_labels else None,
+        labels=labels_from(cells, where) if has_labels else None,
         rows=np.array(list(signals), np.int64),
         skipped=tuple(skipped),
         notes=(*notes, *stamps),

@@ -19,6 +19,6 @@ def flatten(task: dict[str, Any], where: str) -> list[dict[str, Any]]:
             if kind == "choices":
                 record[answer.get("from_name", "choice")] = answer["value"]["choices"]
             elif "original_width" in answer or kind.endswith("labels"):
-                raise Unsupported.of(f"{where} holds regions ({kind})", "boxes and masks")
+                raise Unsupported.of(f"{where} holds regions ({kind})")
         records.append(record)
     return records or [task["data"]]

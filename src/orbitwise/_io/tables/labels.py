@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
+from orbitwise._core.targets import Numbers, Tags
 from orbitwise._io.faults import Unsupported
 from orbitwise._io.listing import Columns
 from orbitwise._io.options import Settings
@@ -26,11 +27,12 @@ from orbitwise._io.tables.cells import (
 )
 from orbitwise._io.tables.columns import find_column, plain
 from orbitwise._io.tables.rows import Row, Table
-from orbitwise._io.tables.targets import single_classes
+from orbitwise._io.tables.targets import Valued, are_measurements, read_column, read_numbers
 
 _ROWS_TO_TRY = 500
 _NEVER_LABELS = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | {"text", "caption", "prompt"}
 _NEVER_LABELS |= columns.EXPORT_NAMES
+_FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _BOX_NUMBERS = 4
 _MOST_PIECES = 16
 
@@ -74,6 +76,8 @@ class LabelTable:
     def labels(self, settings: Settings) -> tuple[list[str], str] | None:
         """Each row's label and a note on its origin; None if no column could hold labels."""
         names = self.names
+        if several := self._named_columns(settings):
+            return self._labels_across(several, settings.task)
         others = [i for i in range(len(names)) if i != self.file_column]
         found = columns.named_label_column(names, others, settings.label_column, self.where)
         if regions := [names[i] for i in others if columns.names_regions(names[i])]:
@@ -82,7 +86,7 @@ class LabelTable:
             # One box beside each image's class leaves it a table of classes.
             if (repeats and settings.label_column is None) or (found is None and not is_flags):
                 way_out = "Choose a column of classes with --label-column."
-                raise Unsupported.of(f"{self.where} has {regions[0]!r}", "boxes and masks", way_out)
+                raise Unsupported.of(f"{self.where} has {regions[0]!r}", way_out)
         if found is None:
             group = find_column(names, settings.group_column or "")
             never = _NEVER_LABELS if any(names) else ()
@@ -91,15 +95,26 @@ class LabelTable:
             if not others:
                 return None
             if len(others) > 1 and not self._is_class_and_box(others):
-                return self._one_hot(others), "labels from one-hot columns"
+                return self._labels_across(others, settings.task)
             found = others[0]
         return self.labels_in(found, settings)
 
     def labels_in(self, index: int, settings: Settings) -> tuple[list[str], str]:
         name, asked = repr(self.names[index] or index + 1), settings.label_column is not None
         column = f"{self.where}: column {name}"
-        labels = single_classes(self.column(index), column, was_asked_for=asked)
-        return labels, f"labels from column {name}"
+        cells, title = self.column(index), self.names[index] or "y"
+        labels = read_column(cells, title, column, settings.task, was_asked_for=asked)
+        kinds = {label.task for label in labels if isinstance(label, Valued)}
+        guess = f", read as {min(kinds)} (--task changes that)" if kinds and not settings.task else ""
+        return labels, f"labels from column {name}{guess}"
+
+    def _named_columns(self, settings: Settings) -> list[int]:
+        """Those of a ``--label-column`` such as ``x,y``."""
+        wanted = settings.label_column or ""
+        if "," not in wanted or find_column(self.names, wanted) is not None:
+            return []
+        found = [find_column(self.names, name.strip()) for name in wanted.split(",")]
+        return [] if None in found else [index for index in found if index is not None]
 
     def _is_class_and_box(self, among: Sequence[int]) -> bool:
         """With no header: a name, and then the four numbers of the object's box."""
@@ -108,18 +123,26 @@ class LabelTable:
         numeric = [all(map(is_number, set(self.column(i)))) for i in among]
         return not numeric[0] and all(numeric[1:]) and not set(self.column(among[-1])) <= {"0", "1"}
 
-    def _one_hot(self, among: Sequence[int]) -> list[str]:
-        values = {i: self.column(i) for i in among}
+    def _labels_across(self, among: Sequence[int], task: str | None) -> tuple[list[str], str]:
+        """Several columns: one-hot classes, a flag for each tag, or numbers to predict."""
+        values = {i: [_FLAGS.get(cell.lower(), cell) for cell in self.column(i)] for i in among}
         flags = [i for i in among if set(values[i]) <= {"0", "1"}]
-        hot = [[i for i in flags if values[i][row] == "1"] for row in range(len(self.rows))]
-        if len(flags) == len(among) and any(len(chosen) > 1 for chosen in hot):
-            finding = f"{self.where} marks several of its columns for one item"
-            way_out = "Choose one column with --label-column."
-            raise Unsupported.of(finding, "multi-label tags", way_out)
-        if len(flags) < 2 or any(len(chosen) != 1 for chosen in hot):
-            raise columns.unclear_labels(self.where, [self.names[i] or str(i + 1) for i in among])
         names = {i: self.names[i] or str(place) for place, i in enumerate(flags)}
-        return ["" if means_unlabelled(names[i]) else names[i] for (i,) in hot]
+        hot = [[i for i in flags if values[i][row] == "1"] for row in range(len(self.rows))]
+        titles = [self.names[i] or str(i + 1) for i in among]
+        are_measured = all(are_measurements(values[i], len(hot)) for i in among)
+        if task == Numbers.task or (task is None and are_measured):
+            table = {title: self.column(i) for title, i in zip(titles, among, strict=True)}
+            return read_numbers(table, self.where), f"numbers from {', '.join(titles)}"
+        is_one_hot = len(flags) > 1 and all(len(chosen) == 1 for chosen in hot)
+        if is_one_hot and task != Tags.task:
+            found = ["" if means_unlabelled(names[i]) else names[i] for (i,) in hot]
+            return found, "labels from one-hot columns"
+        is_marked = task is None and len(flags) == len(among) and any(row[1:] for row in hot)
+        if flags and (task == Tags.task or is_marked):
+            rows = ({names[i]: int(i in chosen) for i in flags} for chosen in hot)
+            return [Valued.of(Tags.task, row) for row in rows], "a tag from each column of 0 and 1"
+        raise columns.unclear_labels(self.where, titles)
 
 
 def _role(cell: str) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from orbitwise._core.errors import Error
 from orbitwise._io.archives import check_zip
-from orbitwise._io.faults import Unsupported, parsing, reason, require
+from orbitwise._io.faults import parsing, reason, require
 from orbitwise._io.labels import as_text
 from orbitwise._io.options import Settings
 from orbitwise._io.tables import label_studio
@@ -216,8 +216,7 @@ def _records(lines: list[str], where: str) -> list[Line]:
     if strays := [number for number, record in records if not isinstance(record, dict)]:
         raise Error(f"{where}, line {strays[0]}: not an object. Write one object a line.")
     if len(records) == 1 and {"images", "annotations"} <= records[0][1].keys():
-        way_out = "Give a table with one class for each image."
-        raise Unsupported.of(f"{where} is in COCO's format", "its boxes and masks", way_out)
+        raise Error(f"{where} is in COCO's format. Give it with the folder of its images.")
     if all(label_studio.is_task(record) for _, record in records):
         records = [(n, flat) for n, task in records for flat in label_studio.flatten(task, where)]
     if len(records) == 1 and all("." in key for key in records[0][1]):

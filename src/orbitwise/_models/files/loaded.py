@@ -31,6 +31,8 @@ class Loaded:
     """Of red, green and blue in [0, 1]."""
     std: tuple[float, ...] | None = None
     blue_first: bool = False
+    task: str | None = None
+    """What it was trained for, if ``train`` wrote it."""
 
 
 class FileModel(nn.Module):

@@ -1,6 +1,7 @@
 """The model file that ``train`` writes."""
 
 import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,8 @@ from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Form
 from orbitwise._core.seeding import seeded
-from orbitwise._models.architectures import build_model
+from orbitwise._core.targets import Classes
+from orbitwise._models.architectures import build_model, with_units
 from orbitwise._models.backbones import Backbone, rebuild_backbone, with_head
 from orbitwise._models.files.loaded import Loaded
 from orbitwise._models.tensor_files import read_tensors, under, write_tensors
@@ -19,17 +21,21 @@ from orbitwise.transforms._averaging import average
 from orbitwise.transforms._grammar import parse
 
 MODEL_FILE = "model.safetensors"
-MODEL_KIND, MODEL_FORMAT = "Model", 2
+MODEL_KIND, MODEL_FORMAT = "Model", 3
+
+_ADDED = ("head.", "units.")  # the parts that follow a backbone
 
 
 def write_model(folder: Path, network: nn.Module, data: Dataset, about: dict[str, Any]) -> None:
     """``about`` holds the run's fingerprint, architecture, transform and averaging."""
     body = {**about, "shape": data.form.shape, "classes": data.classes}
-    version, weights = 1, network.state_dict()  # only a backbone needs a newer reader
+    version, weights = 1, network.state_dict()  # the oldest format that holds it
     if isinstance(backbone := getattr(network, "features", None), Backbone):
         version, body["backbone"] = 2, backbone.blueprint
-        weights = {name: value for name, value in weights.items() if name.startswith("head.")}
+        weights = {name: value for name, value in weights.items() if name.startswith(_ADDED)}
         weights |= {f"backbone.{name}": value for name, value in backbone.weights().items()}
+    if data.targets is not None:
+        version, body["task"] = 3, data.task
     write_tensors(folder / MODEL_FILE, MODEL_KIND, version, body, weights)
 
 
@@ -38,14 +44,16 @@ def read_own(file: Path, device: torch.device, architecture: nn.Module | None) -
     try:
         shape, classes, spec = tuple(body["shape"]), tuple(body["classes"]), body["transform"]
         name, averaging = body["architecture"], body["averaging"]
+        task = body.get("task", Classes.task)
         network: nn.Module
         if "backbone" in body:
             with seeded(0):
                 backbone = rebuild_backbone(
                     f"in {file}", body["backbone"], under("backbone.", weights)
                 )
-                network = with_head(backbone, len(weights["head.bias"]))
-            weights = {name: value for name, value in weights.items() if name.startswith("head.")}
+                outputs = len(weights["head.bias"])
+                network = with_units(with_head(backbone, outputs), outputs, task)
+            weights = {name: value for name, value in weights.items() if name.startswith(_ADDED)}
             weights |= backbone.state_dict(prefix="features.")
         elif architecture is not None:
             network = copy.deepcopy(architecture)
@@ -56,17 +64,18 @@ def read_own(file: Path, device: torch.device, architecture: nn.Module | None) -
             )
         else:
             with seeded(0):  # initialising must not advance the caller's generator
-                network = build_model(name, Form(shape), len(classes))
+                network = build_model(name, Form(shape), len(classes), task)
         network.load_state_dict(weights)
     except (KeyError, TypeError, RuntimeError):
         raise Error(f"{file} does not fit the architecture, or is damaged. Check both.") from None
     network = network.to(device).eval()
+    loaded = partial(Loaded, is_own=True, channels_first=True, task=task)
     if averaging is None or (spec is None and architecture is not None):
-        return Loaded(network, shape, classes, spec, is_own=True, channels_first=True)
+        return loaded(network, shape, classes, spec)
     if spec is None:
         raise Error(
             f"{file} was averaged over your own transformation, which a file cannot hold. Pass "
             "architecture= for the bare network, and average that again."
         )
     averaged, takes_views = average(network, spec, **averaging), parse(spec)._takes_views
-    return Loaded(averaged, shape, classes, spec, takes_views, is_own=True, channels_first=True)
+    return loaded(averaged, shape, classes, spec, takes_views)

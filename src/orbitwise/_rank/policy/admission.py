@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orbitwise._core.transformation import Transformation
-from orbitwise._rank.effects import estimate, harmed_classes
 from orbitwise._rank.policy.constraints import Constraints
 from orbitwise._rank.policy.decisions import Cause, Why
 from orbitwise._rank.scorer import Scorer
@@ -65,11 +64,12 @@ class Admission:
         if not self.is_usual(step):
             cause = Cause.ONLY_VARIETY if alone.verdict == "helps" else Cause.UNCLEAR
             return Why(cause, scores=(alone.mean,))
-        if harmed := harmed_classes(terms.gains(weights), scorer.labels, scorer.groups):
+        if harmed := scorer.harmed(terms.gains(weights)):
             return Why(Cause.CLASS_OBJECTS, names[harmed[0]])
-        if step.is_group and self._looks_strange(step):
+        # Text and hands face one way. Their mirror images cost a network capacity for nothing.
+        if step.is_group and scorer.looks_strange(step):
             return Why(Cause.ONE_SIDED)
-        if self.is_for_variety(step) and scorer.features:
+        if self.is_for_variety(step) and scorer.is_fine_tuning:
             return Why(Cause.SHORT_TRAINING)
         if self.is_for_variety(step) and scorer.accuracy >= SETTINGS.ceiling:
             return Why(Cause.NO_ROOM)
@@ -84,11 +84,6 @@ class Admission:
         best = max(rivals, key=scorer.score)
         fair = (s for s in rivals if scorer.lead(best, s, SETTINGS.preference).low <= 0)
         return min(fair, key=self._preference)
-
-    def _looks_strange(self, step: Transformation) -> bool:
-        """Text and hands face one way. Their mirror images cost a network capacity for nothing."""
-        strangeness = self.scorer.patches.strangeness(self.scorer.orbit(step))
-        return estimate(strangeness, self.scorer.groups, SETTINGS.strange).low > 0
 
     def _preference(self, step: Transformation) -> tuple[bool, int, bool, float]:
         family, data = family_of(step), self.scorer.data

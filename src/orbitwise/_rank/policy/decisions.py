@@ -35,6 +35,7 @@ class Cause(enum.Enum):
     RIVAL = "{other} does the same job about as well, or better"
     BEATEN = "a whole recipe, and the policy does better ({1} against {0})"
     NOT_TRIED = "the policy is long enough without it"
+    NO_TIME = "the budget ran out before it was tried with the other steps"
 
     @property
     def key(self) -> str:

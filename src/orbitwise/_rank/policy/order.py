@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import Dihedral, poses
-from orbitwise.transforms._family import Stage
+from orbitwise.transforms._family import Habit, Stage
 from orbitwise.transforms._grammar import parse, product
 from orbitwise.transforms._products import leaves
 from orbitwise.transforms._registry import FAMILIES, WHOLE_SQUARE
@@ -13,10 +13,22 @@ from orbitwise.transforms._steps import family_of
 
 def in_order(steps: Sequence[Transformation]) -> Transformation:
     flat = [leaf for step in steps for leaf in leaves(step)]
-    square = [leaf for leaf in flat if isinstance(leaf, Dihedral)]
+    square = [leaf for leaf in flat if isinstance(leaf, Dihedral) and not leaf._needs_labels]
     if len(square) > 1 and len(poses(square)) == 8:
         flat = [parse(WHOLE_SQUARE.name), *(leaf for leaf in flat if leaf not in square)]
     return product(*sorted(flat, key=_place))
+
+
+def by_priority(candidates: Sequence[Transformation]) -> list[Transformation]:
+    """The baseline, the usual steps, and then the others: rare ones and whole recipes last."""
+
+    def priority(step: Transformation) -> tuple[bool, bool, bool]:
+        family = family_of(step)
+        if family is None or family.stage is Stage.RECIPE:
+            return False, True, True
+        return family.is_rare, family.habit is not Habit.ALWAYS, False
+
+    return [candidates[0], *sorted(candidates[1:], key=priority)]
 
 
 def _place(step: Transformation) -> tuple[Stage, int]:

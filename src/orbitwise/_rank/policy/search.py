@@ -16,6 +16,7 @@ from orbitwise.transforms._products import leaves
 from orbitwise.transforms._steps import family_of, step_of
 
 _ONE_ERROR = 0.68
+_ROUNDS_FOR_A_TRIAL = 3  # and then for the score of the whole
 
 
 class PolicySearch:
@@ -31,6 +32,7 @@ class PolicySearch:
         self.steps: dict[Transformation, Why] = dict.fromkeys(self.required, Why(Cause.REQUIRED))
         self.left_out: dict[Transformation, Why] = {}
         self.trials = 0
+        self._ahead: list[list[Transformation]] = []
 
     def run(self, candidates: Sequence[Transformation], stock: Sequence[Transformation]) -> None:
         """``stock`` are those of the candidates that compete with the whole policy."""
@@ -43,9 +45,11 @@ class PolicySearch:
         variety = [step for step in chosen if admission.is_for_variety(step)]
         ranked = sorted((step for step in chosen if step not in variety), key=self._turn)
         with progress("Combining", len(ranked)) as advance:
-            for step in ranked:
+            for turn, step in enumerate(ranked):
+                self._ahead = [[later] for later in ranked[turn + 1 :]] + [self._halved(variety)]
                 self._try(step, room=SETTINGS.most_steps - len(variety))
                 advance(1)
+        self._ahead = []
         self._add_variety(variety)
         self._weigh_stock([step for step in admitted if step in stock])
 
@@ -75,6 +79,8 @@ class PolicySearch:
             self._include_unless_it_lowers({step: Why(cause, scores=(self.scorer.score(step),))})
         elif not step.is_group and (len(self.steps) >= room or self.trials >= SETTINGS.most_trials):
             self.left_out[step] = Why(Cause.NOT_TRIED)
+        elif not self.scorer.has_time(_ROUNDS_FOR_A_TRIAL):
+            self.left_out[step] = Why(Cause.NO_TIME)
         else:
             self.trials += not step.is_group
             change, scores = self._change([step], _ONE_ERROR)
@@ -103,19 +109,20 @@ class PolicySearch:
     def _add_variety(self, steps: Sequence[Transformation]) -> None:
         """For half of the items, so that the others stay as the test items are."""
         extra = {}
-        for step in steps:
-            parsed = step_of(step)
-            assert parsed is not None
+        for step, occasional in zip(steps, self._halved(steps), strict=True):
             if why := self._conflict(step):
                 self.left_out[step] = why
                 continue
-            occasional = parsed.with_chance(SETTINGS.chance).build()
             self.left_out[step] = Why(Cause.HALVED, occasional.spec)
             extra[occasional] = Why(Cause.VARIETY, scores=(self.scorer.score(step),))
         self._include_unless_it_lowers(extra)
 
+    @staticmethod
+    def _halved(steps: Sequence[Transformation]) -> list[Transformation]:
+        return [step.with_chance(SETTINGS.chance).build() for step in filter(None, map(step_of, steps))]
+
     def _include_unless_it_lowers(self, extra: dict[Transformation, Why]) -> None:
-        if not self.steps or not extra:
+        if not self.steps or not extra or not self.scorer.has_time(_ROUNDS_FOR_A_TRIAL):
             self.steps |= extra
             return
         change, scores = self._change(list(extra), SETTINGS.objection)
@@ -131,8 +138,22 @@ class PolicySearch:
     ) -> tuple[Estimate, tuple[float, ...]]:
         """What these steps add to the whole, and its scores without and with them."""
         before, after = in_order(list(self.steps)), in_order([*self.steps, *extra])
+        self._score_ahead(before, after, extra)
         scores = tuple(self.scorer.score(whole, as_whole=True) for whole in (before, after))
         return self.scorer.lead(after, before, confidence, as_whole=True), scores
+
+    def _score_ahead(
+        self, before: Transformation, after: Transformation, extra: Sequence[Transformation]
+    ) -> None:
+        """Workers that would be idle measure the likeliest next trials. No decision reads those."""
+        scorer = self.scorer
+        wanted = [whole for whole in (before, after) if not scorer.is_scored(whole, as_whole=True)]
+        is_usual = all(step.is_group or self.admission.is_usual(step) for step in extra)
+        likely = [*self.steps, *extra] if is_usual else list(self.steps)
+        for later in self._ahead if wanted else ():
+            if len(wanted) < scorer.width and later and not _is_implied(later[0], likely):
+                wanted.append(in_order([*likely, *later]))
+        scorer.score_all(wanted, as_whole=True)
 
     def _weigh_stock(self, recipes: Sequence[Transformation]) -> None:
         """A recipe that everyone knows wins a tie."""

@@ -4,13 +4,15 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orbitwise._core.executor import Executor
 from orbitwise._core.result import Record
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank.scorer import Scorer
 from orbitwise._rank.settings import SETTINGS
+from orbitwise.transforms._family import Habit
 from orbitwise.transforms._grammar import parse
-from orbitwise.transforms._steps import step_of, strength_of
+from orbitwise.transforms._steps import family_of, step_of, strength_of
+
+_ROUNDS_FOR_THE_POLICY = 7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,10 +38,12 @@ class Sweep(Record):
     """The strongest strength tried that is safe, with all below it."""
 
 
-def sweep_all(
-    scorer: Scorer, candidates: Sequence[Transformation], executor: Executor = None
-) -> list[Sweep]:
-    """Each family that a candidate belongs to, with that candidate's options kept."""
+def sweep_all(scorer: Scorer, candidates: Sequence[Transformation], *, whole: bool) -> list[Sweep]:
+    """Each family that a candidate belongs to, with that candidate's options kept.
+
+    A ``whole`` sweep climbs from the weakest strength until the score is negative. Any other
+    starts at the candidates' own, and tries only what could change the policy.
+    """
     shape = scorer.data.form.shape
     families: dict[str, dict[float, Transformation]] = {}
     for candidate in candidates:
@@ -48,16 +52,40 @@ def sweep_all(
             usual = {strength_of(t, shape): t for t in given.each(given.family.sweep, scorer.data)}
             families.setdefault(given.name, usual)[strength_of(candidate, shape)] = candidate
     confidence = scorer.confidence_among(candidates)  # so that a sweep agrees with the ranking
-    waiting = {family: sorted(strengths.items()) for family, strengths in families.items()}
-    points: dict[str, list[SweepPoint]] = {family: [] for family in families}
-    while waiting:  # all families climb together, and each stops once its score is negative
-        climbing = {family: strengths.pop(0) for family, strengths in waiting.items()}
-        scorer.score_all([step for _, step in climbing.values()], executor)
-        for family, (strength, step) in climbing.items():
-            points[family].append(_point(scorer, step, strength, confidence))
-            if not waiting[family] or points[family][-1].score < -SETTINGS.negligible:
-                del waiting[family]
-    return [_summarise(family, found) for family, found in points.items()]
+    ladders = {family: sorted(strengths.items()) for family, strengths in families.items()}
+    choose = _climb if whole else _neighbours
+    while scorer.has_time(_ROUNDS_FOR_THE_POLICY) and (
+        wanted := [s for ladder in ladders.values() for s in choose(scorer, [t for _, t in ladder])]
+    ):
+        scorer.score_all(wanted[: scorer.width] if scorer.clock.is_set else wanted)
+    sweeps = []
+    for family, ladder in ladders.items():
+        tried = [(strength, step) for strength, step in ladder if scorer.is_scored(step)]
+        sweeps.append(_summarise(family, [_point(scorer, s, at, confidence) for at, s in tried]))
+    return sweeps
+
+
+def _climb(scorer: Scorer, ladder: Sequence[Transformation]) -> list[Transformation]:
+    for step in ladder:
+        if not scorer.is_scored(step):
+            return [step]
+        if scorer.score(step) < -SETTINGS.negligible:
+            break
+    return []
+
+
+def _neighbours(scorer: Scorer, ladder: Sequence[Transformation]) -> list[Transformation]:
+    """A stronger step while the measured gain grows, and a weaker one below a loss."""
+    places = [at for at, step in enumerate(ladder) if scorer.is_scored(step)]
+    measured = scorer.weights._replace(variety=0)
+    gains = [float(scorer.terms(ladder[at]).gains(measured).mean()) for at in places]
+    family = family_of(ladder[0])
+    wanted = []
+    if gains[0] < -SETTINGS.negligible / 2 or (family and family.habit is Habit.ALWAYS):
+        wanted += ladder[: places[0]][-1:]
+    if gains[-1] > SETTINGS.negligible and gains[-1] == max(gains):
+        wanted += ladder[places[-1] + 1 :][:1]
+    return wanted
 
 
 def _point(scorer: Scorer, step: Transformation, strength: float, confidence: float) -> SweepPoint:

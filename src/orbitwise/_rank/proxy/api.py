@@ -1,146 +1,167 @@
-"""What a proxy model gains on left-out items, once it is trained with a transformation."""
+"""What a proxy model gains on left-out examples, once it is trained with a transformation."""
 
 import copy
+import itertools
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy import optimize
 from torch import Tensor
-from torch.nn import functional
 
-from orbitwise._core.dataset import Dataset
-from orbitwise._core.errors import Error
 from orbitwise._core.orbit import Orbit
 from orbitwise._rank.effects import Outcome
-from orbitwise._rank.proxy.features import PatchFeatures
-from orbitwise._rank.proxy.kernel import FeatureKernel, Features
-from orbitwise._rank.proxy.model import EXACT_ITEMS, UNSEEN, Gram, KernelModel
+from orbitwise._rank.proxy import model
+from orbitwise._rank.proxy.examples import Features
+from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
+from orbitwise._rank.proxy.model import CLEAN, Fitted, Gram, KernelModel
+from orbitwise._rank.proxy.rows import Rows
+from orbitwise._rank.proxy.tasks import Task
+from orbitwise._rank.settings import SETTINGS
+from orbitwise.transforms._discrete import Dihedral, Pose
 
-_MOST_ROWS = 3000  # the solve is cubic in them
+VIEWS = (0, 1)
+"""The row that holds the mean of an example's other views."""
+
+_FITTING_EXAMPLES, _PILOT_EXAMPLES = 2000, 32
 
 
 class Proxy:
     """One set of features, and the models that are fitted on them."""
 
-    def __init__(
-        self,
-        data: Dataset,
-        groups: np.ndarray,
-        seed: int,
-        device: torch.device,
-        features: Features | None = None,
-        weights: np.ndarray | None = None,
-    ) -> None:
-        assert data.y is not None
-        self.labels = data.y
-        self.weights = torch.from_numpy(np.ones(len(data)) if weights is None else weights)
-        self.one_hot = functional.one_hot(data.y, len(data.classes)).double()
-        self.kernel = FeatureKernel(features or PatchFeatures(data, seed, device), data)
-        targets = (self.one_hot - self.one_hot.mean(0)).to(device)
-        own_groups = torch.from_numpy(groups).to(device)
-        self.model = KernelModel(self.kernel, targets, self.weights.float(), own_groups)
+    def __init__(self, task: Task, groups: np.ndarray, features: Features) -> None:
+        self.examples, self.objective, self.features = task.examples, task.objective, features
+        batches, first = self.examples.clean(features), []
+        while sum(map(len, first)) < _FITTING_EXAMPLES and (more := next(batches, None)) is not None:
+            first.append(more)
+        self.kernel = FeatureKernel(torch.cat(first))
+        self.groups = torch.from_numpy(groups).to(first[0].device)
+        self._start(itertools.chain(first, batches))
         self._baselines: dict[int, Tensor] = {}
         self.plain = self._outcome(None, 1)
-        self._likeness = float(self.model.plain.blocks.mean())
+        self._unlikeness = max(1 - float(self.model.among_clean.mean()), 1e-6)
 
-    def outcomes(
-        self, orbit: Orbit, *, with_shift: bool
-    ) -> tuple[Outcome, Outcome, np.ndarray, float]:
-        """The augmented and the invariant model's outcomes, the shift's cost, and the spread.
+    def with_features(self, features: Features) -> "Proxy":
+        """The same kernel and baselines, on features that training has changed."""
+        if features is self.features:
+            return self
+        changed = copy.copy(self)
+        changed.features = features
+        changed._start(self.examples.clean(features))
+        changed._plain_model = self._plain_model
+        return changed
 
-        The augmented model is fitted on the item and the mean of its views. A network under a
-        continuous step meets the views alone, and the shift's cost is what it loses by that.
-        """
-        gram, views = self.model.gram(orbit), orbit.size
-        invariant = gram.mixed([1 / views, 1 - 1 / views])
-        augmented = self._outcome(self.model.predict(gram, [1, views - 1]), views)
-        own = 1 / views if orbit.whole else 0
-        # With half of its rows unchanged, a network is as well off as the augmented model.
-        unseen = max(0, 1 - 2 * (own + (1 - own) * gram.unchanged))
-        shift = np.zeros(len(self.labels))
-        if unseen and with_shift:
-            alone = self.model.predict(gram.mixed([1, 0], [own, 1 - own]), [UNSEEN, views])
-            shift = unseen * (self._outcome(alone, views).gains - augmented.gains)
-        averaged = self._outcome(self.model.predict(invariant, [views]), views)
-        return augmented, averaged, shift, self._spread(invariant, orbit)
+    def gram(self, orbit: Orbit, *, parts: int = 1, centres: int | None = None) -> Gram:
+        """The other views are dealt out to ``parts`` rows. Without ``centres``, it is exact."""
+        count = len(self.groups)
+        step = count if self.model.is_exact else model.ITEMS_AT_ONCE
+        runs = (range(at, min(at + step, count)) for at in range(0, count, step))
+        rows = [self._rows(orbit, run, parts, centres or orbit.size) for run in runs]
+        return self.model.gram(Rows.join(rows))
 
-    def trained_on_views(self, orbit: Orbit, features: Features) -> Outcome:
-        """The outcome of fitting just what a network would meet.
+    def pilot_spread(self, orbit: Orbit) -> float:
+        """:meth:`spread`, from a few examples."""
+        few = range(min(len(self.groups), _PILOT_EXAMPLES))
+        return self.spread(self._rows(orbit, few, 1, 1), orbit)
 
-        ``features`` are this proxy's, as they are once those views have passed through them.
-        """
-        model = self.model
-        if features is not self.kernel.features:
-            kernel = copy.copy(self.kernel)
-            kernel.features = features
-            model = KernelModel(kernel, model.targets, model.weights, model.groups)
-        others = orbit.size - 1
-        parts = max(1, min(others, _MOST_ROWS // model.n - 1))
-        counts = [len(range(part, others, parts)) for part in range(parts)]
-        scores = model.predict(model.gram(orbit, parts), [float(orbit.whole) or UNSEEN, *counts])
-        return self._outcome(scores, others + orbit.whole)
+    def spread(self, rows: Rows, orbit: Orbit) -> float:
+        """How unlike each other an example's views are, where 1 is as unlike as two examples."""
+        mean = torch.tensor(_mean_of(orbit.size)).to(rows.own)
+        unbiased = 1 if orbit.whole else orbit.size / (orbit.size - 1)
+        return min(1, unbiased * (1 - float((mean @ rows.own @ mean).mean())) / self._unlikeness)
 
-    def strangeness(self, orbit: Orbit) -> np.ndarray:
-        """Per item, how much less its views resemble the other items than it does itself."""
-        blocks = self.model.gram(orbit).blocks
-        return (blocks[0, :, 0] - blocks[1, :, 0]).fill_diagonal_(0).mean(1).double().cpu().numpy()
+    def augmented(self, gram: Gram, views: int, mirrored: Tensor | None = None) -> Outcome:
+        """Fitted on the example and on the mean of its views, whose targets may be ``mirrored``."""
+        targets = self.objective.targets
+        others = Fitted(VIEWS, views - 1, targets if mirrored is None else mirrored)
+        return self._outcome(gram.predict([Fitted(CLEAN, 1, targets), others]), views)
 
-    def log_evidence(self, orbit: Orbit) -> tuple[float, float]:
-        """Fit and complexity of the invariant kernel's Gaussian process on one-hot labels.
+    def averaged(self, gram: Gram, views: int, mirrored: Tensor | None = None) -> Outcome:
+        """Averaged over all views. What the mirroring changes is averaged with opposite signs."""
+        targets = self.objective.targets
+        if mirrored is None:
+            return self._outcome(gram.predict([Fitted(_mean_of(views), views, targets)]), views)
+        even, odd = (targets + mirrored) / 2, (targets - mirrored) / 2
+        level = even.mean(0)
+        scores = level + gram.predict([Fitted((0.5, 0.5), views, even - level)])
+        return self._outcome(scores + gram.predict([Fitted((0.5, -0.5), views, odd)]), views)
 
-        Their difference is the exact log evidence, at the best scale and noise.
-        """
-        n, classes = self.one_hot.shape
-        if n > EXACT_ITEMS:
-            raise Error(
-                f"The kernel's evidence takes at most {EXACT_ITEMS} items. Lower --samples."
-            )
-        values, axes = torch.linalg.eigh(self.invariant_kernel(orbit).double().cpu())
-        energy = (axes.T @ (self.one_hot - self.one_hot.mean(0))).square().sum(1)
+    def on_views_alone(self, gram: Gram, views: int, own: float) -> Outcome:
+        """Fitted on views, of which the example itself is the share ``own``. Tested on it clean."""
+        row = Fitted((own, 1 - own), views, self.objective.targets)
+        return self._outcome(gram.predict([row], at=CLEAN), views)
 
-        def parts(log_ratio: float) -> tuple[float, float]:
-            spread = 1 + values.clamp(min=0) * math.exp(log_ratio)  # signal over noise, plus one
-            noise = float((energy / spread).sum()) / (n * classes)
-            fit = -n * classes * (1 + math.log(2 * math.pi * noise)) / 2
-            return fit, classes * float(spread.log().sum()) / 2
+    def on_each_view(self, gram: Gram, orbit: Orbit) -> Outcome:
+        """Fitted on just what a network would meet, with a row for each part of the views."""
+        targets, others, parts = self.objective.targets, orbit.size - 1, len(gram.rows.centres) - 1
+        rows = [Fitted(CLEAN, 1, targets)] * orbit.whole
+        for part in range(parts):
+            rows.append(Fitted((*[0] * (1 + part), 1), len(range(part, others, parts)), targets))
+        return self._outcome(gram.predict(rows, at=CLEAN), others + orbit.whole)
 
-        def cost(log_ratio: float) -> float:
-            fit, complexity = parts(log_ratio)
-            return complexity - fit
+    def unaugmented(self, gram: Gram) -> tuple[Tensor, Tensor]:
+        """A cleanly trained model's left-out scores: for the examples, and for their views."""
+        rows = [Fitted(CLEAN, 1, self.objective.targets)]
+        return gram.predict(rows), gram.predict(rows, at=VIEWS)
 
-        return parts(optimize.minimize_scalar(cost, bounds=(-8, 8), method="bounded").x)
+    def strangeness(self, gram: Gram) -> np.ndarray:
+        """Per example, how much less its views resemble the other examples than it does itself."""
+        less = gram.between(CLEAN, CLEAN) - gram.between(VIEWS, CLEAN)
+        return less.fill_diagonal_(0).mean(1).double().cpu().numpy()
 
     def invariant_kernel(self, orbit: Orbit) -> Tensor:
-        """The kernel averaged over both items' views: Lyle's averaging."""
-        mean = [1 / orbit.size, 1 - 1 / orbit.size]
-        gram = self.model.plain if orbit.size == 1 else self.model.gram(orbit).mixed(mean)
-        return gram.blocks[0, :, 0]
+        """The kernel averaged over both examples' views: Lyle's averaging."""
+        if orbit.size == 1:
+            return self.model.among_clean
+        return self.gram(orbit).between(_mean_of(orbit.size), _mean_of(orbit.size))
 
-    def _spread(self, mean: Gram, orbit: Orbit) -> float:
-        """How unlike each other an item's views are, where 1 is as unlike as two items."""
-        unbiased = 1 if orbit.whole else orbit.size / (orbit.size - 1)
-        return min(1, unbiased * (1 - float(mean.own.mean())) / max(1 - self._likeness, 1e-6))
+    def _start(self, clean: Iterator[Tensor]) -> None:
+        codes = Codes.join(Codes.of(self.kernel.rounded(batch)) for batch in clean)
+        self.model = KernelModel(self.kernel, codes, self.objective.weights, self.groups)
+        self._plain_model = self.model
+        self._poses: dict[Pose, Tensor] = {}
+
+    def _rows(self, orbit: Orbit, run: range, parts: int, centres: int) -> Rows:
+        family = orbit.transformation
+        if isinstance(family, Dihedral) and orbit.whole and len(run) == len(self.groups):
+            views = torch.cat([self._pose(orbit, pose) for pose in family.elements[1:]], 1)
+        else:
+            views = self._encode(orbit, run)
+        clean = self.model.clean[run.start : run.stop]
+        return Rows.of(clean, views, self.kernel.rate, parts, centres)
+
+    def _pose(self, orbit: Orbit, pose: Pose) -> Tensor:
+        """Flips and quarter turns recur in several groups, and are encoded once."""
+        if pose not in self._poses:
+            single = Dihedral(((False, 0), pose))
+            alone = replace(orbit, transformation=single, size=2, grid=single.grid(()))
+            self._poses[pose] = self._encode(alone, range(len(self.groups)))
+        return self._poses[pose]
+
+    def _encode(self, orbit: Orbit, run: range) -> Tensor:
+        def rounded(*batch: object) -> Tensor:
+            return self.kernel.rounded(self.features(*batch))
+
+        return torch.cat(list(self.examples.views(rounded, orbit, run)))
 
     def _outcome(self, scores: Tensor | None, views: int) -> Outcome:
-        """Against the same model with that many views all equal to the item."""
+        """Against the same model with that many views all equal to the example."""
+        objective = self.objective
         if views not in self._baselines:
-            self._baselines[views] = self._calibrate(self.model.predict(self.model.plain, [views]))
+            plain = self._plain_model.gram().predict([Fitted(CLEAN, views, objective.targets)])
+            self._baselines[views] = objective.calibrated(plain)
         before = self._baselines[views]
-        after = before if scores is None else self._calibrate(scores)
-        gains = self.weights * (self._brier(before) - self._brier(after))
+        after = before if scores is None else objective.calibrated(scores)
+        gains = objective.losses(before) - objective.losses(after)
         return Outcome(gains.numpy(), after.float().numpy(), before.float().numpy())
 
-    def _calibrate(self, scores: Tensor) -> Tensor:
-        """Probabilities at the likeliest temperature, with no head start for large classes."""
-        scores = scores + ((1 - self.weights[:, None]) * scores).mean(0)
 
-        def loss(sharpness: float) -> float:
-            losses = functional.cross_entropy(sharpness * scores, self.labels, reduction="none")
-            return float(self.weights @ losses)
+def centres_for(examples: int, spread: float) -> int:
+    """As many as the budget allows for views that lie far apart, and fewer for others."""
+    most = max(2, SETTINGS.centre_budget // examples)
+    return max(1, math.ceil(most * min(1, spread / SETTINGS.wide_spread)))
 
-        best = optimize.minimize_scalar(loss, bounds=(0, 100), method="bounded")
-        return (best.x * scores).softmax(1)
 
-    def _brier(self, probabilities: Tensor) -> Tensor:
-        return (probabilities - self.one_hot).square().sum(1)
+def _mean_of(views: int) -> tuple[float, float]:
+    return 1 / views, 1 - 1 / views

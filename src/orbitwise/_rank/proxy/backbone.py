@@ -12,14 +12,20 @@ from torch.nn import functional
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from orbitwise._core.dataset import Dataset, first_views, keys_of
+from orbitwise._core.device import has_fast_bfloat16
 from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
-from orbitwise._core.modules import in_mode, output_tensor
+from orbitwise._core.modules import output_tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._models.backbones import Backbone, load_backbone
+from orbitwise._rank.proxy.examples import Places
+from orbitwise._rank.proxy.features import around
 from orbitwise._rank.settings import SETTINGS
+from orbitwise.transforms._discrete import Dihedral
 
 _LEAST_SIDE = 56  # below it, the last feature map is a single cell
+_TRIAL_ITEMS = 16
+_MOST_ROUNDING = 0.01  # of the features' variance
 
 
 def open_features(source: Any, device: torch.device) -> Any:
@@ -41,14 +47,19 @@ class NetworkFeatures:
             raise Error("--features needs grey or colour images, not standardised. Drop the flag.")
         own = next(network.parameters(), None) if isinstance(network, nn.Module) else None
         self.home = torch.device("cpu") if own is None else own.device
-        self.network, self.data, self.device = network, data, device
+        self.network = copy.deepcopy(network).eval() if isinstance(network, nn.Module) else network
+        self.data, self.device, self.bfloat16 = data, device, False
+        if isinstance(network, Backbone) and has_fast_bfloat16(self.home):
+            self.bfloat16 = self._agrees_in_bfloat16(first_views(data)[:_TRIAL_ITEMS])
         self._adapt(first_views(data)[: SETTINGS.normalising_items])
         # Each stage gets the same say in the kernel.
         stages = self._stages(first_views(data)[: SETTINGS.normalising_items])
         self.scales = [(stage.var(0, correction=0).sum() + 1e-20).rsqrt() for stage in stages]
 
-    def __call__(self, x: Tensor) -> Tensor:
-        stages = zip(self._stages(x), self.scales, strict=True)
+    def __call__(self, x: Tensor, places: Places | None = None) -> Tensor:
+        if places is not None and not isinstance(self.network, Backbone):
+            raise Error("Masks and boxes need feature maps. Give features= a backbone's name.")
+        stages = zip(self._stages(x, places), self.scales, strict=True)
         return torch.cat([stage * scale for stage, scale in stages], dim=1)
 
     def after(self, orbit: Orbit) -> NetworkFeatures:
@@ -56,8 +67,8 @@ class NetworkFeatures:
 
         Clean test items then pass through statistics that may not suit them at all.
         """
-        if not _normalisers(self.network):
-            return self
+        if not _normalisers(self.network) or isinstance(orbit.transformation, Dihedral):
+            return self  # flips and quarter turns hardly move the statistics
         few = slice(SETTINGS.normalising_items)
         views = list(orbit.views(self.data.x[few], keys_of(self.data)[few], torch.float32))
         met = [to_float(view) for view in views[not orbit.whole :]]
@@ -68,7 +79,8 @@ class NetworkFeatures:
     def _adapt(self, x: Tensor) -> None:
         if not _normalisers(self.network):
             return
-        self.network = copy.deepcopy(self.network).eval()
+        shared = {id(parameter): parameter for parameter in self.network.parameters()}
+        self.network = copy.deepcopy(self.network, shared)
         for layer in _normalisers(self.network):
             layer.reset_running_stats()
             layer.train().momentum = None
@@ -76,29 +88,41 @@ class NetworkFeatures:
             self._run(batch)
         self.network.eval()
 
-    def _stages(self, x: Tensor) -> list[Tensor]:
-        with in_mode(self.network, training=False):
-            found = self._run(x)
-        if any(stage.shape[:1] != x.shape[:1] or not stage.isfinite().all() for stage in found):
+    def _stages(self, x: Tensor, places: Places | None = None) -> list[Tensor]:
+        """The network is in evaluation mode: it is our own copy."""
+        found = self._run(x, places)
+        count = len(x) if places is None else len(places.owners)
+        if any(stage.shape[:1] != (count,) or not stage.isfinite().all() for stage in found):
             raise Error("The feature model must return finite features, a row for each item.")
-        return [stage.reshape(len(x), -1).to(self.device, torch.float32) for stage in found]
+        return [stage.reshape(count, -1).to(self.device, torch.float32) for stage in found]
 
     @torch.no_grad()
-    def _run(self, x: Tensor) -> list[Tensor]:
+    def _run(self, x: Tensor, places: Places | None = None) -> list[Tensor]:
         batch = to_float(x.to(self.home)).to(torch.float32, copy=True)
         try:
             if not isinstance(self.network, Backbone):
                 return [output_tensor(self.network(batch))]
             if (zoom := _LEAST_SIDE / min(batch.shape[-2:])) > 1:
                 batch = functional.interpolate(batch, scale_factor=zoom, mode="bilinear")
-            maps = self.network.stages(batch.contiguous(memory_format=torch.channels_last))
+            with torch.autocast(self.home.type, torch.bfloat16, enabled=self.bfloat16):
+                maps = self.network.stages(batch.contiguous(memory_format=torch.channels_last))
         except RuntimeError as error:
             raise Error(
                 f"The feature model fails on a batch of shape {tuple(x.shape)}: {error}. "
                 "Check --size."
             ) from error
-        pooled = (functional.adaptive_avg_pool2d(m, SETTINGS.backbone_cells) for m in maps)
-        return [cells.abs().sqrt().copysign(cells) for cells in pooled]  # tames outlying channels
+        if places is None:
+            cells = [functional.adaptive_avg_pool2d(m.float(), SETTINGS.backbone_cells) for m in maps]
+        else:
+            cells = [around(m.float(), places) for m in maps]
+        return [each.abs().sqrt().copysign(each) for each in cells]  # tames outlying channels
+
+    def _agrees_in_bfloat16(self, x: Tensor) -> bool:
+        """Whether it moves the features far less than the items differ from each other."""
+        exact = torch.cat(self._stages(x), 1)
+        self.bfloat16 = True
+        error = (torch.cat(self._stages(x), 1) - exact).square().mean()
+        return bool(error <= _MOST_ROUNDING * exact.var(0, correction=0).mean())
 
 
 def _normalisers(network: Any) -> list[_BatchNorm]:

@@ -1,6 +1,6 @@
 """Convolutional features whose filters are whitened patches of the data. Nothing is learned."""
 
-from collections.abc import Callable
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +12,7 @@ from torch.nn import functional
 from orbitwise._core.dataset import Dataset, first_views, keys_of, subset
 from orbitwise._core.form import to_float
 from orbitwise._core.randomness import uniforms
+from orbitwise._rank.proxy.examples import Features, Places
 from orbitwise._rank.settings import SETTINGS
 
 _SOURCE_ITEMS, _SOURCE_PATCHES = 300, 40_000
@@ -21,7 +22,9 @@ _PATCH_STREAM = -4
 class PatchFeatures:
     """Blur, filter, threshold, pool, square root. A signal counts as an image one pixel high."""
 
-    def __init__(self, data: Dataset, seed: int, device: torch.device) -> None:
+    def __init__(
+        self, data: Dataset, seed: int, device: torch.device, filters: int | None = None
+    ) -> None:
         luck = uniforms(keys_of(data), seed, _PATCH_STREAM, 1)[:, 0]
         chosen = first_views(data)[np.argsort(luck, kind="stable")[:_SOURCE_ITEMS]]
         x = to_float(_as_images(chosen)).float()
@@ -33,19 +36,21 @@ class PatchFeatures:
         self.level = x.mean()  # taken off first, so that float32 copes with any offset
 
         generator = torch.Generator().manual_seed(seed % 2**63)
-        weight, bias = _whitened_filters(self._patches(x, generator), generator)
+        weight, bias = _whitened_filters(
+            self._patches(x, generator), filters or SETTINGS.filters, generator
+        )
         weight = torch.cat((weight, -weight)).reshape(-1, x.shape[1], *self.patch).float()
         self.weight = weight.to(device).contiguous(memory_format=torch.channels_last)
         self.bias = (torch.cat((bias, -bias)) - SETTINGS.threshold).float().to(device)
 
     def __call__(self, x: Tensor) -> Tensor:
+        pooled = functional.adaptive_avg_pool2d(self.responses(x), (self.cells[0], self.cells[1]))
+        return _root(pooled.permute(0, 2, 3, 1).flatten(1))
+
+    def responses(self, x: Tensor) -> Tensor:
         images = self._prepared(to_float(_as_images(x).to(self.weight.device)).float())
         images = images.contiguous(memory_format=torch.channels_last)
-        response = functional.conv2d(images, self.weight, self.bias, self.stride).relu_()
-        pooled = functional.adaptive_avg_pool2d(response, (self.cells[0], self.cells[1]))
-        return (
-            pooled.permute(0, 2, 3, 1).flatten(1).clamp_(min=1e-12).sqrt_()
-        )  # √0 takes a slow path
+        return functional.conv2d(images, self.weight, self.bias, self.stride).relu_()
 
     def _prepared(self, x: Tensor) -> Tensor:
         """Padded and slightly blurred, so that interpolated views look like clean ones."""
@@ -63,32 +68,79 @@ class PatchFeatures:
         return windows[item, :, top, left].flatten(1).double()
 
 
-def shrunk_patch_features(
-    data: Dataset, seed: int, device: torch.device
-) -> Callable[[Tensor], Tensor]:
-    """For images at a backbone's size, in which a patch would see nothing but texture."""
+class LocalFeatures:
+    """What lies round a point, at three scales: patch responses and colours, each on a 3×3 grid.
+
+    Beyond the border there is nothing. That tells a point's place, as padding tells a network.
+    """
+
+    def __init__(self, data: Dataset, seed: int, device: torch.device) -> None:
+        self.patches = PatchFeatures(data, seed, device)
+        few = first_views(data)[:_SOURCE_ITEMS]
+        self.deviation, self.mean = torch.std_mean(to_float(few).float().to(device), (0, 2, 3))
+        self.colour_weight = math.sqrt(len(self.patches.weight) / few.shape[1]) * SETTINGS.colour
+
+    def __call__(self, x: Tensor, places: Places) -> Tensor:
+        responses, found = self.patches.responses(x), []
+        colours = to_float(x.to(responses.device)).float().permute(0, 2, 3, 1)
+        colours = ((colours - self.mean) / (self.deviation + 1e-12)).permute(0, 3, 1, 2)
+        for level, (window, say) in enumerate(SETTINGS.windows):
+            sides = [max(1, round(side / window)) for side in x.shape[-2:]]
+            if level or self.patches.stride != [2, 2]:
+                responses = functional.adaptive_avg_pool2d(responses, (sides[0], sides[1]))
+            colours = functional.adaptive_avg_pool2d(colours, (sides[0], sides[1]))
+            found.append(say * _root(around(responses, places)))
+            found.append(say * self.colour_weight * around(colours, places))
+        return torch.cat(found, 1)
+
+
+def around(maps: Tensor, places: Places) -> Tensor:
+    """For each place, the maps' values there and one cell away in each direction. Bilinear."""
+    height, width = maps.shape[2:]
+    cells = functional.pad(maps.permute(0, 2, 3, 1), (0, 0, 2, 2, 2, 2))
+    windows = cells.unfold(1, 4, 1).unfold(2, 4, 1).permute(0, 1, 2, 4, 5, 3)
+    at = places.shares.to(maps) * maps.new_tensor([width, height]) + 0.5
+    (left, top), (across, down) = at.long().T, at.frac().T[..., None, None, None]
+    near = windows[places.owners.to(maps.device), top, left]
+    near = near[:, :-1].lerp(near[:, 1:], down)
+    return near[:, :, :-1].lerp(near[:, :, 1:], across).flatten(1)
+
+
+def patch_features(
+    data: Dataset, seed: int, device: torch.device, *, local: bool, may_shrink: bool
+) -> Features:
+    """``may_shrink`` is for images at a backbone's size, where a patch would see only texture."""
+    kind = LocalFeatures if local else PatchFeatures
     shrink = min(data.form.shape[1:]) / SETTINGS.patch_side
-    if data.form.kind != "image" or shrink <= 1:
-        return PatchFeatures(data, seed, device)
+    if data.form.kind != "image" or shrink <= 1 or not may_shrink:
+        return kind(data, seed, device)
     sides = [round(side / shrink) for side in data.form.shape[1:]]
     few = subset(data, np.arange(min(len(data), _SOURCE_ITEMS)))
     small = replace(few, x=_resized(first_views(few), sides), has_views=False)
-    return partial(_on_resized, PatchFeatures(small, seed, device), sides)
+    return partial(_on_resized, kind(small, seed, device), sides)
 
 
 def _resized(x: Tensor, sides: list[int]) -> Tensor:
-    return functional.interpolate(to_float(x).float(), sides, mode="bilinear", antialias=True)
+    """Bytes stay bytes, for which torch has a far quicker kernel."""
+    images = x.contiguous(memory_format=torch.channels_last) if x.dtype == torch.uint8 else x.float()
+    return functional.interpolate(images, sides, mode="bilinear", antialias=True)
 
 
-def _on_resized(features: PatchFeatures, sides: list[int], x: Tensor) -> Tensor:
-    return features(_resized(x, sides))
+def _on_resized(features: Features, sides: list[int], x: Tensor, *places: Places) -> Tensor:
+    return features(_resized(x, sides), *places)
+
+
+def _root(responses: Tensor) -> Tensor:
+    return responses.clamp_(min=1e-12).sqrt_()  # √0 takes a slow path
 
 
 def _as_images(x: Tensor) -> Tensor:
     return x if x.ndim == 4 else x[:, :, None]
 
 
-def _whitened_filters(patches: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+def _whitened_filters(
+    patches: Tensor, count: int, generator: torch.Generator
+) -> tuple[Tensor, Tensor]:
     """Filters with unit response variance, drawn from the patches that have most contrast."""
     mean = patches.mean(0)
     centred = patches - mean
@@ -97,7 +149,7 @@ def _whitened_filters(patches: Tensor, generator: torch.Generator) -> tuple[Tens
     floor = SETTINGS.whitening_floor * variances.mean() + 1e-60
     whiten = axes * (variances.clamp(min=0) + floor).rsqrt() @ axes.T
     white = centred @ whiten
-    drawn = torch.multinomial(white.square().sum(1) + 1e-30, SETTINGS.filters, generator=generator)
+    drawn = torch.multinomial(white.square().sum(1) + 1e-30, count, generator=generator)
     weight = white[drawn] @ whiten
     spread = ((weight @ covariance) * weight).sum(1, keepdim=True).clamp(min=1e-60).sqrt()
     return weight / spread, -(weight / spread) @ mean

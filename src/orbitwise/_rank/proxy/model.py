@@ -1,120 +1,158 @@
-"""Kernel ridge regression on items and their views, with leave-one-out predictions.
-
-A training row is an item, one view, or the kernel mean of several views. A row that stands for k
-views has a k-th of the ridge.
-"""
+"""Kernel ridge regression on examples and their views, with leave-one-out predictions."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from orbitwise._core.orbit import Orbit
+from orbitwise._rank.proxy import ridge
 from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
-from orbitwise._rank.proxy.ridge import held_out, held_out_in_span
+from orbitwise._rank.proxy.rows import Rows
 from orbitwise._rank.settings import SETTINGS
 
 EXACT_ITEMS = 2500
-"""Above this, models are confined to the span of ``BASIS_ITEMS`` items' rows."""
+"""Above this, models are confined to the span of ``BASIS_ITEMS`` examples' rows."""
 BASIS_ITEMS = 1024
+ITEMS_AT_ONCE = 2048
 
-UNSEEN = 1e-4
-"""The views that a row stands for if it is only there to be predicted."""
+_UNSEEN = 1e-4  # the views that a row stands for if it is only there to be predicted
 
-_ITEMS_AT_ONCE = 2048
+Mix = tuple[float, ...]
+"""The weight of each of an example's rows, in a sum of them. Further rows get none."""
+
+CLEAN: Mix = (1,)
 
 
-@dataclass(frozen=True)
-class Gram:
-    """The kernel among rows. Predictions are for each item's row 0."""
+class Fitted(NamedTuple):
+    """One training row for each example."""
 
-    blocks: Tensor
-    """rows×items×rows×basis items."""
-    own: Tensor
-    """items×rows×rows: among the rows of one item."""
-    unchanged: float = 1.0
-    """The share of the views, row 0 aside, that equal their item."""
-
-    def mixed(self, *rows: Sequence[float]) -> Gram:
-        """The kernel among these weighted sums of the rows."""
-        mix = torch.tensor(rows).to(self.own)
-        half = torch.tensordot(mix, self.blocks, 1)
-        return Gram(mix @ half, mix @ self.own @ mix.T)
+    mix: Mix
+    views: float
+    """How many it stands for. It has that share of the ridge."""
+    targets: Tensor
 
 
 class KernelModel:
-    def __init__(
-        self, kernel: FeatureKernel, targets: Tensor, weights: Tensor, groups: Tensor
-    ) -> None:
-        self.kernel, self.targets, self.weights, self.groups = kernel, targets, weights, groups
-        self.n = len(targets)
-        self.basis = self.n if self.n <= EXACT_ITEMS else BASIS_ITEMS
-        self.clean = kernel.encode_items()
-        basis = self.clean.part(range(self.basis))
-        clean = torch.cat([kernel(self.clean.part(run), basis) for run in self._runs()])
-        self.plain = Gram(clean[None, :, None], clean.new_ones(self.n, 1, 1))
+    """What all fits on one set of clean examples share."""
 
-    def gram(self, orbit: Orbit, parts: int = 1) -> Gram:
-        """Row 0 is the item. Its other views are dealt out to ``parts`` rows, each their mean."""
-        blocks = self.plain.own.new_empty(1 + parts, self.n, 1 + parts, self.basis)
-        blocks[0, :, 0] = self.plain.blocks[0, :, 0]
-        views = self.kernel.encode_views(orbit, range(self.basis), first=1)
-        clean = self.clean.part(range(self.basis))
-        unchanged = float(
-            torch.stack([(v.values == clean.values).all(1) for v in views]).float().mean()
-        )
-        basis = _rows(clean, views, parts)
-        if self.basis == self.n:
-            for i in range(1, 1 + parts):
-                blocks[i, :, i] = self._symmetric_mean(basis[i])
-                for j in range(i):
-                    blocks[j, :, i] = self._mean(basis[j], basis[i])
-                    blocks[i, :, j] = blocks[j, :, i].T
-            return Gram(blocks, blocks.diagonal(dim1=1, dim2=3).movedim(2, 0), unchanged)
-        own = []
-        means = torch.block_diag(*(torch.ones(len(row)) / len(row) for row in basis)).to(blocks)
-        for run in self._runs():
-            rows = _rows(self.clean.part(run), self.kernel.encode_views(orbit, run, first=1), parts)
-            for i, j in [(i, j) for i in range(1 + parts) for j in range(1 + parts) if i or j]:
-                blocks[i, run.start : run.stop, j] = self._mean(rows[i], basis[j])
-            among = self.kernel.within_items([view for row in rows for view in row])
-            own.append(means @ among @ means.T)
-        return Gram(blocks, torch.cat(own), unchanged)
+    def __init__(self, kernel: FeatureKernel, clean: Codes, weights: Tensor, groups: Tensor):
+        self.kernel, self.clean, self.weights, self.groups = kernel, clean, weights, groups
+        self.is_exact = len(groups) <= EXACT_ITEMS
+        self.basis = slice(None if self.is_exact else BASIS_ITEMS)
+        self.among_clean = kernel(clean[self.basis], clean[self.basis])
 
-    def predict(self, gram: Gram, views: Sequence[float]) -> Tensor:
-        """Scores, items×classes, each from a model that saw no row of the item's group.
+    def gram(self, rows: Rows | None = None) -> Gram:
+        """Of those rows, or of the clean examples alone."""
+        ones = self.among_clean.new_ones(len(self.groups))
+        return Gram(self, rows or Rows([[self.clean]], ones[:, None, None], ones))
 
-        ``views`` says how many views each row stands for.
+    def ridge(self, views: float) -> Tensor:
+        return (SETTINGS.ridge / (views * self.weights)).to(self.among_clean)
+
+    @functools.cached_property
+    def clean_inverse(self) -> Tensor:
+        """Every augmented model starts from it."""
+        inverse = ridge.inverse_of(self.among_clean.double(), self.ridge(1).double())
+        return inverse.float()
+
+
+class Gram:
+    """The kernel among one candidate's rows, and the models that can be fitted on them."""
+
+    def __init__(self, model: KernelModel, rows: Rows) -> None:
+        self.model, self.rows = model, rows
+        self._blocks = {(0, 0): model.among_clean}
+
+    def between(self, left: Mix, right: Mix) -> Tensor:
+        """Among the basis examples, which in a small sample are all."""
+        terms = [(a * b, i, j) for i, a in enumerate(left) for j, b in enumerate(right) if a * b]
+        (weight, *first), *others = terms
+        if weight == 1 and not others:
+            return self._block(*first)
+        total = weight * self._block(*first)
+        for weight, i, j in others:
+            total.add_(self._block(i, j), alpha=weight)
+        return total
+
+    def predict(self, fitted: Sequence[Fitted], at: Mix | None = None) -> Tensor:
+        """Scores, examples×outputs, each from a model that saw no row of the example's group.
+
+        They are for the first of the fitted rows, or else for the row ``at``.
         """
-        design = gram.blocks.flatten(0, 1).flatten(1)
-        ridge = (SETTINGS.ridge / torch.outer(torch.tensor(views), self.weights)).flatten()
-        ridge = ridge.to(design)
-        if self.basis == self.n:
-            return held_out(design, ridge, self.targets, self.groups).cpu()
-        among_basis = gram.blocks[:, : self.basis].flatten(0, 1).flatten(1)
-        return held_out_in_span(
-            design, among_basis, gram.own, ridge, self.targets, self.groups
-        ).cpu()
+        model, mixes = self.model, [row.mix for row in fitted]
+        at = None if at == mixes[0] else at
+        if not model.is_exact:
+            unseen = [] if at is None else [Fitted(at, _UNSEEN, fitted[0].targets)]
+            return self._predict_in_span([*unseen, *fitted]).cpu()
+        targets = torch.cat([row.targets for row in fitted]).to(model.groups.device)
+        ridges, is_clean = [model.ridge(row.views) for row in fitted], fitted[0][:2] == (CLEAN, 1)
+        if is_clean and len(fitted) == 2 and at is None:
+            blocks = (self.between(mix, mixes[1]) for mix in mixes)
+            known = model.clean_inverse, *blocks, ridges[1]
+            if (found := ridge.held_out_beside(*known, targets, model.groups)) is not None:
+                return found.cpu()
+        if is_clean and len(fitted) == 1:
+            inverse = model.clean_inverse
+        else:
+            inverse = ridge.inverse_of(self._among(mixes, mixes), torch.cat(ridges))
+        elsewhere = None if at is None else self._among([at], mixes)
+        return ridge.held_out(inverse, targets, model.groups, elsewhere).cpu()
 
-    def _runs(self) -> list[range]:
-        step = self.n if self.basis == self.n else _ITEMS_AT_ONCE
-        return [range(at, min(at + step, self.n)) for at in range(0, self.n, step)]
+    def _among(self, left: Sequence[Mix], right: Sequence[Mix]) -> Tensor:
+        blocks = [[self.between(a, b) for b in right] for a in left]
+        is_single = len(left) == len(right) == 1
+        return blocks[0][0] if is_single else torch.cat([torch.cat(row, 1) for row in blocks])
 
-    def _mean(self, left: list[Codes], right: list[Codes]) -> Tensor:
-        terms = (self.kernel(a, b) for a in left for b in right)
-        return functools.reduce(Tensor.add_, terms) / (len(left) * len(right))
+    def _block(self, i: int, j: int) -> Tensor:
+        if (i, j) not in self._blocks:
+            basis = self.model.basis
+            if i > j:
+                block = self._block(j, i).T.contiguous()
+            else:
+                block = self._sum(i, basis, j) if i < j else self._symmetric_sum(i)
+            if i == j:  # centres understate a row's own kernel most, and that is known exactly
+                block.diagonal().copy_(block.diagonal().maximum(self.rows.own[basis, i, i]))
+            self._blocks[i, j] = block
+        return self._blocks[i, j]
 
-    def _symmetric_mean(self, views: list[Codes]) -> Tensor:
-        half = self.plain.own.new_zeros(self.n, self.n)
-        for i, a in enumerate(views):
-            for j, b in enumerate(views[: i + 1]):
-                half.add_(self.kernel(a, b), alpha=0.5 if i == j else 1)
-        return (half + half.T) / len(views) ** 2
+    def _sum(self, i: int, examples: slice | Tensor, j: int) -> Tensor:
+        left = [codes[examples] for codes in self.rows.centres[i]]
+        right = [codes[self.model.basis] for codes in self.rows.centres[j]]
+        return functools.reduce(Tensor.add_, (self.model.kernel(a, b) for a in left for b in right))
+
+    def _symmetric_sum(self, i: int) -> Tensor:
+        centres = [codes[self.model.basis] for codes in self.rows.centres[i]]
+        half = torch.zeros_like(self.model.among_clean)
+        for number, a in enumerate(centres):
+            for b in centres[: number + 1]:
+                half.add_(self.model.kernel(a, b), alpha=0.5 if a is b else 1)
+        return half + half.T
+
+    def _predict_in_span(self, fitted: Sequence[Fitted]) -> Tensor:
+        model, mixes, own = self.model, [row.mix for row in fitted], self.rows.own
+        used = [i for i in range(own.shape[1]) if any(any(m[i : i + 1]) for m in mixes)]
+        mix = torch.tensor([[(*m, *[0] * own.shape[1])[i] for i in used] for m in mixes]).to(own)
+        own = mix @ own[:, used][:, :, used] @ mix.T
+        ridges = torch.stack([model.ridge(row.views) for row in fitted], 1)
+        targets = torch.stack([row.targets for row in fitted]).to(own.device)
+        parts = _runs_of_whole_groups(model.groups)
+
+        def runs() -> Iterator[ridge.Run]:
+            for part in parts:
+                blocks = [torch.stack([self._sum(i, part, j) for j in used], 1) for i in used]
+                design = (mix @ torch.tensordot(mix, torch.stack(blocks), 1)).flatten(2)
+                groups = model.groups[part].unique(return_inverse=True)[1]
+                yield ridge.Run(design, own[part], ridges[part], targets[:, part], groups)
+
+        found = torch.cat(list(ridge.held_out_in_span(runs, self._among(mixes, mixes))))
+        return found[torch.cat(parts).argsort()]
 
 
-def _rows(items: Codes, views: list[Codes], parts: int) -> list[list[Codes]]:
-    return [[items], *(views[part::parts] for part in range(parts))]
+def _runs_of_whole_groups(groups: Tensor) -> tuple[Tensor, ...]:
+    ordered, order = groups.sort(stable=True)
+    cuts = torch.searchsorted(ordered, ordered[::ITEMS_AT_ONCE].contiguous()).unique()
+    return order.tensor_split(cuts[1:].tolist())

@@ -1,7 +1,8 @@
 """The layout of ``audit``."""
 
-from orbitwise._audit import Audit, Invariance
-from orbitwise._report.parts import Blocks, data_heading, note, percent, table, text
+from orbitwise._audit import Audit, Audited, Invariance
+from orbitwise._report.parts import Blocks, data_heading, note, percent, points, table, text
+from orbitwise._report.words import in_words
 
 _MEASURES = (">consistent", ">inv. loss", ">mean", ">worst case", ">TTA")
 _MOST_CLASSES, _MOST_ITEMS = 10, 5
@@ -12,19 +13,22 @@ def layout(result: Audit) -> Blocks:
     if result.setup:
         yield note(f"Model: {'; '.join(result.setup)}")
     known = result.accuracy is not None
-    yield text(f"Clean accuracy: {percent(result.accuracy) if known else 'no labels'}", "bold")
+    clean = percent(result.accuracy) if known else "no labels"
+    yield text(f"Clean {result.metric}: {clean}", "bold")
+    yield from map(text, filter(None, [tta_advice(result)]))
     for warning in result.warnings:
         yield text(warning, "yellow")
     yield table(
-        ("transformation", ">views", *_MEASURES),
+        ("transformation", ">views", *_MEASURES, ">TTA's gain"),
         [
-            (c.transform, f"{c.views}{' ' if c.whole_orbit else '*'}", *_cells(c))
+            (c.transform, f"{c.views}{' ' if c.whole_orbit else '*'}", *_cells(c), gain(c))
             for c in result.candidates
         ],
     )
+    unit = "items" if result.metric == "accuracy" else "pixels"
     yield note(
-        "consistent: items whose views all get one class. mean, worst case, TTA: accuracy over "
-        "the views, in every view, and with test-time augmentation (their mean probabilities)."
+        f"consistent: {unit} whose views all get one class. mean, worst case, TTA: {result.metric} "
+        "over the views, at the worst, and with test-time augmentation (their mean probabilities)."
     )
     if not all(candidate.whole_orbit for candidate in result.candidates):
         yield note("* Drawn views: more of them could only lower consistency and the worst case.")
@@ -43,6 +47,26 @@ def layout(result: Audit) -> Blocks:
             for item in weakest.worst[:_MOST_ITEMS]
         ],
     )
+
+
+def tta_advice(result: Audit) -> str:
+    """Empty without labels to judge by."""
+    if not any(c.averaged_interval and c.views > 1 for c in result.candidates):
+        return ""
+    if result.tta == "none":
+        return "Test-time augmentation: not worth it. No candidate gains clearly."
+    chosen = result[result.tta]
+    return (
+        f"Test-time augmentation: average over {in_words(result.tta)} ({result.tta}). It gains "
+        f"{gain(chosen)} points, for {chosen.cost} passes through the model."
+    )
+
+
+def gain(found: Audited) -> str:
+    if found.averaged_gain is None or found.averaged_interval is None or found.views == 1:
+        return "–"
+    low, high = found.averaged_interval
+    return f"{points(found.averaged_gain)} ± {50 * (high - low):.1f}"
 
 
 def _cells(found: Invariance) -> tuple[str, ...]:

@@ -1,13 +1,17 @@
 """The layout of ``rank``."""
 
+import shlex
+
 from rich.text import Text
 
-from orbitwise._rank import Candidate, Cause, Decision, Ranking
+from orbitwise._rank import Candidate, Ranking
+from orbitwise._report.advice import answers, left_out, not_applicable
 from orbitwise._report.parts import (
+    TONES,
     Blocks,
     data_heading,
+    first_screen,
     note,
-    percent,
     points,
     span,
     spec_in_lines,
@@ -15,114 +19,78 @@ from orbitwise._report.parts import (
     text,
 )
 from orbitwise._report.terminal.covering import range_note, size_cell
-
-_NEAR_PERFECT = 0.98
-_VERDICT_STYLES = {"helps": "bold green", "harms": "bold red", "unknown": "yellow"}
+from orbitwise._report.words import steps_in
 
 
 def layout(result: Ranking) -> Blocks:
     yield from data_heading(result.data)
-    yield table(
-        ("transformation", "verdict", ">score", ">95% interval", ">cover", ">normalised"),
-        [_row(candidate, result.judged) for candidate in result.candidates],
-    )
+    yield first_screen(answers(result))
+    if result.notes:
+        yield text("")
+        yield from (text(remark, "yellow") for remark in result.notes)
     if result.judged:
-        lead = "Train with: "
-        policy = spec_in_lines(result.policy, 80 - len(lead)).replace("\n", "\n" + " " * len(lead))
-        yield Text.assemble(lead, (policy, "bold green"))
-    for step in result.decisions:
-        if step.included:
-            yield text(f"  {step.transform}: {step.reason}")
-    if result.chance_accuracy is not None:
-        yield text(expectation(result))
-    yield from map(note, policy_notes(result))
-    if helpful := [s for s in result.sweeps if any(point.verdict == "helps" for point in s.rungs)]:
-        rows = [(sweep.family, sweep.best, sweep.safe_limit or "–") for sweep in helpful]
-        yield table(("family", "best strength", "safe up to"), rows)
-    if unused := helpful_but_left_out(result):
+        yield text("")
+        yield from _next_steps(result)
+    yield from _ranking(result)
+
+
+def _next_steps(result: Ranking) -> Blocks:
+    lead = "Train with: "
+    policy = spec_in_lines(result.policy, 80 - len(lead)).replace("\n", "\n" + " " * len(lead))
+    yield Text.assemble(lead, (policy, "bold green"))
+    if result.policy != "none" and result.data.kind == "image" and steps_in(result.policy):
+        yield text(f"As code:    orbitwise export {shlex.quote(result.policy)} --to torchvision")
+    yield text("Pictures:   --report why.html")
+
+
+def _ranking(result: Ranking) -> Blocks:
+    usable = [c for c in result.candidates if c.verdict != "not-applicable"]
+    covers = [candidate.covers[-1] for candidate in usable if candidate.covers]
+    headings = ["transformation", "verdict", ">score", ">95% interval"]
+    headings += [">cover", ">normalised"] if covers else []
+    rows = [row[: len(headings)] for c in usable for row in _rows(c, result.judged)]
+    yield table(headings, rows)
+    helpful = [candidate for candidate in usable if candidate.verdict == "helps"]
+    if unused := left_out(result, helpful):
         yield text("Helpful alone, and left out:")
-        yield from (text(f"  {step.transform}: {step.reason}") for step in unused)
-    for remark in (*result.notes, *cautions(result)):
-        yield text(remark, "yellow")
-    for candidate in result.candidates:
-        if candidate.remark:
-            yield text(f"{candidate.transform} {candidate.remark}.")
-        elif candidate.verdict == "harms" and candidate.confuses:
-            pairs = "; ".join(" with ".join(pair) for pair in candidate.confuses[:2])
-            yield text(f"{candidate.transform} confuses {pairs}.")
-    yield text("")
+        yield from (text(f"  {', '.join(specs)}: {why}") for why, specs in unused.items())
+    if safe := [s.safe_limit for s in result.sweeps if s.safe_limit and s.best]:
+        yield text(f"Safe up to: {', '.join(safe)}")
+    for obstacle, specs in not_applicable(result).items():
+        yield text(f"Not applicable: {', '.join(specs)} ({obstacle})")
+    if result.left_out:
+        yield text(f"Not tried, for lack of time: {', '.join(result.left_out)}")
     if result.judged:
         yield note(
-            "score: how much a cheap proxy model gains on left-out items; higher is better. "
-            "It is an estimate, which compare checks by training. unknown: this sample cannot tell."
+            "score: what the proxy model gains on left-out items; higher is better. "
+            "unknown: this sample cannot tell."
         )
-    shown = [candidate.covers[-1] for candidate in result.candidates if candidate.covers]
-    yield note(
-        f"cover: the fewest of {len(result.cover_rows):,} items that bring the rest within "
-        f"ε = {shown[0].epsilon:g}; it ignores labels. normalised: the same, with ε shrunk as far "
-        "as the classes drew together."
-    )
-    yield from range_note(shown)
+    if covers:
+        yield note(
+            f"cover: the fewest of {len(result.cover_rows):,} items that bring the rest within "
+            f"ε = {covers[0].epsilon:g}; it ignores labels. normalised: the same, with ε shrunk as "
+            "far as the classes drew together."
+        )
+        yield from range_note(covers)
 
 
-def expectation(result: Ranking) -> str:
-    accuracy = (
-        f"The proxy model gets {percent(result.stand_in_accuracy)} right, and chance "
-        f"{percent(result.chance_accuracy)}."
-    )
-    if result.expected_gain is None:
-        return f"This sample shows no gain to expect. {accuracy}"
-    low, high = (f"{round(100 * end):+d}" for end in result.expected_gain)
-    training = "fine-tuning" if result.features else "training from scratch"
-    return (
-        f"Expect {low} to {high} points of accuracy when {training} on {result.data.items:,} "
-        f"items, and less on more. {accuracy}"
-    )
+def _rows(candidate: Candidate, judged: bool) -> list[tuple[object, ...]]:
+    """A relabelling gets a row of its own, under its step's."""
+    sizes = "–", "–"
+    for cover in candidate.covers[-1:]:
+        sizes = (
+            size_cell(cover.size, cover.lower_bound),
+            size_cell(cover.normalised, cover.normalised_lower_bound),
+        )
+    score = points(candidate.score) if judged else "–"
+    rows: list[tuple[object, ...]] = [
+        (candidate.transform, _verdict(candidate.verdict), score, span(candidate.interval), *sizes)
+    ]
+    if candidate.relabel_interval:
+        figures = points(candidate.relabel_score or 0), span(candidate.relabel_interval)
+        rows.append(("  relabelled", _verdict(str(candidate.relabel_verdict)), *figures, "", ""))
+    return rows
 
 
-def helpful_but_left_out(result: Ranking) -> list[Decision]:
-    helpful = {c.transform for c in result.candidates if c.verdict == "helps"}
-    out = (d for d in result.decisions if not d.included and d.cause != Cause.HALVED.key)
-    return [decision for decision in out if decision.transform in helpful]
-
-
-def policy_notes(result: Ranking) -> list[str]:
-    remark = (
-        "p=0.5: half of the items get that step. That such variety helps is a heuristic; the "
-        "score only checks that it does little harm."
-    )
-    return [remark] if any(step.cause == Cause.VARIETY.key for step in result.decisions) else []
-
-
-def cautions(result: Ranking) -> list[str]:
-    """Why finding no gain may not mean that there is none."""
-    if (result.stand_in_accuracy or 0) >= _NEAR_PERFECT:
-        share = percent(result.stand_in_accuracy)
-        return [f"The proxy model already gets {share} right, so there is little left to gain."]
-    best = result.candidates[0]
-    if (
-        result.policy == "none"
-        and best.verdict == "unknown"
-        and best.score > 0
-        and result.policy_score is not None
-    ):
-        return [
-            "This sample is too small to show a gain, which does not rule one out. The best "
-            f"guess is {best.transform}; more items, or compare, could settle it."
-        ]
-    return []
-
-
-def _row(candidate: Candidate, judged: bool) -> tuple[object, ...]:
-    verdict = text(candidate.verdict, _VERDICT_STYLES.get(candidate.verdict, ""))
-    if not candidate.covers:
-        return candidate.transform, verdict, "–", "–", "–", "–"
-    cover = candidate.covers[-1]
-    return (
-        candidate.transform,
-        verdict,
-        points(candidate.score) if judged else "–",
-        span(candidate.interval),
-        size_cell(cover.size, cover.lower_bound),
-        size_cell(cover.normalised, cover.normalised_lower_bound),
-    )
+def _verdict(verdict: str) -> Text:
+    return text(verdict, TONES.get(verdict, ""))

@@ -15,9 +15,9 @@ def layout(result: Training) -> Blocks:
     yield table(
         ("measure", ">value", "on"),
         [
-            ("test accuracy", percent(result.test_accuracy), counted(result.test_items, "item")),
+            (f"test {result.metric}", percent(result.test_accuracy), counted(result.test_items, "item")),
             (
-                "training accuracy",
+                f"training {result.metric}",
                 percent(result.train_accuracy),
                 counted(result.data.items, "item"),
             ),

@@ -1,0 +1,102 @@
+"""The audit of a segmenter. Each view's map is moved back, and compared with the clean item's."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from orbitwise._audit.metrics import Classifier
+from orbitwise._audit.result import Audited, ClassInvariance
+from orbitwise._audit.tally import Tally
+from orbitwise._core.dataset import Dataset, keys_of
+from orbitwise._core.errors import Error
+from orbitwise._core.modules import log_probabilities
+from orbitwise._core.orbit import Orbit
+from orbitwise._core.progress import progress
+from orbitwise._core.targets import IGNORE, Masks, metrics
+from orbitwise.transforms._equivariance import WayBack
+
+
+def log_maps(classifier: Classifier, x: Tensor) -> Tensor:
+    """N×classes×H×W log-probabilities, at the images' size."""
+    maps = classifier.outputs(x)
+    maps = maps[:, None] if maps.ndim == 3 else maps
+    if maps.ndim != 4 or len(maps) != len(x):
+        raise Error(
+            f"The model returned shape {tuple(maps.shape)} for {len(x)} images with masks. It must "
+            "return N×classes×H×W logits or probabilities."
+        )
+    maps = maps.movedim(-1, 1) if classifier.takes_channels_last else maps
+    maps = functional.interpolate(maps.float(), x.shape[-2:], mode="bilinear")
+    if classifier.gives_probability:
+        maps = maps.logit(1e-7)
+    return log_probabilities(maps.movedim(1, -1)).movedim(-1, 1)
+
+
+class MapTally(Tally):
+    """A place counts in the views that show it. The worst case takes each item's worst view."""
+
+    def __init__(self, orbit: Orbit, classifier: Classifier, names: Sequence[str]) -> None:
+        super().__init__(orbit, classifier, names)
+        self.parts: list[tuple[Tensor, ...]] = []
+
+    def add(self, data: Dataset) -> None:
+        with progress(f"Views under {self.orbit.transformation.spec}", len(data)) as advance:
+            parts = []
+            for batch in self.classifier.batches(data):
+                parts.append(self._batch(data, batch))
+                advance(len(parts[-1][0]))
+        self.parts.append(found := tuple(map(torch.cat, zip(*parts, strict=True))))
+        consistency, divergence, traded = (part.numpy() for part in found[:3])
+        self.keep_worst(data, divergence, consistency < 1, lambda i: np.argsort(-traded[i])[:2])
+
+    def finish(self) -> tuple[Audited, float | None, np.ndarray | None]:
+        consistency, divergence, _, *counts = map(torch.cat, zip(*self.parts, strict=True))
+        each = consistency.numpy(), divergence.numpy()
+        if not counts:
+            return self.audited((), self.measures(*each, [None] * 3)), None, None
+        clean, *others = counts
+        classes = []
+        for c in clean[:, 1].sum(0).nonzero()[:, 0].tolist():
+            rows = (clean[:, 1, c] > 0).numpy()
+            ious = [float(t[:, 0, c].sum() / t[:, 1, c].sum().clamp(min=1)) for t in others]
+            found = self.measures(*(values[rows] for values in each), ious)
+            classes.append(ClassInvariance(name=self.names[c], **found))
+        plain, *credits = (metrics.item_credits(partial(metrics.mean_iou, t), len(t)) for t in counts)
+        audited = self.audited(classes, self.measures(*each, [float(c.mean()) for c in credits]))
+        return audited, float(plain.mean()), credits[-1] - plain
+
+    def _batch(self, data: Dataset, batch: slice) -> tuple[Tensor, ...]:
+        """Consistency, divergence and changed pixels by class. With masks, also the overlaps:
+        clean, in all views, in the worst view, and averaged."""
+        orbit, keys, shape = self.orbit, keys_of(data)[batch], data.form.shape
+        views = orbit.views(data.x[batch], keys, torch.float32)
+        clean = log_maps(self.classifier, next(views))
+        first, mass, classes = clean.max(1).indices, clean.exp(), clean.shape[1]
+        masks = data.targets.values[batch] if isinstance(data.targets, Masks) else None
+        agrees, divergence = torch.ones_like(first, dtype=torch.bool), torch.zeros(len(first))
+        traded, total = torch.zeros(len(first), classes), mass.clone()
+        counts = [] if masks is None else [metrics.overlaps(first, masks, classes)]
+        for view, params in zip(views, orbit.parameters(keys), strict=True):
+            way = WayBack(orbit.transformation, params, shape, shape[1:])
+            moved, seen = way(log_maps(self.classifier, view)), way.seen.expand_as(first)
+            said = moved.max(1).indices
+            agrees &= ~(changed := seen & (said != first))
+            for side in (first, said):
+                traded.scatter_add_(1, side.flatten(1), changed.flatten(1).float())
+            pixels = ((mass * (clean - moved)).sum(1) * seen).clamp(min=0)
+            divergence += pixels.sum((1, 2)) / seen.sum((1, 2)).clamp(min=1)
+            total += moved.exp() * seen[:, None]
+            if masks is not None:
+                counts.append(metrics.overlaps(said, masks.masked_fill(~seen, IGNORE), classes))
+        found = agrees.double().mean((1, 2)), divergence / max(1, orbit.size - 1), traded
+        if masks is None:
+            return found
+        every = torch.stack(counts)
+        right = every[:, :, 0].sum(2) / every[:, :, 1].sum(2).clamp(min=1)
+        worst = every[right.argmin(0), torch.arange(len(first))]
+        averaged = metrics.overlaps(total.max(1).indices, masks, classes)
+        return *found, counts[0], every.sum(0), worst, averaged

@@ -1,0 +1,63 @@
+"""The items of an audit, in runs that each fit a bounded memory."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from orbitwise._core.dataset import Dataset
+from orbitwise._core.errors import Error
+from orbitwise._io import DataLike, read
+from orbitwise._samples.summary import DataSummary
+
+RUN_BYTES = 2**29
+
+_TRIAL_ITEMS = 16
+
+
+@dataclass
+class Runs:
+    """Each run takes every so many items, and so is like the whole."""
+
+    data: DataLike
+    labels: Any
+    split: str
+    options: dict[str, Any]
+    count: int = 1
+    size: Any = None
+
+    def first(self, size: Any) -> Dataset:
+        """It settles the size, and with that the number of runs."""
+        samples, self.count, self.size = self.options["samples"], 1, size
+        few = self._read(0, samples=_TRIAL_ITEMS)
+        items = min(few.total, samples) if isinstance(samples, int) else few.total
+        self.count = max(1, math.ceil(items * few.x[0].nbytes / RUN_BYTES))
+        found = self._read(0)
+        if found.form.kind == "image" and self.count > 1:
+            self.size = found.form.shape[1:]
+        return found
+
+    def others(self) -> Iterator[Dataset]:
+        return map(self._read, range(1, self.count))
+
+    def _read(self, number: int, **changes: Any) -> Dataset:
+        options = {**self.options, **changes, "size": self.size, "shrink": False}
+        wants_test = self.split != "train"
+        found = read(self.data, self.labels, **options, with_test=wants_test, run=(number, self.count))
+        if wants_test and found.test is not None:
+            return found.test
+        if self.split == "test":
+            raise Error(f"{found.source} has no test set. Give --test, or drop --split.")
+        return found
+
+
+def joined(parts: Sequence[DataSummary]) -> DataSummary:
+    return replace(
+        parts[0],
+        items=sum(part.items for part in parts),
+        counts=tuple(map(sum, zip(*(part.counts for part in parts), strict=True))),
+        rows=np.sort(np.concatenate([part.rows for part in parts])),
+        skipped=tuple(dict.fromkeys(entry for part in parts for entry in part.skipped)),
+    )

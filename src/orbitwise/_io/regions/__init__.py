@@ -1,0 +1,1 @@
+"""Files of boxes, outlines and masks that come with images."""

@@ -1,0 +1,148 @@
+"""What VOC, YOLO and COCO have in common: for each image, a sheet of shapes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from orbitwise._core.dataset import Skipped
+from orbitwise._core.errors import Error
+from orbitwise._core.targets import IGNORE, Masks
+from orbitwise._io.images.planes import Frame, Size, upright
+from orbitwise._io.targets.annotations import Annotations, Decoded, Request
+from orbitwise._io.targets.boxes import placed_boxes
+from orbitwise._io.targets.masks import BINARY, nearest
+
+_SAME_SHAPE = 0.02
+
+
+@dataclass(frozen=True)
+class Shape:
+    label: int
+    box: Sequence[float]
+    """x1, y1, x2, y2."""
+    outlines: Sequence[np.ndarray] = ()
+    """Polygons, each K×2."""
+    pixels: Callable[[], np.ndarray] | None = None
+    is_crowd: bool = False
+
+    @property
+    def is_more_than_a_box(self) -> bool:
+        distinct = (len(np.unique(axis)) for outline in self.outlines for axis in outline.T)
+        return self.pixels is not None or any(count > 2 for count in distinct)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    file: str
+    shapes: Sequence[Shape] = ()
+    size: tuple[float, float] | None = None
+    """The height and width that the coordinates refer to, if it says. (1, 1) makes them shares."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """One format's files in a tree."""
+
+    name: str
+    task: str
+    files: Mapping[str, str]
+    """For each image that has targets, the file that holds them."""
+    list: Callable[[Sequence[str]], Annotations]
+    """The targets of some of those images."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """Each image's split, where the format says."""
+    strays: Sequence[Skipped] = ()
+    notes: tuple[str, ...] = ()
+
+
+def from_sheets(
+    name: str, sheets: Mapping[str, Sheet], classes: Sequence[str], task: str | None
+) -> Found:
+    """Masks if most shapes are outlines, and else boxes; unless ``task`` says."""
+    shapes = [shape for sheet in sheets.values() for shape in sheet.shapes]
+    are_outlines = 2 * sum(shape.is_more_than_a_box for shape in shapes) > len(shapes)
+    is_dense, notes = task == Masks.task or (task is None and are_outlines), []
+    if is_dense and task is None:
+        notes.append("outlines read as masks (--task detection takes their boxes)")
+    if is_dense and shapes and not any(shape.outlines or shape.pixels for shape in shapes):
+        raise Error(f"The {name} files hold boxes, and no outlines. Leave out --task {task}.")
+    if crowds := sum(shape.is_crowd for shape in shapes):
+        notes.append(f"{crowds:,} crowd regions {'ignored' if is_dense else 'left out'}")
+
+    def listed(images: Sequence[str]) -> Annotations:
+        return (_as_masks if is_dense else _as_boxes)([sheets[i] for i in images], tuple(classes))
+
+    files = {image: sheet.file for image, sheet in sheets.items()}
+    return Found(name, Masks.task if is_dense else "detection", files, listed, notes=tuple(notes))
+
+
+def _frame(sheet: Sheet, frame: Frame) -> tuple[np.ndarray, int]:
+    """The width and height that its coordinates span, and the EXIF turn that they still need."""
+    height, width = sheet.size or frame.size
+    turned = frame.orientation > 4 and (width, height) == frame.size and height != width
+    stretch = height * frame.size[1] / (width * frame.size[0])
+    if not (turned or sheet.size == (1, 1) or abs(stretch - 1) < _SAME_SHAPE):
+        raise Error(f"it is for {height:g}×{width:g} pixels, and the image has {frame.size[0]}×{frame.size[1]}")
+    return np.array([width, height]), frame.orientation if turned else 1
+
+
+def _as_boxes(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
+    def table(row: int) -> np.ndarray:
+        kept = [[*s.box, s.label] for s in sheets[row].shapes if not s.is_crowd]
+        return np.array(kept, float).reshape(-1, 5)
+
+    def place(row: int, frame: Frame) -> np.ndarray:
+        (sides, orientation), boxes = _frame(sheets[row], frame), table(row)
+        shares = boxes[:, :4].reshape(-1, 2, 2) / sides
+        if orientation > 4:
+            shares = np.where([orientation in (6, 7), orientation in (7, 8)], 1 - shares[..., ::-1], shares[..., ::-1])
+        # Some tools write the corners in the order in which they were dragged.
+        return np.c_[(np.sort(shares, 1) * frame.size[::-1]).reshape(-1, 4), boxes[:, 4]]
+
+    return placed_boxes(place, lambda row: table(row)[:, 4], classes, [s.file for s in sheets])
+
+
+def _as_masks(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
+    if len(classes) >= IGNORE:
+        raise Error(f"Masks hold at most {IGNORE} classes, not {len(classes):,}. Use --task detection.")
+    first = int(classes[:1] != BINARY[:1])
+
+    def read(asked: Request) -> Decoded:
+        masks, failed = [np.zeros((0, *asked.size), np.uint8)], {}
+        for place, (row, frame) in enumerate(zip(asked.rows, asked.frames, strict=True)):
+            try:
+                sides, orientation = _frame(sheets[row], frame)
+            except Error as fault:
+                failed[place] = Skipped(sheets[row].file, str(fault))
+                continue
+            size = (asked.size[1], asked.size[0]) if orientation > 4 else asked.size
+            masks.append(upright(_painted(sheets[row].shapes, sides, size, first), orientation)[None])
+        names = (*BINARY[:first], *classes)
+        return Decoded(Masks(torch.from_numpy(np.concatenate(masks))), names, failed=failed)
+
+    def holds(rows: np.ndarray) -> list[np.ndarray]:
+        return [np.unique([shape.label for shape in sheets[row].shapes]) for row in rows]
+
+    return Annotations(task=Masks.task, read=read, holds=holds)
+
+
+def _painted(shapes: Sequence[Shape], sides: np.ndarray, size: Size, first: int) -> np.ndarray:
+    """A pixel goes by its centre. Small objects lie on top of large ones, and those on crowds."""
+    from matplotlib.path import Path
+
+    def depth(shape: Shape) -> tuple[bool, float]:
+        return not shape.is_crowd, (shape.box[2] - shape.box[0]) * (shape.box[1] - shape.box[3])
+
+    mask = np.zeros(size, np.uint8)
+    centres = (np.indices(size)[::-1].reshape(2, -1).T + 0.5) * sides / size[::-1]
+    for shape in sorted(shapes, key=depth):
+        value = IGNORE if shape.is_crowd or not (shape.outlines or shape.pixels) else first + shape.label
+        if shape.pixels is not None:
+            mask[nearest(shape.pixels(), size) > 0] = value
+            continue
+        x1, y1, x2, y2 = shape.box  # an object without an outline is somewhere in its box
+        for outline in shape.outlines or [np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]])]:
+            mask[Path(outline).contains_points(centres).reshape(size)] = value
+    return mask

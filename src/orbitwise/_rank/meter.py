@@ -1,0 +1,166 @@
+"""Measuring one transformation on one sample. A meter keeps no results, so it can be sent away."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from orbitwise._core.dataset import Dataset
+from orbitwise._core.orbit import Orbit
+from orbitwise._core.targets import Relabelling
+from orbitwise._core.transformation import Transformation
+from orbitwise._rank.effects import Outcome
+from orbitwise._rank.looseness import looseness
+from orbitwise._rank.proxy.api import Proxy, centres_for
+from orbitwise._rank.proxy.backbone import NetworkFeatures
+from orbitwise._rank.proxy.features import patch_features
+from orbitwise._rank.proxy.model import Gram
+from orbitwise._rank.proxy.tasks import Task
+from orbitwise._rank.relabelling import find_relabelling
+from orbitwise._rank.settings import SETTINGS
+from orbitwise.transforms._moving import can_relabel
+from orbitwise.transforms._occasional import Occasional
+from orbitwise.transforms._products import leaves
+from orbitwise.transforms._steps import family_of
+
+_USUAL_PIXELS = 32 * 32
+_MOST_ROWS = 3000  # the solve is cubic in them
+
+
+class Request(NamedTuple):
+    step: Transformation
+    as_whole: bool = False
+    """With as many views as a product gets."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The arrays hold a value for each example. See :class:`Terms` for the first three."""
+
+    patches: np.ndarray
+    shift: np.ndarray
+    backbone: np.ndarray
+    outcome: Outcome
+    views: int = 1
+    spread: float = 0.0
+    looseness: float = 0.0
+    strangeness: np.ndarray | None = None
+    relabelling: Relabelling | None = None
+    """What the step seems to do to the labels."""
+
+
+class Meter:
+    """With a ``network``, it measures for fine-tuning that; without, for training from scratch."""
+
+    def __init__(
+        self,
+        task: Task,
+        groups: np.ndarray,
+        seed: int,
+        device: torch.device,
+        *,
+        most: int | None = None,
+        network: Any = None,
+    ) -> None:
+        data = task.examples.data
+        self.task, self.groups, self.seed, self.most = task, groups, seed, most
+        self.features = None if network is None else NetworkFeatures(network, data, device)
+        size = len(task.examples.owners.unique())
+        size *= max(1, math.prod(data.form.shape[1:]) // _USUAL_PIXELS)
+        affordable = SETTINGS.view_budget // max(size, len(groups))
+        self.views = most or min(max(affordable, SETTINGS.fewest_views), SETTINGS.most_views)
+        # A product's orbit is far larger, and with few views each further step looks harmful.
+        self.product_views = most or max(self.views, SETTINGS.fewest_product_views)
+        kind = {"local": task.is_dense, "may_shrink": network is not None}
+        self.patches = Proxy(task, groups, patch_features(data, seed, device, **kind))
+        self.proxy = self.patches if self.features is None else Proxy(task, groups, self.features)
+
+    @property
+    def data(self) -> Dataset:
+        return self.task.examples.data
+
+    def orbit(self, step: Transformation, views: int | None = None) -> Orbit:
+        most = views or (self.product_views if is_product(step) else self.views)
+        orbit = Orbit.plan(step, self.data.form, most=most, drawn=most, seed=self.seed)
+        return orbit.evenly_spread()
+
+    def measure(self, request: Request) -> Measurement:
+        step, nothing = request.step, np.zeros(len(self.groups))
+        orbit = self.orbit(step, self.product_views if request.as_whole else None)
+        if orbit.size == 1:
+            return Measurement(nothing, nothing, nothing, self.proxy.plain)
+        mirrored = step._relabelling and self.task.objective.relabelled(step._relabelling)
+        patches, (drawn, gram) = self.patches, self._patch_gram(orbit)
+        augmented = patches.augmented(gram, orbit.size, mirrored)
+        averaged = patches.averaged(gram, orbit.size, mirrored)
+        found = Measurement(
+            patches=(augmented.gains + averaged.gains) / 2,
+            shift=self._shift(orbit, gram, augmented),
+            backbone=nothing,
+            outcome=averaged,
+            views=drawn.size,
+            spread=patches.spread(gram.rows, drawn),
+            looseness=looseness(self.data, drawn),
+            strangeness=patches.strangeness(gram) if step.is_group else None,
+            relabelling=self._relabelling(step, patches, gram),
+        )
+        return found if self.features is None else self._with_backbone(found, request, orbit)
+
+    def _patch_gram(self, orbit: Orbit) -> tuple[Orbit, Gram]:
+        """Views that hardly differ are not worth many draws, nor many centres."""
+        if orbit.whole and orbit.size <= SETTINGS.fewest_views:
+            return orbit, self.patches.gram(orbit)
+        few = replace(orbit, size=min(orbit.size, SETTINGS.fewest_views))
+        spread = self.patches.pilot_spread(few)
+        is_mild = spread < SETTINGS.mild_spread and not _is_sometimes(orbit.transformation)
+        if is_mild and self.most is None and not orbit.whole:
+            orbit = replace(orbit, size=orbit.size // 2)
+        return orbit, self.patches.gram(orbit, centres=centres_for(len(self.groups), spread))
+
+    def _shift(self, orbit: Orbit, gram: Gram, augmented: Outcome) -> np.ndarray:
+        """A network under a continuous step meets the views alone. This is what it loses."""
+        step, own = orbit.transformation, 1 / orbit.size if orbit.whole else 0
+        # With half of its rows unchanged, a network is as well off as the augmented model.
+        unseen = 1 - 2 * (own + (1 - own) * float(gram.rows.unchanged.mean()))
+        if unseen <= 0 or self.features or is_product(step) or not may_shift(step):
+            return np.zeros(len(self.groups))
+        return unseen * (self.patches.on_views_alone(gram, orbit.size, own).gains - augmented.gains)
+
+    def _with_backbone(self, found: Measurement, request: Request, orbit: Orbit) -> Measurement:
+        assert self.features is not None
+        step = request.step
+        if self.most is None and not (orbit.whole and orbit.size <= SETTINGS.fewest_views):
+            orbit = self.orbit(step, SETTINGS.backbone_views * (1 + request.as_whole))
+        proxy = self.proxy.with_features(self.features.after(orbit))
+        parts = max(1, min(orbit.size - 1, _MOST_ROWS // len(self.groups) - 1))
+        gram = proxy.gram(orbit, parts=parts)
+        if step._relabelling is None:
+            outcome = proxy.on_each_view(gram, orbit)
+        else:
+            outcome = proxy.augmented(gram, 2, self.task.objective.relabelled(step._relabelling))
+        relabelling = found.relabelling or self._relabelling(step, proxy, gram)
+        return replace(found, backbone=outcome.gains, outcome=outcome, relabelling=relabelling)
+
+    def _relabelling(self, step: Transformation, proxy: Proxy, gram: Gram) -> Relabelling | None:
+        if not can_relabel(step) or step._relabelling is not None:
+            return None
+        scores, columns = proxy.unaugmented(gram), len(self.data.classes)
+        return find_relabelling(self.task.objective, *scores, self.groups, columns)
+
+
+def is_product(step: Transformation) -> bool:
+    return len(leaves(step)) > 1
+
+
+def may_shift(step: Transformation) -> bool:
+    """Not if half of the items stay clean. Nor for a translation, which convolutions ignore."""
+    family = family_of(step)
+    is_rare = isinstance(step, Occasional) and step.chance <= SETTINGS.chance
+    return not is_rare and not (family and family.translates)
+
+
+def _is_sometimes(step: Transformation) -> bool:
+    """Its few changed views may be far from the item, though most are near."""
+    return any(isinstance(leaf, Occasional) for leaf in leaves(step))

@@ -1,0 +1,112 @@
+"""What the proxy model predicts a target for: whole items, or points within images.
+
+A point's views follow it to wherever a step moves it. Averaging over them is the equivariant form
+of the averaging of Lyle, Kwiatkowska and Gal (2019).
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from orbitwise._core.dataset import Dataset, first_views, keys_of
+from orbitwise._core.orbit import Orbit
+from orbitwise._core.targets import Boxes
+from orbitwise._core.transformation import move
+
+_VALUES_AT_ONCE, _FEWEST_ITEMS = 2**18, 32
+
+
+class Places(NamedTuple):
+    """Points in a batch of images."""
+
+    owners: Tensor
+    """The image of each."""
+    shares: Tensor
+    """x and y, as shares of the width and the height."""
+
+
+Features = Callable[..., Tensor]
+"""Of a batch, a row for each item. Given ``Places`` too, a row for each of those."""
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    data: Dataset
+
+    @property
+    def owners(self) -> Tensor:
+        """The item of each example, ascending."""
+        return torch.arange(len(self.data))
+
+    def clean(self, features: Features) -> Iterator[Tensor]:
+        """Batch by batch."""
+        return map(features, first_views(self.data).split(self._batch))
+
+    def views(self, features: Features, orbit: Orbit, run: range) -> Iterator[Tensor]:
+        """Batch by batch, examples×views×features. The example itself is not among them."""
+        for items in _slices(run, self._batch):
+            views = orbit.views(self.data.x[items], keys_of(self.data)[items], torch.float32)
+            next(views)
+            yield torch.stack([features(view) for view in views], 1)
+
+    @property
+    def _batch(self) -> int:
+        return max(_FEWEST_ITEMS, _VALUES_AT_ONCE // math.prod(self.data.form.shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Points(Items):
+    places: Places
+
+    @property
+    def owners(self) -> Tensor:
+        return self.places.owners
+
+    def clean(self, features: Features) -> Iterator[Tensor]:
+        for items, places in self._batches(range(len(self.owners))):
+            yield features(self.data.x[items], places)
+
+    def views(self, features: Features, orbit: Orbit, run: range) -> Iterator[Tensor]:
+        """Where a point has left the frame, the next view that shows it stands in."""
+        for items, places in self._batches(run):
+            keys = keys_of(self.data)[items.numpy()]
+            views = orbit.views(self.data.x[items], keys, torch.float32)
+            clean, found, seen = next(views), [], []
+            for view, params in zip(views, orbit.parameters(keys), strict=True):
+                moved, stayed = _follow(places, orbit, params)
+                found.append(features(view, moved))
+                seen.append(stayed)
+            table, visible = torch.stack(found, 1), torch.stack(seen, 1)
+            if not visible.all():
+                steps = torch.arange(len(found))
+                waits = (steps - steps[:, None]) % len(found) + len(found) * ~visible[:, None]
+                table = table.take_along_dim(waits.argmin(2)[..., None].to(table.device), 1)
+            if (lost := ~visible.any(1)).any():
+                table[lost] = features(clean, Places(*(part[lost] for part in places)))[:, None]
+            yield table
+
+    def _batches(self, run: range) -> Iterator[tuple[Tensor, Places]]:
+        owners, shares = (part[run.start : run.stop] for part in self.places)
+        for items in owners.unique().split(self._batch):
+            mine = torch.isin(owners, items)
+            yield items, Places(torch.searchsorted(items, owners[mine]), shares[mine])
+
+
+def _slices(run: range, size: int) -> Iterator[slice]:
+    return (slice(at, min(at + size, run.stop)) for at in run[::size])
+
+
+def _follow(places: Places, orbit: Orbit, params: Tensor) -> tuple[Places, Tensor]:
+    """Each point travels as a box of one pixel, with its number for a class."""
+    sides = torch.tensor(orbit.form.shape[:0:-1])
+    centres, numbers = places.shares * sides, torch.arange(len(places.owners))
+    specks = torch.cat((centres - 0.5, centres + 0.5, numbers[:, None]), 1)
+    each = Boxes(specks.split(places.owners.bincount(minlength=len(params)).tolist()))
+    moved = torch.cat(move(orbit.transformation, each, params, orbit.form.shape, relabel=False).values)
+    shares, stayed = places.shares.clone(), moved[:, 4].long()
+    shares[stayed] = (moved[:, :2] + moved[:, 2:4]) / (2 * sides)
+    return Places(places.owners, shares), torch.isin(numbers, stayed)
