@@ -12,7 +12,7 @@ LAYERS = [
     {"_cli"},
     {"_report"},
     {"_train", "_certify"},
-    {"_evidence"},
+    {"_evidence", "_check"},
     {"_rank", "_audit"},
     {"_cover", "_export"},
     {"_models", "bounds"},
@@ -24,6 +24,7 @@ DEPTH = {package: depth for depth, layer in enumerate(LAYERS) for package in lay
 WITH_A_DOOR = {
     "_audit",
     "_certify",
+    "_check",
     "_cover",
     "_evidence",
     "_export",

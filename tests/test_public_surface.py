@@ -6,7 +6,7 @@ import pytest
 import surface
 
 RELEASED = Path(__file__).with_name("public_surface.txt").read_text("utf-8").splitlines()
-ADDED = set()
+ADDED = {"orbitwise.Check", "orbitwise.check"}
 """Public names that are newer than the pin, such as "orbitwise.rank"."""
 
 

@@ -45,7 +45,7 @@ class Measured:
         return self.by_seed(column).mean(axis=1).dropna()
 
     def scores(self, weights: Weights) -> pandas.Series:
-        return pandas.Series({s: 100 * np.dot(t.means, weights) for s, t in self.terms.items()})
+        return pandas.Series({s: 100 * t.gains(weights).mean() for s, t in self.terms.items()})
 
     def verdicts(self, weights: Weights) -> dict[str, str]:
         gains = [terms.gains(weights) for spec, terms in self.terms.items() if spec != "none"]
@@ -81,7 +81,7 @@ def fit(cases: Sequence[Measured]) -> Weights:
         gains = gains[gains > RUINOUS] / 100
         size = np.sqrt((gains**2).mean())
         rows += [np.array(case.terms[spec].means) / size for spec in gains.index]
-        targets += list(gains / size)
+        targets += [(gain + case.terms[spec].looseness) / size for spec, gain in gains.items()]
     return Weights(*nnls(np.array(rows), np.array(targets))[0].tolist())
 
 

@@ -4,6 +4,8 @@ from ._audit import Audit as Audit
 from ._audit import audit as audit
 from ._certify import Certificate as Certificate
 from ._certify import certify as certify
+from ._check import Check as Check
+from ._check import check as check
 from ._core.dataset import Dataset as Dataset
 from ._core.errors import Error as Error
 from ._core.transformation import Transformation as Transformation

@@ -84,7 +84,9 @@ def audit(
     feed = model_inputs.fit_values(feed, loaded, mean, std)
     names = loaded.classes if classes is None and loaded.is_own else classes
     if given is None:
-        trained = product(*(s for s in leaves(parse(loaded.transform or "none")) if not relabels(s)))
+        trained = product(
+            *(s for s in leaves(parse(loaded.transform or "none")) if not relabels(s))
+        )
         given = default_candidates(first) if trained.spec == "none" else parse_candidates(trained)
     orbits = [plan_audit(t, first.form, most, seed) for t in given or ()]
     classifier, feed, is_dense = setups.first_call(loaded, place, feed, first)

@@ -30,9 +30,7 @@ CHANCE = (
 )
 
 
-def check_accuracy(
-    data: Dataset, clean: Tensor, *, is_guess: bool
-) -> tuple[list[str], str | None]:
+def check_accuracy(data: Dataset, clean: Tensor, *, is_guess: bool) -> tuple[list[str], str | None]:
     """Warnings, and the one among them, if any, that voids the consistency."""
     predicted = clean.argmax(1).numpy()
     commonest = np.bincount(predicted).max() / len(data)

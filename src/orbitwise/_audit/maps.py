@@ -65,7 +65,9 @@ class MapTally(Tally):
             ious = [float(t[:, 0, c].sum() / t[:, 1, c].sum().clamp(min=1)) for t in others]
             found = self.measures(*(values[rows] for values in each), ious)
             classes.append(ClassInvariance(name=self.names[c], **found))
-        plain, *credits = (metrics.item_credits(partial(metrics.mean_iou, t), len(t)) for t in counts)
+        plain, *credits = (
+            metrics.item_credits(partial(metrics.mean_iou, t), len(t)) for t in counts
+        )
         audited = self.audited(classes, self.measures(*each, [float(c.mean()) for c in credits]))
         return audited, float(plain.mean()), credits[-1] - plain
 

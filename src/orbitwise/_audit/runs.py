@@ -45,7 +45,9 @@ class Runs:
     def _read(self, number: int, **changes: Any) -> Dataset:
         options = {**self.options, **changes, "size": self.size, "shrink": False}
         wants_test = self.split != "train"
-        found = read(self.data, self.labels, **options, with_test=wants_test, run=(number, self.count))
+        found = read(
+            self.data, self.labels, **options, with_test=wants_test, run=(number, self.count)
+        )
         if wants_test and found.test is not None:
             return found.test
         if self.split == "test":

@@ -32,7 +32,9 @@ class Setup:
     metric: str = "accuracy"
 
 
-def first_call(loaded: Loaded, device: torch.device, feed: Feed, data: Dataset) -> tuple[Classifier, Feed, bool]:
+def first_call(
+    loaded: Loaded, device: torch.device, feed: Feed, data: Dataset
+) -> tuple[Classifier, Feed, bool]:
     """Also whether it returns maps. A model that does not say where its channels go shows it by failing."""
     for task in {data.task, loaded.task} - {None, Classes.task, Masks.task}:
         raise Error(
@@ -51,7 +53,9 @@ def first_call(loaded: Loaded, device: torch.device, feed: Feed, data: Dataset) 
                 outputs = (classifier := replace(classifier, prepare=feed)).outputs(x)
         if outputs is None:
             raise error
-    is_map = data.y is None and data.form.kind == "image" and sum(n > 1 for n in outputs.shape[1:]) > 1
+    is_map = (
+        data.y is None and data.form.kind == "image" and sum(n > 1 for n in outputs.shape[1:]) > 1
+    )
     return classifier, feed, is_map or data.targets is not None
 
 
@@ -85,7 +89,13 @@ def for_classes(
         facts.append(f"one output, read as the {meaning} of {names[1]!r}")
     facts += [matched.how] if matched.how and items.y is not None else []
     warnings += filter(None, [matched.warning])
-    return Setup(lambda o: ClassTally(o, classifier, names), lambda run: match(run).data, facts, warnings, doubt)
+    return Setup(
+        lambda o: ClassTally(o, classifier, names),
+        lambda run: match(run).data,
+        facts,
+        warnings,
+        doubt,
+    )
 
 
 def for_maps(classifier: Classifier, data: Dataset, given: Sequence[str] | None) -> Setup:
@@ -115,7 +125,9 @@ def for_maps(classifier: Classifier, data: Dataset, given: Sequence[str] | None)
     doubt = checks.CONSTANT if len(maps.argmax(1).unique()) == 1 else None
     facts = ["maps moved back before they are compared"]
     warnings = [doubt] if doubt else []
-    return Setup(lambda o: MapTally(o, classifier, names), matched, facts, warnings, doubt, "mean IoU")
+    return Setup(
+        lambda o: MapTally(o, classifier, names), matched, facts, warnings, doubt, "mean IoU"
+    )
 
 
 def _names(known: Sequence[str], outputs: int) -> list[str]:

@@ -21,7 +21,9 @@ def with_gain(candidate: Audited, gains: np.ndarray | None, groups: np.ndarray) 
 def recommended(
     candidates: Sequence[Audited], gains: Sequence[np.ndarray | None], groups: np.ndarray
 ) -> str:
-    tried = [(c, g) for c, g in zip(candidates, gains, strict=True) if g is not None and c.views > 1]
+    tried = [
+        (c, g) for c, g in zip(candidates, gains, strict=True) if g is not None and c.views > 1
+    ]
     confidence = for_each_of(len(tried))
     clear = [(c, g) for c, g in tried if mean_interval(g, groups, confidence)[1] > 0]
     if not clear:

@@ -20,7 +20,7 @@ from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import NOT_IN_JSON, Record, Result
-from orbitwise._core.transformation import Transformation
+from orbitwise._core.transformation import Transformation, refuse_relabelling
 from orbitwise._evidence import plan_views
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._models.small import NETWORKS, Standardise, small_network
@@ -173,6 +173,7 @@ def certify(
     The other arguments are those of :func:`load`.
     """
     family = parse_product(transforms)
+    refuse_relabelling(family, "certify")
     how = one_of("--method", method or ("none" if transforms is None else "average"), METHODS)
     is_learned = one_of("--prior", prior, PRIORS) == "learned"
     share, delta = failure_chance("--prior-share", prior_share), failure_chance("--delta", delta)

@@ -7,18 +7,9 @@ import click
 import orbitwise
 from orbitwise._cli import options
 from orbitwise._cli.data_options import data_options
-from orbitwise._cli.output import answer
+from orbitwise._cli.output import GATE_FAILED, answer
 from orbitwise._core.errors import Error
 from orbitwise._core.text import printable
-
-GATE_FAILED = 1
-
-
-def _numbers(context: click.Context, parameter: click.Parameter, values: Any) -> Any:
-    try:
-        return [float(n) for value in values for n in value.replace(",", " ").split()] or None
-    except ValueError:
-        raise click.BadParameter("give numbers, as in 0.485,0.456,0.406.") from None
 
 
 def _names(value: str | None) -> list[str] | None:
@@ -43,8 +34,7 @@ def _share(context: click.Context, parameter: click.Parameter, value: float | No
 @click.argument("model")
 @options.transforms
 @click.option("--fail-under", type=float, callback=_share, help="Exit 1 below this consistency.")
-@click.option("--mean", multiple=True, callback=_numbers, metavar="M[,M,M]", help="Subtract this.")
-@click.option("--std", multiple=True, callback=_numbers, metavar="S[,S,S]", help="Divide by this.")
+@options.normalising
 @click.option("--classes", metavar="A,B|FILE", help="The outputs' names, in order.")
 @click.option(
     "--split",

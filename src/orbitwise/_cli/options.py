@@ -21,6 +21,21 @@ def _none_if_empty(context: click.Context, parameter: click.Parameter, values: A
     return values or None
 
 
+def _numbers(context: click.Context, parameter: click.Parameter, values: Any) -> Any:
+    try:
+        return [float(n) for value in values for n in value.replace(",", " ").split()] or None
+    except ValueError:
+        raise click.BadParameter("give numbers, as in 0.485,0.456,0.406.") from None
+
+
+normalising = all_of(
+    click.option(
+        "--mean", multiple=True, callback=_numbers, metavar="M[,M,M]", help="Subtract this."
+    ),
+    click.option(
+        "--std", multiple=True, callback=_numbers, metavar="S[,S,S]", help="Divide by this."
+    ),
+)
 transforms = click.option(
     "-t",
     "--transform",

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound="Result")
 
+GATE_FAILED = 1
 
 # The flags that name a file to write, and the result's method that writes it.
 _WRITERS = {"save": "save", "report": "save_report", "policy": "save_policy"}
@@ -64,7 +65,10 @@ def _check(paths: list[str], given: Mapping[str, Any]) -> None:
 
 def _inputs(given: Mapping[str, Any]) -> Iterator[object]:
     """The files that the command reads, and those that it keeps a model in."""
-    yield from (given.get(name) for name in ("data", "labels", "test", "classes", "check", "model"))
+    yield from (
+        given.get(name)
+        for name in ("data", "labels", "test", "classes", "check", "model", "pipeline")
+    )
     for name in ("transforms", "forbid", "require"):
         yield from (spec for spec in given.get(name) or () if spec.lower().endswith(".json"))
     for folder in filter(None, map(given.get, ("model", "features", "out"))):

@@ -18,9 +18,7 @@ _SECONDS_TO_PRINT = 1
 @click.option("--policy", metavar="F.json", help="Write the policy; every -t takes that file.")
 @click.option("--forbid", metavar="SPEC", multiple=True, help="Never in the policy. Repeatable.")
 @click.option("--require", metavar="SPEC", multiple=True, help="Always in the policy. Repeatable.")
-@click.option(
-    "--sweep/--no-sweep", default=None, help="Try every strength, or no others."
-)
+@click.option("--sweep/--no-sweep", default=None, help="Try every strength, or no others.")
 @options.advising
 @click.option("--budget", metavar="TIME", help="Give the best answer that fits, such as in 60s.")
 @data_options(samples="1000")

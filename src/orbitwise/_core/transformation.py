@@ -101,7 +101,13 @@ class Transformation(ABC):
 
     @overload
     def __call__(
-        self, x: Items, *, seed: int | None = None, y: Any = None, mask: Any = None, boxes: Any = None
+        self,
+        x: Items,
+        *,
+        seed: int | None = None,
+        y: Any = None,
+        mask: Any = None,
+        boxes: Any = None,
     ) -> tuple[Items, Any]: ...
 
     def __call__(

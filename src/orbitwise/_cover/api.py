@@ -180,10 +180,14 @@ def cover_each(
     if executor is None:
         yield from (_covered(shared, orbit) for orbit in orbits[1:])
     else:
-        yield from map(dict(run_tasks(executor, _covered, shared, orbits[1:])).__getitem__, orbits[1:])
+        yield from map(
+            dict(run_tasks(executor, _covered, shared, orbits[1:])).__getitem__, orbits[1:]
+        )
 
 
-def _covered(shared: tuple[Dataset, Sequence[float], Solver, Covered | None], orbit: Orbit) -> Covered:
+def _covered(
+    shared: tuple[Dataset, Sequence[float], Solver, Covered | None], orbit: Orbit
+) -> Covered:
     data, radii, solver, baseline = shared
     # No transformation moves classes apart, so no normalised radius exceeds the plain one.
     found = solver.measure(data, orbit, max(radii), baseline and baseline.class_distance)

@@ -17,7 +17,7 @@ from orbitwise._core.form import to_float
 from orbitwise._core.modules import are_probabilities
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Result
-from orbitwise._core.transformation import Transformation
+from orbitwise._core.transformation import Transformation, refuse_relabelling
 from orbitwise._evidence.curvature.laplace import (
     CURVATURES,
     GIGABYTE,
@@ -142,6 +142,7 @@ def check_laplace(
 
 
 def plan_views(family: Transformation, data: Dataset, views: int | None, seed: int) -> Orbit:
+    refuse_relabelling(family, "a model that ignores it")
     most = check_views(views)
     return Orbit.plan_small(family, data.form, most=most, listed=16, drawn=8, seed=seed)
 

@@ -1,29 +1,52 @@
 """From a spec or a policy to a module's text."""
 
 import html
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.result import Result
+from orbitwise._core.targets import KINDS
+from orbitwise._export.complete.base import Complete, Input
+from orbitwise._export.complete.for_albumentations import (
+    CompleteAlbumentations,
+    CompleteAlbumentationsX,
+)
+from orbitwise._export.complete.for_kornia import CompleteKornia
+from orbitwise._export.complete.for_torchvision import CompleteTorchvision
+from orbitwise._export.settings.base import Fixed
+from orbitwise._export.settings.for_timm import Timm
+from orbitwise._export.settings.for_ultralytics import Ultralytics
 from orbitwise._export.steps import Step, plan
 from orbitwise._export.to_albumentations import Albumentations, AlbumentationsX
 from orbitwise._export.to_kornia import Kornia
 from orbitwise._export.to_torchvision import Torchvision
 from orbitwise._export.writer import Writer
 from orbitwise.transforms._grammar import Spec, parse, spec_of
-from orbitwise.transforms._policy_file import names_a_policy, read_policy
+from orbitwise.transforms._policy_file import names_a_policy, read_policy, read_task
 
 WRITERS: dict[str, type[Writer]] = {
     writer.target: writer for writer in (Torchvision, Kornia, Albumentations, AlbumentationsX)
 }
+COMPLETE: dict[str, type[Complete]] = {
+    writer.target: writer
+    for writer in (
+        CompleteTorchvision,
+        CompleteKornia,
+        CompleteAlbumentations,
+        CompleteAlbumentationsX,
+    )
+}
+FIXED: dict[str, type[Fixed]] = {"timm": Timm, "ultralytics": Ultralytics}
 
-_ANALYSIS_SIZE, _LONGEST_SIDE = 32, 2**14
+_ANALYSIS_SIZE, _USUAL_SIZE, _LONGEST_SIDE = 32, 224, 2**14
 
 
 @dataclass(frozen=True, repr=False)
 class Export(Result):
-    """A Python module that defines ``transform``. ``str()`` gives its text."""
+    """A Python module, or for Ultralytics a YAML file. ``str()`` gives its text."""
 
     code: str
     transform: str
@@ -51,24 +74,49 @@ class Export(Result):
         return f"<pre><code>{html.escape(self.code)}</code></pre>"
 
 
-def export(spec: Spec, *, to: str, size: int | None = None) -> Export:
-    """Code for torchvision, kornia, albumentations or albumentationsx that draws as ``spec`` does.
+def export(
+    spec: Spec,
+    *,
+    to: str,
+    size: int | None = None,
+    complete: bool = False,
+    mean: float | Sequence[float] | None = None,
+    std: float | Sequence[float] | None = None,
+    task: str | None = None,
+) -> Export:
+    """Code for another library that draws as ``spec`` does. By default it defines ``transform``.
 
-    ``size`` is the side that you train at. Strengths in pixels are rescaled to it from the
-    analysis size, which a policy stores and which is 32 for a plain spec.
+    Args:
+        to: ``torchvision``, ``kornia``, ``albumentations``, ``albumentationsx``, ``timm`` or
+            ``ultralytics``.
+        size: The side that you train at. Strengths in pixels are rescaled to it from the analysis
+            size, which a policy stores and which is 32 for a plain spec. By default it is that
+            size, or 224 for code that resizes.
+        complete: Define ``train_transform`` and ``eval_transform``, which resize and normalise
+            too. The code is short and quick, and a comment says where it departs from the spec.
+            Code for timm is always complete.
+        mean: For each channel, or one for all three. By default ImageNet's, as is ``std``.
+        task: What the images come with, such as ``segmentation``. A policy knows its own.
 
     >>> "pixels=28" in export("hflip+crop:4", to="kornia", size=224).code
     True
     """
-    writer = WRITERS[one_of("target", to, WRITERS)]()
+    one_of("target", to, [*WRITERS, *FIXED])
+    resizes = to == "timm" or (complete and to in COMPLETE)
+    if not resizes and (mean is not None or std is not None):
+        raise Error("--mean and --std are for code that normalises. Add --complete, or drop them.")
+    if task is not None:
+        one_of("task", task, KINDS)
     transformation = parse(spec)
     held, stored_size = (transformation.spec, None)
     if callable(spec):  # its name may be that of a policy file
         held = spec_of(transformation) or held
     elif names_a_policy(spec):
         held, stored_size = read_policy(spec)
+        task = task or read_task(spec)
     analysis_size = stored_size or _ANALYSIS_SIZE
-    side = analysis_size if size is None else whole_number("size", size, least=2)
+    usual = _USUAL_SIZE if resizes else analysis_size
+    side = usual if size is None else whole_number("size", size, least=2)
     if max(side, analysis_size) > _LONGEST_SIDE:
         what = "--size" if size is not None and side > _LONGEST_SIDE else f"The size in {spec}"
         raise Error(f"{what} is over the limit of {_LONGEST_SIDE:,} pixels a side. Lower it.")
@@ -78,8 +126,50 @@ def export(spec: Spec, *, to: str, size: int | None = None) -> Export:
     notes = [f"Steps: {held!a}"]
     if held != transformation.spec:
         notes.append(f"Policy: {transformation.spec!a}")
-    code = writer.module(steps, notes + _conditions(steps, side))
+    model = _input(side, mean, std)
+    if to in FIXED:
+        code = FIXED[to](model, task).module(steps, notes)
+    elif complete:
+        code = COMPLETE[to](model, task).module(steps, notes)
+    else:
+        code = WRITERS[to](task).module(steps, notes + _conditions(steps, side))
     return Export(code, transformation.spec, held, to, side, analysis_size)
+
+
+def nearest(spec: str, *, to: str, size: int, task: str | None = None) -> str:
+    """What a target with a fixed pipeline can express of the spec, with stand-ins for the rest."""
+    return FIXED[to](Input(size), task).nearest(plan(parse(spec), size, size))
+
+
+def _input(side: int, mean: Any, std: Any) -> Input:
+    usual = Input(side)
+    means, stds = _per_channel("mean", mean), _per_channel("std", std)
+    if (
+        (means
+        and stds
+        and len(means) != len(stds))
+        or (len(means or stds or usual.mean) != 3
+        and not (means and stds))
+    ):
+        raise Error(
+            "--mean and --std must both have a value for each channel. Give as many of each."
+        )
+    if stds and min(stds) <= 0:
+        raise Error(f"--std must be above 0, and is {min(stds):g}. Give the channels' deviations.")
+    return Input(side, means or usual.mean, stds or usual.std)
+
+
+def _per_channel(name: str, given: Any) -> tuple[float, ...] | None:
+    """A bare number stands for three channels, and a list of one for a grey image."""
+    if given is None:
+        return None
+    try:
+        values = tuple(map(float, [given] * 3 if isinstance(given, int | float) else given))
+    except (TypeError, ValueError):
+        values = ()
+    if not values or not all(map(math.isfinite, values)):
+        raise Error(f"--{name} must be numbers, as in 0.5,0.5,0.5, and is {given!r}.")
+    return values
 
 
 def _conditions(steps: list[Step], side: int) -> list[str]:
@@ -87,6 +177,7 @@ def _conditions(steps: list[Step], side: int) -> list[str]:
     conditions = {
         ("crop", "blur"): f"Pixel strengths, on both axes, suit a side of {side}. Resize first.",
         ("rot90",): "Quarter turns need square images.",
+        ("trivialaugment", "randaugment"): "The stock recipe is for images without masks or boxes.",
         ("hue", "channels"): "The images must have 3 colour channels.",
     }
     families = {step.family for step in steps}

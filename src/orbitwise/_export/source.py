@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 
-_WIDTH, _INDENT = 88, "    "
+_WIDTH, _INDENT = 100, "    "
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,20 @@ class Call:
         return Call(self.function, *self.positional, **(self.keywords | changes))
 
 
-def lay_out(value: object, lead: str = "", depth: int = 0) -> str:
+def lay_out(value: object, lead: str = "", depth: int = 0, room: int = _WIDTH) -> str:
     """``lead`` and the value: on one line if they fit, or else with an entry on each line."""
     margin = _INDENT * depth
     line = margin + lead + flat(value)
-    if len(line) < _WIDTH:
+    if len(line) < room:
         return line
     if isinstance(value, Each):
         inside = f"{lay_out(value.element, '', depth + 1)}\n{margin}{_INDENT}for k in {value.ks}"
         return f"{margin}{lead}[\n{inside}\n{margin}]"
+    if isinstance(value, Call) and len(value.positional) == 1 and _is_list(value.positional[0]):
+        keywords = "".join(f", {key}={flat(entry)}" for key, entry in value.keywords.items())
+        return (
+            f"{lay_out(value.positional[0], f'{lead}{value.function}(', depth, room=0)}{keywords})"
+        )
     if isinstance(value, Call):
         opening, entries, closing = f"{value.function}(", value.arguments, ")"
     elif isinstance(value, list):
@@ -53,6 +59,10 @@ def lay_out(value: object, lead: str = "", depth: int = 0) -> str:
         return line
     inside = "".join(f"{lay_out(entry, key, depth + 1)},\n" for key, entry in entries)
     return f"{margin}{lead}{opening}\n{inside}{margin}{closing}"
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | Each)
 
 
 def flat(value: object) -> str:
@@ -65,9 +75,9 @@ def flat(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(flat, value))}]"
     if isinstance(value, tuple):
-        return f"({', '.join(map(flat, value))})"
+        return f"({', '.join(map(flat, value))}{',' * (len(value) == 1)})"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{flat(key)}: {flat(v)}" for key, v in value.items()) + "}"
     if isinstance(value, float):
         return repr(float(f"{value:.12g}"))  # 0.3, not 0.30000000000000004
-    return f'"{value}"' if isinstance(value, str) else repr(value)
+    return json.dumps(value) if isinstance(value, str) else repr(value)

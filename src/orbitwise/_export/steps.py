@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from orbitwise._core.errors import Error
+from orbitwise._core.targets import Relabelling
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._discrete import Channels, Dihedral, Identity, Invert, whole_pixels
 from orbitwise.transforms._geometric import Crop, ResizedCrop, Rotate, Scale, Shear
@@ -17,6 +18,8 @@ from orbitwise.transforms._steps import step_of
 
 # Libraries refuse σ = 0; this one leaves every pixel as it is.
 _LEAST_SIGMA = 0.001
+WARPS = ("rotate", "scale", "shear")
+_MOVING = ("hflip", "vflip", "rot180", "rot90", "crop", "resized-crop", *WARPS)
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,23 @@ class Step:
     limits: Limits | None = None
     """A stock recipe's operations. Its ``low`` and ``high`` number the bins of magnitude."""
     rounds: int = 1
+    parts: tuple[str, ...] = ()
+    """What a jitter changes, in order."""
+    relabelling: Relabelling | None = None
 
     @property
     def span(self) -> tuple[float, float]:
         return self.low, self.high
+
+    @property
+    def moves(self) -> bool:
+        """Whether masks and boxes must follow."""
+        return self.family in _MOVING or self.limits is not None
+
+    @property
+    def is_exact(self) -> bool:
+        """A flip, a quarter turn or the like, which loses nothing."""
+        return self.span == (0, 0)
 
     @property
     def multiples(self) -> range:
@@ -56,10 +72,14 @@ def plan(transformation: Transformation, analysis_size: int, size: int) -> list[
     for leaf in parts:
         _require_exportable(leaf)
     steps: list[Step] = []
-    for is_group, neighbours in itertools.groupby(parts, key=lambda leaf: leaf.is_group):
+    for is_group, neighbours in itertools.groupby(parts, key=_joins_a_group):
         run = list(neighbours)
         steps += _group(run) if is_group else [_drawn(leaf, analysis_size, size) for leaf in run]
     return steps
+
+
+def _joins_a_group(leaf: Transformation) -> bool:
+    return leaf.is_group and leaf._relabelling is None
 
 
 def _require_exportable(leaf: Transformation) -> None:
@@ -104,6 +124,8 @@ def _drawn(leaf: Transformation, analysis_size: int, size: int) -> Step:
     parsed = step_of(leaf)
     assert parsed is not None
     spec, family = str(parsed), parsed.name
+    if leaf._relabelling is not None:
+        return Step(family, spec, relabelling=leaf._relabelling)
     if isinstance(leaf, Occasional):
         return replace(_drawn(leaf.step, analysis_size, size), chance=leaf.chance)
     if isinstance(leaf, Crop):
@@ -122,7 +144,8 @@ def _drawn(leaf: Transformation, analysis_size: int, size: int) -> Step:
         low, high = centre - leaf.strength, centre + leaf.strength
         return Step(family, spec, low, high, leaf.interp, leaf.fill)
     if isinstance(leaf, Jitter | Gamma):
-        return Step(family, spec, 1 - leaf.strength, 1 + leaf.strength)
+        parts = leaf.parts if isinstance(leaf, Jitter) else ()
+        return Step(family, spec, 1 - leaf.strength, 1 + leaf.strength, parts=parts)
     if isinstance(leaf, Hue):
         return Step("hue", spec, -leaf.strength, leaf.strength)
     if isinstance(leaf, Noise | Cutout):

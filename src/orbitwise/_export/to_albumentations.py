@@ -1,7 +1,11 @@
 """Code for albumentations, and for AlbumentationsX, which renames parts of it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
+from orbitwise._core.targets import IGNORE
+from orbitwise._core.targets.motion import LEAST_VISIBLE
 from orbitwise._export.recipes import FOR_ALBUMENTATIONS, recipe_arguments
 from orbitwise._export.source import Call, Name
 from orbitwise._export.steps import Step
@@ -77,11 +81,47 @@ class Independent(A.Compose):
         return super().__call__(*args, **data)
 '''
 
+_AFFINE = '''
+class Affine(A.Affine):
+    """Affine that fills a mask with 255, however it fills the image."""
+
+    def apply_to_mask(self, mask, matrix, output_shape, **params):
+        options = {"flags": cv2.INTER_NEAREST, "borderValue": (255,) * 4}
+        return cv2.warpAffine(mask, matrix[:2], output_shape[1::-1], **options).reshape(mask.shape)
+'''
+
+_RELABELLING = '''
+class Relabelling(A.DualTransform):
+    """Changes label= and the classes in mask=. It goes in a Sequential, with its flip."""
+
+    def __init__(self, swaps, negates, p):
+        self.swaps, self.negates = swaps, negates
+        super().__init__(p=p)
+
+    @property
+    def targets(self):
+        return {"label": self.change, "mask": self.change_mask}
+
+    def change(self, label, **params):
+        return relabel(label, self.swaps, self.negates)
+
+    def change_mask(self, mask, **params):
+        return self.change(mask).astype(mask.dtype)
+'''
+
+_SURE_STEPS = {
+    "hflip": ["HorizontalFlip"],
+    "vflip": ["VerticalFlip"],
+    "rot180": ["HorizontalFlip", "VerticalFlip"],
+    "invert": ["InvertImg"],
+}
+
 _IMPORTS = {"A.": "import albumentations as A", "cv2.": "import cv2", "np.": "import numpy as np"}
 
 _USAGE = (
     "Augmentation for {}, written by orbitwise.\n\n"
-    'transform(image=image)["image"] takes one H x W x C array, uint8 or float32 in [0, 1].'
+    'transform(image=image)["image"] takes one H x W x C array, uint8 or float32 in [0, 1].\n'
+    "mask= is moved along, and so is bboxes=, with x1, y1, x2, y2 in pixels and the class."
 )
 
 
@@ -105,8 +145,27 @@ class Albumentations(Writer):
     }
     """How a transform of one's own draws its parameters."""
 
-    def pipeline(self, calls: list[Call]) -> Call:
-        return self.helper(_COMPOSE, calls, p=1.0, strict=True)
+    def pipelines(self, steps: Sequence[Step]) -> dict[str, Call]:
+        calls = self.all_calls(steps)
+        return {"transform": self.helper(_COMPOSE, calls, **self.boxes(steps), p=1.0, strict=True)}
+
+    def boxes(self, steps: Sequence[Step]) -> dict[str, object]:
+        """The library warns of options for boxes that no step moves."""
+        if self.task != "detection" and not any(s.moves and s.limits is None for s in steps):
+            return {}
+        options = Call("A.BboxParams", "pascal_voc", min_visibility=LEAST_VISIBLE, clip=True)
+        return {"bbox_params": options}
+
+    def relabelling(self, step: Step) -> Call:
+        if self.task == "detection":
+            cause = "a transform there cannot change the class of a box"
+            raise self.refusal(step, cause, "Export to torchvision")
+        steps = [Call(f"A.{name}", p=1.0) for name in _SURE_STEPS[step.family]]
+        change = self.helper(_RELABELLING, **self.relabelling_arguments(step), p=1.0)
+        return Call("A.Sequential", [*steps, change], p=0.5)
+
+    def affine(self, step: Step, **drawn: object) -> Call:
+        return self.helper(_AFFINE, **_affine_arguments(step, drawn))
 
     def occasionally(self, calls: list[Call], chance: float) -> Call:
         return calls[0].but(p=chance) if len(calls) == 1 else Call("A.Sequential", calls, p=chance)
@@ -136,7 +195,7 @@ class Albumentations(Writer):
             case "cutout":
                 return [self.helper(_CUTOUT.format(**self.drawing), area=step.high, p=1.0)]
             case "jitter":  # one ColorJitter would shuffle the order
-                return [self._colour(p, step) for p in ("brightness", "contrast", "saturation")]
+                return [self._colour(p, step) for p in step.parts]
             case "hue":
                 return [self._colour("hue", step)]
             case "gamma":
@@ -147,16 +206,16 @@ class Albumentations(Writer):
             case "noise":
                 return [self._noise(step)]
             case "crop":
-                return [_affine(step, translate_px={"x": step.span, "y": step.span})]
+                return [self.affine(step, translate_px={"x": step.span, "y": step.span})]
             case "scale":
-                return [_affine(step, scale=step.span)]
+                return [self.affine(step, scale=step.span)]
             case "shear":
-                return [_affine(step, shear={"x": step.span, "y": (0.0, 0.0)})]
+                return [self.affine(step, shear={"x": step.span, "y": (0.0, 0.0)})]
             case "rotate" if step.spacing is not None:
-                turns = self.each_angle(step, lambda angles: _affine(step, rotate=angles))
+                turns = self.each_angle(step, lambda angles: self.affine(step, rotate=angles))
                 return [Call("A.OneOf", turns, p=1.0)]
             case "rotate":
-                return [_affine(step, rotate=step.span)]
+                return [self.affine(step, rotate=step.span)]
         raise self.lacks(step)
 
     def _colour(self, part: str, step: Step) -> Call:
@@ -198,17 +257,24 @@ class AlbumentationsX(Albumentations):
         "closing": ")",
     }
 
-    def pipeline(self, calls: list[Call]) -> Call:
+    relabelling = Writer.relabelling
+
+    def pipelines(self, steps: Sequence[Step]) -> dict[str, Call]:
         """Its own Compose keeps steps and workers apart."""
-        return Call("A.Compose", calls, p=1.0, strict=True, telemetry=False)
+        options = {**self.boxes(steps), "p": 1.0, "strict": True, "telemetry": False}
+        return {"transform": Call("A.Compose", self.all_calls(steps), **options)}
+
+    def affine(self, step: Step, **drawn: object) -> Call:
+        """It fills a mask as it does the image, so known masks get a constant border."""
+        step = replace(step, fill="zero") if self.task == "segmentation" else step
+        return Call("A.Affine", **_affine_arguments(step, drawn), fill_mask=IGNORE)
 
 
-def _affine(step: Step, **drawn: object) -> Call:
+def _affine_arguments(step: Step, drawn: dict[str, object]) -> dict[str, object]:
     still = {"scale": (1.0, 1.0), "translate_px": (0, 0), "rotate": (0.0, 0.0), "shear": (0.0, 0.0)}
     is_nearest = step.interp == "nearest" or step.family == "crop"
-    return Call(
-        "A.Affine",
-        **{**still, **drawn},
+    return dict(
+        {**still, **drawn},
         interpolation=Name("cv2.INTER_NEAREST" if is_nearest else "cv2.INTER_LINEAR"),
         border_mode=Name("cv2.BORDER_REPLICATE" if step.fill == "edge" else "cv2.BORDER_CONSTANT"),
         fill=0,

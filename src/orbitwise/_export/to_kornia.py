@@ -1,5 +1,6 @@
 """Code for kornia."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -117,8 +118,10 @@ class Kornia(Writer):
         "enhance.": "from kornia import enhance, geometry",
     }
 
-    def pipeline(self, calls: list[Call]) -> Call:
-        return Call("torch.nn.Sequential", *calls)
+    carries_places = False
+
+    def pipelines(self, steps: Sequence[Step]) -> dict[str, Call]:
+        return {"transform": Call("torch.nn.Sequential", *self.all_calls(steps))}
 
     def occasionally(self, calls: list[Call], chance: float) -> Call:
         if len(calls) == 1 and "p" in calls[0].keywords:
@@ -159,7 +162,8 @@ class Kornia(Writer):
             case "cutout":
                 return [self.helper(_CUTOUT, area=step.high, value=0.5)]
             case "jitter":
-                factors = dict.fromkeys(("brightness", "contrast", "saturation"), step.span)
+                factors = dict.fromkeys(("brightness", "contrast", "saturation"), (1.0, 1.0))
+                factors |= dict.fromkeys(step.parts, step.span)
                 return [_per_item("ColorJitter", 1.0, **factors, hue=0.0, order=(0, 1, 2))]
             case "hue":
                 return [_per_item("RandomHue", hue=step.span)]

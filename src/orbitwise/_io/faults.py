@@ -7,7 +7,13 @@ from typing import Any
 
 from orbitwise._core.errors import Error
 
-_PACKAGES = {"coco": "pycocotools", "heic": "pi-heif", "parquet": "pyarrow", "tiff": "tifffile", "xlsx": "openpyxl"}
+_PACKAGES = {
+    "coco": "pycocotools",
+    "heic": "pi-heif",
+    "parquet": "pyarrow",
+    "tiff": "tifffile",
+    "xlsx": "openpyxl",
+}
 
 
 @contextmanager

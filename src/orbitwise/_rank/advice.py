@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from orbitwise._core.dataset import Dataset
+from orbitwise._core.dataset import Dataset, Rows
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
@@ -41,6 +41,7 @@ from orbitwise._rank.scorer import Scorer
 from orbitwise._rank.settings import SETTINGS
 from orbitwise._samples.near_copies import related_groups
 from orbitwise._samples.sampling import part_of
+from orbitwise._samples.scenes import scenes
 from orbitwise.transforms._candidates import default_candidates
 from orbitwise.transforms._grammar import parse
 from orbitwise.transforms._registry import STOCK_RECIPES
@@ -153,6 +154,11 @@ class Advice:
         if (scorer := self.scorer) is None:
             return [*self._notes, str(reason_not_to_judge(self.data))]
         found = remarks(scorer, informed=self.informed is not None, balance=self.balance)
+        if self._scenes is not None:
+            found.append(
+                f"The images look like frames of footage, so each of {self._scenes.max() + 1} "
+                "scenes was left out whole. If you know the recordings, name them with --group."
+            )
         if not scorer.is_fine_tuning:
             found += fine_tuning_hint(self.data, self.native_side)
             if self._read_larger and scorer.has_time(4):
@@ -226,9 +232,15 @@ class Advice:
         is_fine_tuning, task = self.scorer.is_fine_tuning, self.scorer.meter.task
         return expected_gain(score, SETTINGS.gain_fine_tuning if is_fine_tuning else task.gain)
 
+    @cached_property
+    def _scenes(self) -> Rows | None:
+        """With classes, the frames of a scene could not be told from a class of its own."""
+        return None if self.data.targets is None else scenes(self.data)
+
     def _meter(self, data: Dataset) -> Meter:
         task = task_of(data, self.seed, self.balance)
-        groups = related_groups(data)[task.examples.owners.numpy()]
+        groups = related_groups(data) if (cut := self._scenes) is None else cut
+        groups = groups[task.examples.owners.numpy()]
         return Meter(task, groups, self.seed, self.device, most=self._most, network=self._network)
 
     def _affordable(self, data: Dataset) -> Dataset:

@@ -36,7 +36,12 @@ def with_covers(
     most: int | None,
 ) -> list[Candidate]:
     """A candidate for each step, with its examples; and with covers, while there is time."""
-    views: dict[str, Any] = {"most": most, "listed": _LISTED_VIEWS, "drawn": _DRAWN_VIEWS, "seed": advice.seed}
+    views: dict[str, Any] = {
+        "most": most,
+        "listed": _LISTED_VIEWS,
+        "drawn": _DRAWN_VIEWS,
+        "seed": advice.seed,
+    }
     orbits = [Orbit.plan_small(step, data.form, **views) for step in steps]
     solver = Solver("exact", _SECONDS_PER_COVER, Resources(advice.device))
     covers = iter(cover_each(data, orbits, radii, solver, advice.executor))

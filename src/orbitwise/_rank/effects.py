@@ -99,4 +99,6 @@ def harmed_classes(gains: np.ndarray, members: np.ndarray, groups: np.ndarray) -
     present = np.flatnonzero(members.any(1)).tolist()
     confidence = for_each_of(len(present))
     found = {c: estimate(gains[members[c]], groups[members[c]], confidence) for c in present}
-    return sorted((c for c in present if found[c].high < -SETTINGS.small), key=lambda c: found[c].mean)
+    return sorted(
+        (c for c in present if found[c].high < -SETTINGS.small), key=lambda c: found[c].mean
+    )

@@ -11,7 +11,7 @@ from orbitwise._core.targets import Boxes
 
 
 def looseness(data: Dataset, orbit: Orbit) -> float:
-    """The mean of (1 − IoU)² between a moved box and the tight one, if objects are ellipses.
+    """The mean of (1 − IoU)³ between a moved box and the tight one, if objects are ellipses.
 
     It is 0 for other targets, and for the user's own code, whose moves are not known exactly.
     """
@@ -25,5 +25,5 @@ def looseness(data: Dataset, orbit: Orbit) -> float:
         total = functools.reduce(lambda first, then: then @ first, moves)[:, :2, :2]
         reach = total.repeat_interleave(owners, 0) * (boxes[:, 2:4] - boxes[:, :2])[:, None]
         overlap = (reach.norm(dim=2) / reach.abs().sum(2)).prod(1)
-        losses.append(float((1 - overlap).square().mean()))
+        losses.append(float((1 - overlap).pow(3).mean()))
     return float(np.mean(losses))

@@ -20,6 +20,8 @@ def find_relabelling(
     """
     values = objective.targets.numpy()[:, :columns]
     clean_scores, scores = ((s - s.mean(0)).numpy()[:, :columns] for s in (clean, mirrored))
+    if objective.has_signs:  # a model is timid on unfamiliar images, so only directions count
+        scores = scores * clean_scores.std(0) / np.maximum(scores.std(0), 1e-12)
     variance = np.maximum((values**2).sum(0), 1e-12)
     usual = (values * clean_scores).sum(0) / variance
     likeness = values.T @ scores / variance[:, None] / np.where(usual > 0, usual, np.inf)
@@ -29,7 +31,9 @@ def find_relabelling(
     for sign in (1, -1) if objective.has_signs else (1,):
         mutual = np.minimum(sign * likeness, sign * likeness.T)
         is_offered = (mutual >= least) & (mutual >= np.maximum(kept, kept[:, None]) + least / 2)
-        offers += [(mutual[a, b], int(a), int(b), sign) for a, b in np.argwhere(np.triu(is_offered))]
+        offers += [
+            (mutual[a, b], int(a), int(b), sign) for a, b in np.argwhere(np.triu(is_offered))
+        ]
 
     swaps, negates, taken = [], [], set[int]()
     for _, a, b, sign in sorted(offers, reverse=True):

@@ -82,7 +82,9 @@ def native_side(data: DataLike, sample: Dataset) -> int:
     return (sample.stored and sample.stored.side) or min(sample.form.shape[1:])
 
 
-def detail_warning(meter: Meter, larger: Dataset, meter_for: Callable[[Dataset], Meter]) -> list[str]:
+def detail_warning(
+    meter: Meter, larger: Dataset, meter_for: Callable[[Dataset], Meter]
+) -> list[str]:
     """A warning if the same items are clearly easier to tell apart at a larger size."""
     objective, data = meter.task.objective, meter.data
     if not isinstance(objective, OneClass) or not np.array_equal(larger.rows, np.sort(data.rows)):

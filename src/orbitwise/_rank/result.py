@@ -90,5 +90,4 @@ class Ranking(Reported):
 
     def save_policy(self, path: PathLike) -> None:
         """Write the policy as JSON. Whatever takes a spec takes that file."""
-        size = min(self.data.shape[1:]) if self.data.kind == "image" else None
-        write_policy(path, self.policy, size, [asdict(decision) for decision in self.decisions])
+        write_policy(path, self.policy, self.data, [asdict(each) for each in self.decisions])

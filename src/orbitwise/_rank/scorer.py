@@ -150,7 +150,7 @@ class Scorer:
         if is_product(step) or (found := self.measurement(step).relabelling) is None:
             return None
         changed = relabelled(step, found)
-        is_better = self.lead(changed, step, SETTINGS.admission).low > 0
+        is_better = self.lead(changed, step, SETTINGS.preference).low > 0
         return changed if is_better and self.effect(changed).verdict != "harms" else None
 
     def confidence_among(self, steps: Sequence[Transformation]) -> float:

@@ -51,8 +51,8 @@ class Settings:
     """The cells in which a point sees its surroundings: their side in pixels, and their say."""
     colour: float = 0.2
     """The say of colours beside patch responses."""
-    looseness: float = 0.5
-    """What (1 − IoU)² of moved boxes costs. It is reasoned, not fitted: at an IoU of 0.5, where AP
+    looseness: float = 1.0
+    """What (1 − IoU)³ of moved boxes costs. It is reasoned, not fitted: at an IoU of 0.5, where AP
     counts a box as missed, the step loses an eighth."""
 
     backbone_views: int = 4
@@ -68,7 +68,8 @@ class Settings:
 
     from_scratch: Weights = Weights(patches=0.47, shift=0.29, backbone=0.0, variety=0.036)
     fine_tuning: Weights = Weights(patches=0.40, shift=0.0, backbone=0.43, variety=0.014)
-    dense: Weights = Weights(patches=0.47, shift=0.29, backbone=0.0, variety=0.036)
+    dense: Weights = Weights(patches=0.47, shift=0.29, backbone=0.0, variety=0.01)
+    """For masks, boxes and numbers. Each says more than a class, so there is less to regularise."""
     knee: float = 0.06
     """From scratch, effects count in full up to about here, and by their logarithm beyond."""
     spoiling_loss: float = 0.02

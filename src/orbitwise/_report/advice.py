@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from orbitwise._check import Check
 from orbitwise._rank import Candidate, Cause, Decision, Ranking
 from orbitwise._report.parts import Answer, Line, counted, listed, percent, points
 from orbitwise._report.words import in_words, steps_in
@@ -77,6 +78,14 @@ def not_applicable(result: Ranking) -> dict[str, list[str]]:
         if candidate.verdict == "not-applicable":
             found[str(candidate.remark)].append(candidate.transform)
     return found
+
+
+def basis(result: Ranking | Check) -> str:
+    said = "No network was trained: this is an estimate from a small proxy model"
+    if result.stand_in_accuracy is not None and result.chance_accuracy is not None:
+        figures = {"score": result.stand_in_accuracy, "chance": result.chance_accuracy}
+        said += f", which {_SKILL[result.data.task].format(**figures)}"
+    return f"{said}."
 
 
 def pairs_in_words(pairs: Sequence[tuple[str, str]]) -> str:
@@ -213,12 +222,8 @@ def _certainty(result: Ranking) -> Iterator[Line]:
         level = "Not sure: this sample cannot tell most candidates from no augmentation."
     else:
         level = "Fairly sure that no step tried gains much."
-    basis = "No network was trained: this is an estimate from a small proxy model"
-    if result.stand_in_accuracy is not None and result.chance_accuracy is not None:
-        figures = {"score": result.stand_in_accuracy, "chance": result.chance_accuracy}
-        basis += f", which {_SKILL[result.data.task].format(**figures)}"
     tally = f" Too close to call: {len(open_ones)} of {len(scored)} candidates." * bool(open_ones)
-    yield Line(level, f"{basis}.{tally}")
+    yield Line(level, basis(result) + tally)
     yield Line(f"To be surer, {', or '.join(_remedies(result, bool(open_ones)))}.")
 
 

@@ -3,14 +3,15 @@
 import functools
 from collections.abc import Sequence
 
-from matplotlib.ticker import NullLocator
-
 from orbitwise._audit import Audit
+from orbitwise._check import Check
 from orbitwise._core.result import Result
 from orbitwise._cover import Covered, Covering, Distances
 from orbitwise._evidence import Selection
-from orbitwise._rank import Ranking, Sweep
+from orbitwise._io import Inspection
+from orbitwise._rank import Ranking
 from orbitwise._report.canvas import BLUE, GREY, INK, VERDICT_COLOURS, Chart, canvas
+from orbitwise._report.overlays import as_rgb, with_targets
 from orbitwise._report.parts import spec_in_lines
 from orbitwise._train import Comparison, Training
 
@@ -27,11 +28,44 @@ def main_chart(result: Result) -> Chart:
 
 @main_chart.register
 def _(result: Ranking) -> Chart:
-    shown = [candidate for candidate in result.candidates if candidate.covers]
+    shown = [candidate for candidate in result.candidates if candidate.verdict != "not-applicable"]
     if not result.judged:
         return covering_curves(shown)
     rows = [(c.transform, c.score, c.interval, VERDICT_COLOURS.get(c.verdict, GREY)) for c in shown]
     return _intervals(rows, "score, with its 95% interval", scale=100)
+
+
+@main_chart.register
+def _(result: Check) -> Chart:
+    rows = [
+        (
+            s.step,
+            s.score or 0,
+            s.interval or (0, 0),
+            VERDICT_COLOURS["harms"] if s in result.harmful else GREY,
+        )
+        for s in result.steps
+    ]
+    return _intervals(rows, "score within the pipeline, with its 95% interval", scale=100)
+
+
+@main_chart.register
+def _(result: Inspection) -> Chart:
+    """The items side by side; or of an older result, which has none, the classes' counts."""
+    with canvas(8, 4.5) as (chart, axes):
+        if result.pictures is None:
+            axes.barh(result.data.classes, result.data.counts, color=BLUE)
+            return chart
+        axes.set_axis_off()
+        items = with_targets(result.pictures, result.example_masks, result.example_boxes)
+        for at, (item, example) in enumerate(zip(items, result.gallery, strict=True)):
+            row, column = divmod(at, 4)
+            cell = axes.inset_axes(
+                (column / 4, 1 - (row + 1) / 3, 0.23, 0.27), xticks=[], yticks=[]
+            )
+            cell.imshow(as_rgb(item)) if item.ndim == 3 else cell.plot(item.T)
+            cell.set_title((example.label or "")[:30], fontsize=8)
+    return chart
 
 
 @main_chart.register
@@ -88,23 +122,6 @@ def _(result: Training) -> Chart:
     return chart
 
 
-def strength_curve(sweep: Sweep) -> Chart:
-    strengths = [point.strength for point in sweep.rungs]
-    with canvas(2.9, 1.9) as (chart, axes):
-        axes.axhline(0, color=GREY, linewidth=0.8)
-        axes.plot(strengths, [100 * point.score for point in sweep.rungs], color=GREY)
-        for point in sweep.rungs:
-            colour = VERDICT_COLOURS.get(point.verdict, GREY)
-            low, high = point.interval
-            axes.vlines(point.strength, 100 * low, 100 * high, color=colour)
-            axes.plot(point.strength, 100 * point.score, "o", color=colour)
-        axes.set_xscale("log")
-        axes.set_xticks(strengths, [f"{strength:g}" for strength in strengths])
-        axes.xaxis.set_minor_locator(NullLocator())
-        axes.set(xlim=(strengths[0] / 1.4, strengths[-1] * 1.4), ylabel="score")
-    return chart
-
-
 def covering_curves(candidates: Sequence[Covered], *, normalised: bool = False) -> Chart:
     """The baseline and the first few are named; the rest stay grey."""
     with canvas(4.6, 3.8) as (chart, axes):
@@ -144,4 +161,4 @@ def _intervals(rows: Sequence[Row], label: str, scale: float = 1) -> Chart:
 
 def _height_for(labels: Sequence[str]) -> float:
     """In inches, for evenly spaced rows."""
-    return 1 + len(labels) * (0.27 + 0.1 * max(label.count("\n") for label in labels))
+    return 1 + len(labels) * (0.27 + 0.1 * max((label.count("\n") for label in labels), default=0))

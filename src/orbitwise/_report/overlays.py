@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from orbitwise._core.targets import IGNORE, Boxes, Masks, Targets
+from orbitwise._core.targets import IGNORE, Boxes, Masks, Targets, from_arrays
 
 # Okabe and Ito's colours for colour-blind readers, then others that stand apart from those.
 _COLOURS = np.frombuffer(
@@ -19,6 +19,17 @@ _SIDE_PER_LINE = 96  # pixels of image for each pixel of a box's outline
 def colour_of(index: int) -> str:
     """The colour that a class is drawn in, for a legend."""
     return f"#{_COLOURS[index % len(_COLOURS)].tobytes().hex()}"
+
+
+def with_targets(
+    pictures: np.ndarray, masks: np.ndarray | None, boxes: np.ndarray | None
+) -> np.ndarray:
+    """A result's rows of pictures, with the targets that it stored beside them."""
+    if masks is None and boxes is None:
+        return pictures
+    flat = pictures.reshape(-1, *pictures.shape[-3:])
+    drawn = overlaid(flat, from_arrays(len(flat), masks, boxes))
+    return drawn.reshape(*pictures.shape[:-3], *drawn.shape[1:])
 
 
 def overlaid(images: ArrayLike, targets: Targets | None) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Reports: one HTML file each, with no script and nothing to fetch."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jinja2
@@ -10,15 +12,18 @@ from markupsafe import Markup
 from orbitwise._core.errors import Error
 from orbitwise._core.result import Result
 from orbitwise._core.text import printable
-from orbitwise._export import WRITERS, export
-from orbitwise._report import charts
-from orbitwise._report.canvas import inline_svg
+from orbitwise._export import export
+from orbitwise._report import advice
 from orbitwise._report.display import view_of
+from orbitwise._report.overlays import colour_of, with_targets
 from orbitwise._report.parts import counted, describe_sample, listed, percent, points, span
 from orbitwise._report.pictures import data_url
 from orbitwise._report.terminal.covering import size_cell
-from orbitwise._report.terminal.ranking import cautions, expectation, policy_notes
 from orbitwise._report.words import in_words
+from orbitwise._samples.summary import DataSummary
+
+_LIBRARIES = ("torchvision", "albumentations", "kornia", "timm", "ultralytics")
+_LARGEST_USUAL_SIZE = 224
 
 
 def render(result: Result) -> str:
@@ -46,17 +51,15 @@ def _templates() -> jinja2.Environment:
         points=points,
         span=span,
         picture=data_url,
-        svg=lambda chart: Markup(inline_svg(chart)),
+        colour=colour_of,
         sample=describe_sample,
     )
     environment.globals.update(
-        charts=charts,
-        cautions=cautions,
-        expectation=expectation,
-        policy_notes=policy_notes,
+        advice=advice,
+        with_targets=with_targets,
         size_cell=size_cell,
         axis=_Axis,
-        code_for=_code_for,
+        listings=_listings,
     )
     return environment
 
@@ -71,23 +74,23 @@ def _breakable(spec: str) -> Markup:
     return Markup("<wbr>+").join(printable(spec).split("+"))
 
 
-def _code_for(policy: str, shape: Sequence[int]) -> list[tuple[str, list[str]]]:
-    """The lines of code for each library that can express the policy."""
-    found = []
-    for target in WRITERS:
-        try:
-            module = export(policy, to=target, size=min(shape[1:]))
-        except Error:
-            continue
-        found.append((target, module.code.splitlines()))
-    return found
+def _listings(policy: str, data: DataSummary, native_side: int | None) -> list[tuple[str, str]]:
+    """Code for each library that can express the policy, or else for orbitwise itself."""
+    size, found = min(native_side or min(data.shape[1:]), _LARGEST_USUAL_SIZE), []
+    task = None if data.task == "classification" else data.task
+    for target in _LIBRARIES if data.kind == "image" else ():
+        with contextlib.suppress(Error):
+            found.append(
+                (target, export(policy, to=target, size=size, complete=True, task=task).code)
+            )
+    return found or [("orbitwise", f"augment = orbitwise.transforms.parse({policy!a})")]
 
 
 class _Axis:
     """Places values along a bar, in per cent of its width, with room for 0 and every interval."""
 
-    def __init__(self, candidates: Sequence[Any]) -> None:
-        ends = [0.0, *(end for candidate in candidates for end in candidate.interval)]
+    def __init__(self, rows: Sequence[Any], more: Iterable[tuple[float, float]] = ()) -> None:
+        ends = [0.0, *itertools.chain(*(row.interval for row in rows), *more)]
         self.low, self.width = min(ends), (max(ends) - min(ends)) or 1
 
     def at(self, value: float) -> str:

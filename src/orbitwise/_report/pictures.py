@@ -6,25 +6,18 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw
 
+from orbitwise._report.overlays import as_rgb
+
 _MOST_SIDE = 128
 _TRACE_SIDE = 192
 
 
 def data_url(item: np.ndarray) -> str:
-    image = _picture(item) if item.ndim == 3 else _trace(item)
+    image = Image.fromarray(as_rgb(item)) if item.ndim == 3 else _trace(item)
     image.thumbnail((_TRACE_SIDE if item.ndim == 2 else _MOST_SIDE,) * 2)
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
-def _picture(item: np.ndarray) -> Image.Image:
-    """Of more than three bands, the first three are shown."""
-    bands = item[:3] if len(item) >= 3 else item[:1].repeat(3, 0)
-    if bands.dtype != np.uint8:
-        is_plain = bands.min() >= 0 and 0.25 <= bands.max() <= 1
-        bands = np.rint(255 * (bands if is_plain else _stretched(bands))).astype(np.uint8)
-    return Image.fromarray(np.ascontiguousarray(bands.transpose(1, 2, 0)))
 
 
 def _trace(item: np.ndarray) -> Image.Image:

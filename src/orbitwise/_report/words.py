@@ -113,7 +113,9 @@ PHRASES: dict[str, str | Callable[[Any, Any], str]] = {
     "scale": lambda zoom, _: f"zooms in or out by up to {_share(zoom)}",
     "shear": lambda degrees, _: f"slants of up to {degrees:.3g}°",
     "cutout": lambda area, _: f"grey patches over {_share(area)} of the area",
-    "jitter": lambda change, _: f"brightness, contrast and saturation ±{_share(change)}",
+    "jitter": lambda change, options: (
+        f"{options.get('only', 'brightness, contrast and saturation')} ±{_share(change)}"
+    ),
     "gamma": lambda change, _: f"lighter or darker midtones (gamma ±{_share(change)})",
     "blur": _blur,
     "noise": lambda deviation, _: f"random noise (σ = {deviation:.3g})",

@@ -59,6 +59,11 @@ def near_pairs(data: Dataset) -> Rows:
     return found
 
 
+def patterns(data: Dataset) -> Tensor:
+    """A unit vector for each item."""
+    return _pattern(_smoothed(first_views(data), np.arange(len(data))).flatten(1))
+
+
 def _smoothed(x: Tensor, rows: Rows) -> Tensor:
     """N×H×W: small grey images, or signals with a row for each channel."""
     parts = []

@@ -78,7 +78,11 @@ class Trainer:
         self.predictor: nn.Module = self.network
         self.averaging = None
         if recipe.method == "average":
-            self.averaging = {**self.objective.averaging, "views": recipe.views, "seed": recipe.seed}
+            self.averaging = {
+                **self.objective.averaging,
+                "views": recipe.views,
+                "seed": recipe.seed,
+            }
             self.predictor = average(self.network, self.family, **self.averaging)
         self.parameters = [p for p in self.network.parameters() if p.requires_grad]
         if not self.parameters:

@@ -138,5 +138,3 @@ class _Matrices(_TableGroup):
 
     def act(self, x: Tensor, element: int) -> Tensor:
         return (x.flatten(1) @ self.elements[element].to(x).T).reshape(x.shape)
-
-

@@ -49,6 +49,14 @@ class Jitter(Photometric):
     """
 
     randoms = 3
+    PARTS = ("brightness", "contrast", "saturation")
+
+    def __init__(self, strength: float, only: str | None = None) -> None:
+        super().__init__(strength)
+        self.parts = self.PARTS if only is None else (only,)
+
+    def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
+        return super().draw(uniform, shape) * torch.tensor([p in self.parts for p in self.PARTS])
 
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
         brightness, contrast, saturation = _per_item(1 + params, x)

@@ -7,6 +7,8 @@ from typing import Any
 
 from orbitwise._core.errors import Error
 from orbitwise._core.storage import PathLike, write_atomically
+from orbitwise._core.targets import KINDS
+from orbitwise._samples.summary import DataSummary
 
 _KIND, _FORMAT = "orbitwise-policy", 1
 _MOST_BYTES = 2**20
@@ -17,9 +19,11 @@ def names_a_policy(spec: object) -> bool:
 
 
 def write_policy(
-    path: PathLike, spec: str, size: int | None, steps: Sequence[Mapping[str, Any]]
+    path: PathLike, spec: str, data: DataSummary, steps: Sequence[Mapping[str, Any]]
 ) -> None:
+    size = min(data.shape[1:]) if data.kind == "image" else None
     content = {"kind": _KIND, "version": _FORMAT, "policy": spec, "size": size, "steps": steps}
+    content |= {} if data.task == "classification" else {"task": data.task}
     write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
 
 
@@ -40,3 +44,9 @@ def read_policy(path: PathLike) -> tuple[str, int | None]:
     if not is_sound or content["kind"] != _KIND:
         raise Error(f"{path} is not a policy. Write one with: orbitwise rank DATA --policy FILE")
     return spec, size
+
+
+def read_task(path: PathLike) -> str | None:
+    """Of a policy that :func:`read_policy` has accepted. None for classes."""
+    task = json.loads(Path(path).read_bytes()).get("task")
+    return task if isinstance(task, str) and task in KINDS else None

@@ -137,6 +137,7 @@ _FAMILIES = (
         _photometric.Jitter,
         Stage.COLOUR,
         Strength("a change of factor", 0.25, 1),
+        {"only": Option(_photometric.Jitter.PARTS)},
         candidates=(0.25,),
         sweep=(0.1, 0.25, 0.5, 0.8),
         habit=Habit.OCCASIONAL,

@@ -59,7 +59,11 @@ def moved_boxes(boxes: Any, move: Move, count: int | None) -> Any:
 
 def _tensor(given: Any, name: str) -> Tensor:
     try:
-        return given.as_subclass(Tensor) if isinstance(given, Tensor) else torch.tensor(np.array(given))
+        return (
+            given.as_subclass(Tensor)
+            if isinstance(given, Tensor)
+            else torch.tensor(np.array(given))
+        )
     except (TypeError, ValueError):
         raise Error(f"{name} must hold numbers. Give classes by their index.") from None
 

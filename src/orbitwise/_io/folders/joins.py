@@ -164,7 +164,9 @@ def _reconcile(file: str, first: _Entry, second: _Entry) -> _Entry:
     is_one = first.join is second.join
     tags = [e.label for e in (first, second) if isinstance(e.label, Valued)]
     if is_one and tags and tags[0].task == Tags.task:
-        return replace(first, merged=tag_label(n for t in tags for n, has in t.values.items() if has))
+        return replace(
+            first, merged=tag_label(n for t in tags for n, has in t.values.items() if has)
+        )
     other = "" if is_one else f" of {second.join.body.where}"
     raise Error(
         f"{first.join.body.where}: {file} is {first.label!r} in line {first.line} and "

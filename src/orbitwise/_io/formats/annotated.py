@@ -41,11 +41,15 @@ def given_apart(tree: Tree, labels: Path, settings: Settings) -> Listing | None:
     if not labels.is_dir() and labels.suffix.lower() != ".json":
         return None
     apart = walk(labels) if labels.is_dir() else beside(labels)
-    images = [f for f in tree.images if not Path(tree.where(f)).resolve().is_relative_to(labels.resolve())]
+    images = [
+        f for f in tree.images if not Path(tree.where(f)).resolve().is_relative_to(labels.resolve())
+    ]
     plain = grafted(replace(tree, images=images, others=[]), replace(apart, images=[]), _APART)
     found = find_coco(plain, settings) or find_yolo(plain, settings) or find_voc(plain, settings)
     masks = [f"{_APART}/{file}" for file in apart.images]
-    found = found or find_masks(plain, settings, dict.fromkeys(masks) | dict(pair_up(masks, images)))
+    found = found or find_masks(
+        plain, settings, dict.fromkeys(masks) | dict(pair_up(masks, images))
+    )
     if found is None and labels.is_dir():
         raise Error(f"Nothing in {labels} is named as an image of {tree.name} is. Check --labels.")
     return found and _list(plain, found, images)
@@ -61,7 +65,10 @@ def _list(tree: Tree, found: Found, images: Sequence[str]) -> Listing:
     bare = [image for image in images if image not in found.files]
     skipped = [*found.strays, *(Skipped(image, f"it has {lack}") for image in bare)]
     skipped += [Skipped(image, "in none of the splits") for image in splits.pop(None, ())]
-    notes = [*found.notes, *(f"left out, with {lack}: {i}{and_more(len(bare) - 1)}" for i in bare[:1])]
+    notes = [
+        *found.notes,
+        *(f"left out, with {lack}: {i}{and_more(len(bare) - 1)}" for i in bare[:1]),
+    ]
     notes += [f"{s.file}: {s.reason}{and_more(len(found.strays) - 1)}" for s in found.strays[:1]]
     first, *others = in_order_of_use(splits)
 
@@ -87,7 +94,11 @@ def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing
         return None
     is_voc = any("JPEGImages/" in image for image in tree.images)
     is_meant = settings.task is None and (is_voc or read_config(tree, settings) is not None)
-    return list_annotated(tree, settings) if is_meant or settings.task in (Masks.task, Boxes.task) else None
+    return (
+        list_annotated(tree, settings)
+        if is_meant or settings.task in (Masks.task, Boxes.task)
+        else None
+    )
 
 
 def _list_file(path: Path, settings: Settings) -> Listing | None:
@@ -96,7 +107,9 @@ def _list_file(path: Path, settings: Settings) -> Listing | None:
     if not (tree := walk(root)).images and path.suffix.lower() == ".json":
         tree = walk(root := root.parent)
     own = path.absolute().relative_to(root).as_posix()
-    others = [f for f in tree.others if f == own or not f.lower().endswith((".json", ".yaml", ".yml"))]
+    others = [
+        f for f in tree.others if f == own or not f.lower().endswith((".json", ".yaml", ".yml"))
+    ]
     tree = replace(tree, others=others)
     find = find_coco if path.suffix.lower() == ".json" else find_yolo
     if found := tree.images and find(tree, settings):

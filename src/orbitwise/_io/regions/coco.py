@@ -31,7 +31,10 @@ def find_coco(tree: Tree, settings: Settings) -> Found | None:
     books = {}
     for file, text in texts_of(tree, files, settings):
         with parsing(tree.where(file)):
-            if isinstance(book := json.loads(text), dict) and {"images", "categories"} <= book.keys():
+            if (
+                isinstance(book := json.loads(text), dict)
+                and {"images", "categories"} <= book.keys()
+            ):
                 books[file] = book
     classes: dict[str, int] = {}
     sheets, roles, strays, index = {}, {}, [], FileIndex(tree.images)
@@ -56,7 +59,9 @@ def find_coco(tree: Tree, settings: Settings) -> Found | None:
     return replace(found, roles={image: r for image, r in roles.items() if r}, strays=strays)
 
 
-def _shapes(book: Mapping[str, Any], classes: dict[str, int], where: str) -> Mapping[str, list[Shape]]:
+def _shapes(
+    book: Mapping[str, Any], classes: dict[str, int], where: str
+) -> Mapping[str, list[Shape]]:
     """By image. Classes go by name, since ids have gaps, and differ from file to file."""
     annotations = book.get("annotations") or []
     used = {str(entry["category_id"]) for entry in annotations}
@@ -70,7 +75,9 @@ def _shapes(book: Mapping[str, Any], classes: dict[str, int], where: str) -> Map
     for entry in annotations:
         region = entry.get("segmentation") or []
         pixels = partial(_decoded, region, where) if isinstance(region, dict) else None
-        polygons = [] if pixels else region if not region or isinstance(region[0], list) else [region]
+        polygons = (
+            [] if pixels else region if not region or isinstance(region[0], list) else [region]
+        )
         outlines = [np.array(p, float).reshape(-1, 2) for p in polygons if len(p) >= 6]
         if entry.get("bbox") or not outlines:
             x, y, width, height = map(float, entry["bbox"][:4])
@@ -87,4 +94,6 @@ def _decoded(region: Mapping[str, Any], where: str) -> np.ndarray:
     tools = require("pycocotools.mask", "coco", where)
     with parsing(where):
         is_packed = isinstance(region["counts"], str)
-        return np.asarray(tools.decode(region if is_packed else tools.frPyObjects(region, *region["size"])))
+        return np.asarray(
+            tools.decode(region if is_packed else tools.frPyObjects(region, *region["size"]))
+        )

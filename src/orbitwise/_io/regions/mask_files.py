@@ -32,7 +32,9 @@ _FORMATS = ("PNG", "TIFF", "BMP", "GIF", "JPEG", "WEBP", "PPM")
 _MOST_LEVELS, _EDGE = 16, 32
 
 
-def find_masks(tree: Tree, settings: Settings, pairs: Mapping[str, str | None] | None = None) -> Found | None:
+def find_masks(
+    tree: Tree, settings: Settings, pairs: Mapping[str, str | None] | None = None
+) -> Found | None:
     """``pairs`` gives each mask its image, if that is known."""
     pairs = without_masks(tree, settings.limits)[1] if pairs is None else pairs
     if settings.task == Boxes.task or not any(pairs.values()):
@@ -85,7 +87,10 @@ def _list(
         parts = [(place, file) for place, row in enumerate(rows) for file in files[row]]
         with strict_and_quiet():
             for at, content in tree.fetch([file for _, file in parts]):
-                yield *parts[at], content if isinstance(content, Error) else _values(content, limits)
+                yield (
+                    *parts[at],
+                    content if isinstance(content, Error) else _values(content, limits),
+                )
 
     def holds(rows: Rows) -> list[np.ndarray]:
         found = {p: distinct([v]) for p, _, v in decoded(rows) if not isinstance(v, Error)}

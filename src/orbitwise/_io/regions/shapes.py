@@ -84,7 +84,9 @@ def _frame(sheet: Sheet, frame: Frame) -> tuple[np.ndarray, int]:
     turned = frame.orientation > 4 and (width, height) == frame.size and height != width
     stretch = height * frame.size[1] / (width * frame.size[0])
     if not (turned or sheet.size == (1, 1) or abs(stretch - 1) < _SAME_SHAPE):
-        raise Error(f"it is for {height:g}×{width:g} pixels, and the image has {frame.size[0]}×{frame.size[1]}")
+        raise Error(
+            f"it is for {height:g}×{width:g} pixels, and the image has {frame.size[0]}×{frame.size[1]}"
+        )
     return np.array([width, height]), frame.orientation if turned else 1
 
 
@@ -97,7 +99,11 @@ def _as_boxes(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
         (sides, orientation), boxes = _frame(sheets[row], frame), table(row)
         shares = boxes[:, :4].reshape(-1, 2, 2) / sides
         if orientation > 4:
-            shares = np.where([orientation in (6, 7), orientation in (7, 8)], 1 - shares[..., ::-1], shares[..., ::-1])
+            shares = np.where(
+                [orientation in (6, 7), orientation in (7, 8)],
+                1 - shares[..., ::-1],
+                shares[..., ::-1],
+            )
         # Some tools write the corners in the order in which they were dragged.
         return np.c_[(np.sort(shares, 1) * frame.size[::-1]).reshape(-1, 4), boxes[:, 4]]
 
@@ -106,7 +112,9 @@ def _as_boxes(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
 
 def _as_masks(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
     if len(classes) >= IGNORE:
-        raise Error(f"Masks hold at most {IGNORE} classes, not {len(classes):,}. Use --task detection.")
+        raise Error(
+            f"Masks hold at most {IGNORE} classes, not {len(classes):,}. Use --task detection."
+        )
     first = int(classes[:1] != BINARY[:1])
 
     def read(asked: Request) -> Decoded:
@@ -118,7 +126,9 @@ def _as_masks(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
                 failed[place] = Skipped(sheets[row].file, str(fault))
                 continue
             size = (asked.size[1], asked.size[0]) if orientation > 4 else asked.size
-            masks.append(upright(_painted(sheets[row].shapes, sides, size, first), orientation)[None])
+            masks.append(
+                upright(_painted(sheets[row].shapes, sides, size, first), orientation)[None]
+            )
         names = (*BINARY[:first], *classes)
         return Decoded(Masks(torch.from_numpy(np.concatenate(masks))), names, failed=failed)
 
@@ -138,7 +148,11 @@ def _painted(shapes: Sequence[Shape], sides: np.ndarray, size: Size, first: int)
     mask = np.zeros(size, np.uint8)
     centres = (np.indices(size)[::-1].reshape(2, -1).T + 0.5) * sides / size[::-1]
     for shape in sorted(shapes, key=depth):
-        value = IGNORE if shape.is_crowd or not (shape.outlines or shape.pixels) else first + shape.label
+        value = (
+            IGNORE
+            if shape.is_crowd or not (shape.outlines or shape.pixels)
+            else first + shape.label
+        )
         if shape.pixels is not None:
             mask[nearest(shape.pixels(), size) > 0] = value
             continue

@@ -42,7 +42,9 @@ def find_yolo(tree: Tree, settings: Settings) -> Found | None:
     sheets |= {image: Sheet(image) for image in bare}
     most = max(shape.label for sheet in sheets.values() for shape in sheet.shapes)
     found = from_sheets("YOLO", sheets, names or list(map(str, range(most + 1))), settings.task)
-    notes = [f"no label file, so no objects: {image}{and_more(len(bare) - 1)}" for image in bare[:1]]
+    notes = [
+        f"no label file, so no objects: {image}{and_more(len(bare) - 1)}" for image in bare[:1]
+    ]
     homes = {file.rpartition("/")[0] for file in images} - {""}
     lost = [f for f in files if f not in images and f.rpartition("/")[0] in homes]
     return replace(
@@ -88,8 +90,14 @@ def _shapes(text: str, where: str, classes: int, has_points: bool) -> Iterator[S
             x, y, width, height = values[:4]
             outline = np.reshape(values[: len(values) // 2 * 2], (-1, 2))
         if not (label.is_integer() and 0 <= label < (classes or _MOST_CLASSES)):
-            known = f"data.yaml or the list of names has {classes}" if classes else "it is a number from 0"
-            raise Error(f"{where}, line {number}: no class {label:g}; {known}. Correct one of them.")
+            known = (
+                f"data.yaml or the list of names has {classes}"
+                if classes
+                else "it is a number from 0"
+            )
+            raise Error(
+                f"{where}, line {number}: no class {label:g}; {known}. Correct one of them."
+            )
         if (min(x, y) if is_box else outline.min()) > _MOST_SHARE:
             raise Error(f"{where}, line {number} is in pixels. Divide by the image's sides.")
         if is_box:

@@ -105,7 +105,9 @@ class LabelTable:
         cells, title = self.column(index), self.names[index] or "y"
         labels = read_column(cells, title, column, settings.task, was_asked_for=asked)
         kinds = {label.task for label in labels if isinstance(label, Valued)}
-        guess = f", read as {min(kinds)} (--task changes that)" if kinds and not settings.task else ""
+        guess = (
+            f", read as {min(kinds)} (--task changes that)" if kinds and not settings.task else ""
+        )
         return labels, f"labels from column {name}{guess}"
 
     def _named_columns(self, settings: Settings) -> list[int]:

@@ -32,7 +32,9 @@ class Valued(str):
 
     @classmethod
     def of(cls, task: str, values: Mapping[str, float]) -> "Valued":
-        shown = [n if task == Tags.task else repr(v) for n, v in values.items() if v or task != Tags.task]
+        shown = [
+            n if task == Tags.task else repr(v) for n, v in values.items() if v or task != Tags.task
+        ]
         label = cls(", ".join(shown) or "(no tags)")
         label.task, label.values = task, values
         return label

@@ -69,6 +69,8 @@ class Admission:
         # Text and hands face one way. Their mirror images cost a network capacity for nothing.
         if step.is_group and scorer.looks_strange(step):
             return Why(Cause.ONE_SIDED)
+        if self.is_for_variety(step) and scorer.meter.task.is_dense:
+            return Why(Cause.UNCLEAR, scores=(alone.mean,))
         if self.is_for_variety(step) and scorer.is_fine_tuning:
             return Why(Cause.SHORT_TRAINING)
         if self.is_for_variety(step) and scorer.accuracy >= SETTINGS.ceiling:

@@ -31,6 +31,12 @@ def by_priority(candidates: Sequence[Transformation]) -> list[Transformation]:
     return [candidates[0], *sorted(candidates[1:], key=priority)]
 
 
+def job_of(step: Transformation) -> object:
+    """Steps with one job are rivals. Groups, products and the user's own steps have none."""
+    family = family_of(step)
+    return step if family is None or step.is_group else family.stage
+
+
 def _place(step: Transformation) -> tuple[Stage, int]:
     family = family_of(step)
     if step.is_group or family is None:

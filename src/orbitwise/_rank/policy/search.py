@@ -8,12 +8,12 @@ from orbitwise._core.transformation import Transformation
 from orbitwise._rank.effects import Estimate
 from orbitwise._rank.policy.admission import Admission
 from orbitwise._rank.policy.decisions import Cause, Decision, Why
-from orbitwise._rank.policy.order import in_order
+from orbitwise._rank.policy.order import in_order, job_of
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._discrete import Dihedral, Identity, poses
 from orbitwise.transforms._grammar import spec_of
 from orbitwise.transforms._products import leaves
-from orbitwise.transforms._steps import family_of, step_of
+from orbitwise.transforms._steps import step_of
 
 _ONE_ERROR = 0.68
 _ROUNDS_FOR_A_TRIAL = 3  # and then for the score of the whole
@@ -61,7 +61,7 @@ class PolicySearch:
     def _one_for_each_job(self, steps: Sequence[Transformation]) -> list[Transformation]:
         jobs = defaultdict(list)
         for step in steps:
-            jobs[_job(step)].append(step)
+            jobs[job_of(step)].append(step)
         chosen = [self.admission.choose(rivals) for rivals in jobs.values()]
         for winner, rivals in zip(chosen, jobs.values(), strict=True):
             self.left_out |= {s: Why(Cause.RIVAL, winner.spec) for s in rivals if s is not winner}
@@ -97,8 +97,8 @@ class PolicySearch:
         held = [leaf for other in self.steps for leaf in leaves(other)]
         if _is_implied(step, held):
             return Why(Cause.IMPLIED)
-        jobs = {_job(leaf) for leaf in leaves(step)}
-        rival = next((leaf for leaf in held if _job(leaf) in jobs), None)
+        jobs = {job_of(leaf) for leaf in leaves(step)}
+        rival = next((leaf for leaf in held if job_of(leaf) in jobs), None)
         return None if rival is None else Why(Cause.RIVAL, rival.spec)
 
     def _drop_implied_by(self, step: Transformation) -> None:
@@ -119,7 +119,9 @@ class PolicySearch:
 
     @staticmethod
     def _halved(steps: Sequence[Transformation]) -> list[Transformation]:
-        return [step.with_chance(SETTINGS.chance).build() for step in filter(None, map(step_of, steps))]
+        return [
+            step.with_chance(SETTINGS.chance).build() for step in filter(None, map(step_of, steps))
+        ]
 
     def _include_unless_it_lowers(self, extra: dict[Transformation, Why]) -> None:
         if not self.steps or not extra or not self.scorer.has_time(_ROUNDS_FOR_A_TRIAL):
@@ -166,12 +168,6 @@ class PolicySearch:
             else:
                 self.left_out |= dict.fromkeys(self.steps, Why(Cause.RIVAL, recipe.spec))
                 self.steps, whole = {recipe: Why(Cause.STOCK, scores=scores)}, recipe
-
-
-def _job(step: Transformation) -> object:
-    """Groups, products and the user's own steps have no rivals."""
-    family = family_of(step)
-    return step if family is None or step.is_group else family.stage
 
 
 def _is_implied(step: Transformation, others: Sequence[Transformation]) -> bool:

@@ -33,7 +33,9 @@ class Proxy:
     def __init__(self, task: Task, groups: np.ndarray, features: Features) -> None:
         self.examples, self.objective, self.features = task.examples, task.objective, features
         batches, first = self.examples.clean(features), []
-        while sum(map(len, first)) < _FITTING_EXAMPLES and (more := next(batches, None)) is not None:
+        while (
+            sum(map(len, first)) < _FITTING_EXAMPLES and (more := next(batches, None)) is not None
+        ):
             first.append(more)
         self.kernel = FeatureKernel(torch.cat(first))
         self.groups = torch.from_numpy(groups).to(first[0].device)

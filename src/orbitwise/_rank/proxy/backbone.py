@@ -112,7 +112,9 @@ class NetworkFeatures:
                 "Check --size."
             ) from error
         if places is None:
-            cells = [functional.adaptive_avg_pool2d(m.float(), SETTINGS.backbone_cells) for m in maps]
+            cells = [
+                functional.adaptive_avg_pool2d(m.float(), SETTINGS.backbone_cells) for m in maps
+            ]
         else:
             cells = [around(m.float(), places) for m in maps]
         return [each.abs().sqrt().copysign(each) for each in cells]  # tames outlying channels

@@ -18,6 +18,7 @@ from orbitwise._core.targets import Boxes
 from orbitwise._core.transformation import move
 
 _VALUES_AT_ONCE, _FEWEST_ITEMS = 2**18, 32
+_FAR = 0.1  # of a side
 
 
 class Places(NamedTuple):
@@ -89,6 +90,13 @@ class Points(Items):
                 table[lost] = features(clean, Places(*(part[lost] for part in places)))[:, None]
             yield table
 
+    def travel(self, orbit: Orbit) -> float:
+        """How far the views move a few of the points, from 0 to 1."""
+        items, places = next(self._batches(range(len(self.owners))))
+        draws = orbit.parameters(keys_of(self.data)[items.numpy()])
+        ways = torch.cat([_follow(places, orbit, d)[0].shares - places.shares for d in draws])
+        return float((ways.norm(dim=1) / _FAR).clamp(max=1).mean())
+
     def _batches(self, run: range) -> Iterator[tuple[Tensor, Places]]:
         owners, shares = (part[run.start : run.stop] for part in self.places)
         for items in owners.unique().split(self._batch):
@@ -106,7 +114,9 @@ def _follow(places: Places, orbit: Orbit, params: Tensor) -> tuple[Places, Tenso
     centres, numbers = places.shares * sides, torch.arange(len(places.owners))
     specks = torch.cat((centres - 0.5, centres + 0.5, numbers[:, None]), 1)
     each = Boxes(specks.split(places.owners.bincount(minlength=len(params)).tolist()))
-    moved = torch.cat(move(orbit.transformation, each, params, orbit.form.shape, relabel=False).values)
+    moved = torch.cat(
+        move(orbit.transformation, each, params, orbit.form.shape, relabel=False).values
+    )
     shares, stayed = places.shares.clone(), moved[:, 4].long()
     shares[stayed] = (moved[:, :2] + moved[:, 2:4]) / (2 * sides)
     return Places(places.owners, shares), torch.isin(numbers, stayed)

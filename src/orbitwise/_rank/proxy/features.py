@@ -122,7 +122,9 @@ def patch_features(
 
 def _resized(x: Tensor, sides: list[int]) -> Tensor:
     """Bytes stay bytes, for which torch has a far quicker kernel."""
-    images = x.contiguous(memory_format=torch.channels_last) if x.dtype == torch.uint8 else x.float()
+    images = (
+        x.contiguous(memory_format=torch.channels_last) if x.dtype == torch.uint8 else x.float()
+    )
     return functional.interpolate(images, sides, mode="bilinear", antialias=True)
 
 

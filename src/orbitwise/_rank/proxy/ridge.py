@@ -35,7 +35,9 @@ def held_out(inverse: Tensor, targets: Tensor, groups: Tensor, at: Tensor | None
         if at is None:
             predictions[members] -= residuals[:, : members.shape[1]]
         else:
-            predictions[members] -= (at[members].to(inverse) @ inverse[rows].mT).double() @ residuals
+            predictions[members] -= (
+                at[members].to(inverse) @ inverse[rows].mT
+            ).double() @ residuals
     return predictions
 
 

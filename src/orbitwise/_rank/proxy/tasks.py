@@ -53,7 +53,7 @@ def _(targets: Tags, data: Dataset, luck: np.random.Generator, balance: bool) ->
 
 @_task.register
 def _(targets: Numbers, data: Dataset, luck: np.random.Generator, balance: bool) -> Task:
-    return Task(Items(data), Quantities(targets), "R²")
+    return Task(Items(data), Quantities(targets), "R²", SETTINGS.dense, SETTINGS.gain_dense)
 
 
 @_task.register
@@ -86,7 +86,9 @@ def _(targets: Boxes, data: Dataset, luck: np.random.Generator, balance: bool) -
         found.append(np.c_[np.full(len(labels), owner), np.r_[centres, misses] / sides, labels])
     table = np.concatenate(found)
     table = table[_draw(table[:, 3], luck, balance)]
-    examples, objective = _at_points(data, table[:, 0], table[:, 1:3], table[:, 3], nothing + 1, balance)
+    examples, objective = _at_points(
+        data, table[:, 0], table[:, 1:3], table[:, 3], nothing + 1, balance
+    )
     return Task(examples, objective, "AP", SETTINGS.dense, SETTINGS.gain_dense)
 
 
@@ -94,7 +96,11 @@ def _draw(labels: np.ndarray, luck: np.random.Generator, balance: bool) -> np.nd
     """Ascending places in ``labels``. A small class gives all that it has."""
     left, chosen = SETTINGS.points, [np.zeros(0, np.int64)]
     pools = [np.flatnonzero(labels == c) for c in np.unique(labels)]
-    pools = sorted(pools, key=lambda pool: (len(pool), pool[0])) if balance else [np.arange(len(labels))]
+    pools = (
+        sorted(pools, key=lambda pool: (len(pool), pool[0]))
+        if balance
+        else [np.arange(len(labels))]
+    )
     for done, pool in enumerate(pools):
         chosen.append(luck.choice(pool, min(len(pool), left // (len(pools) - done)), replace=False))
         left -= len(chosen[-1])

@@ -23,7 +23,15 @@ def layout(result: Comparison) -> Blocks:
         f"{counted(result.seeds, 'seed')}, {counted(result.test_items, 'test item')}"
     )
     yield table(
-        ("transformation", f">{result.metric}", ">gain", ">95% interval", "rank said", ">score", "outcome"),
+        (
+            "transformation",
+            f">{result.metric}",
+            ">gain",
+            ">95% interval",
+            "rank said",
+            ">score",
+            "outcome",
+        ),
         map(_row, result.candidates),
     )
     if result.seeds == 1:

@@ -15,7 +15,11 @@ def layout(result: Training) -> Blocks:
     yield table(
         ("measure", ">value", "on"),
         [
-            (f"test {result.metric}", percent(result.test_accuracy), counted(result.test_items, "item")),
+            (
+                f"test {result.metric}",
+                percent(result.test_accuracy),
+                counted(result.test_items, "item"),
+            ),
             (
                 f"training {result.metric}",
                 percent(result.train_accuracy),

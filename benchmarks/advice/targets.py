@@ -1,0 +1,45 @@
+"""The scores for masks, boxes and numbers, with each dataset left out of the weights' fit."""
+
+import pandas
+
+import orbitwise as ow
+from benchmarks.advice import scores, targets_truth
+from benchmarks.common import dataset, print_table
+from orbitwise._rank import Advice
+
+SCORED = ("camvid", "wbc", "steering", "bccd")
+
+
+class Measured(scores.Measured):
+    @property
+    def origin(self) -> str:
+        return self.name
+
+    def by_seed(self, column: str | None = None) -> pandas.DataFrame:
+        return targets_truth.gains(self.name).reindex(self.terms)
+
+
+def main(arguments: list[str]) -> None:
+    report([measure(name) for name in SCORED])
+    mirrored = targets_truth.CASES["mirrored digits"]()
+    for data in (mirrored, *map(dataset, ("targets/steering.npz", "cifar10", "eurosat"))):
+        result = ow.rank(data, transforms="hflip,vflip,rot180,invert")
+        print(result.data.source, {c.transform: c.relabel for c in result.candidates if c.relabel})
+
+
+def measure(name: str) -> Measured:
+    advice = Advice.read(targets_truth.CASES[name](), size="native", seed=scores.SEED)
+    steps = [ow.transforms.parse(spec) for spec in ("none", *targets_truth.STEPS)]
+    advice.forecast(steps)
+    terms = {step.spec: advice.scorer.terms(step) for step in steps}
+    return Measured(name, False, terms, advice.scorer.groups)
+
+
+def report(cases: list[Measured]) -> None:
+    scores.report(cases)
+    rows = []
+    for case in cases:
+        said = case.verdicts(scores.fit([other for other in cases if other is not case]))
+        losers = [said[spec] for spec, gains in case.by_seed().iterrows() if gains.max() < -2]
+        rows.append((case.name, len(losers), losers.count("harms"), losers.count("helps")))
+    print_table(("Case", "Steps that lose 2 points with every seed", "`harms`", "`helps`"), rows)

@@ -1,0 +1,36 @@
+from typing import Any
+
+import click
+
+import orbitwise
+from orbitwise._cli import options
+from orbitwise._cli.data_options import data_options
+from orbitwise._cli.output import GATE_FAILED, answer
+from orbitwise._core.text import printable
+
+
+@click.command("check")
+@data_options(samples="1000")
+@click.argument("pipeline")
+@click.option("--report", metavar="F.html", help="Write a report that shows why.")
+@click.option("--policy", metavar="F.json", help="Write the mended pipeline as a policy.")
+@click.option(
+    "--fail-on-harm", is_flag=True, help="Exit 1 if a step should be dropped or weakened."
+)
+@options.advising
+@options.views
+@options.device
+@options.scheduler
+@options.output
+def command(fail_on_harm: bool, **arguments: Any) -> int:
+    """Is anything in PIPELINE hurting on DATA, and what is missing?
+
+    PIPELINE is a JSON or YAML file that albumentations saved, an Ultralytics YAML file, a policy
+    or a spec. For a torchvision, timm or kornia pipeline, call orbitwise.check in Python.
+    """
+    result = answer(orbitwise.check, **arguments)
+    if not fail_on_harm or (result.judged and not result.harmful):
+        return 0
+    found = ", ".join(f"{step.action} {step.step}" for step in result.harmful)
+    click.echo(f"Failed: {printable(found) or 'this data allows no verdicts'}.", err=True)
+    return GATE_FAILED

@@ -1,0 +1,109 @@
+"""The layout of ``check``."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from orbitwise._check import Check, CheckedStep
+from orbitwise._report.advice import basis, pairs_in_words
+from orbitwise._report.parts import (
+    Answer,
+    Blocks,
+    Line,
+    counted,
+    data_heading,
+    first_screen,
+    listed,
+    note,
+    points,
+    span,
+    spec_in_lines,
+    table,
+    text,
+)
+from orbitwise._report.words import in_words
+
+_COLOURS = {"keep": "green", "weaken": "yellow", "drop": "red"}
+
+
+def layout(result: Check) -> Blocks:
+    yield from data_heading(result.data)
+    yield first_screen(answers(result))
+    yield from (text(remark, "yellow") for remark in result.notes)
+    yield table(("step", "read as", "action", ">score", ">95% interval"), map(_row, result.steps))
+    yield from (note(f"{listed(names)}: {remark}.") for remark, names in remarks(result).items())
+    yield note("score: what a step adds beside the others, once those are mended.")
+    if result.harmful or result.add:
+        yield text("")
+        yield from map(text, (result.code or f"Mended: {result.policy}").splitlines())
+
+
+def answers(result: Check) -> list[Answer]:
+    """The first screen."""
+    if not result.judged:
+        return [Answer("How sure", [Line("Cannot tell, so every step is kept.")])]
+    kept = [step.step for step in result.steps if step.action == "keep"]
+    keep = Line(listed(kept), f"nothing in this data speaks against {'them' if kept[1:] else 'it'}")
+    more = [Line(_words(spec, result)) for spec in result.add]
+    return [
+        Answer("Drop", [_against(s, result) for s in result.steps if s.action == "drop"], "harms"),
+        Answer(
+            "Weaken", [_against(s, result) for s in result.steps if s.action == "weaken"], "unknown"
+        ),
+        Answer("Keep", [keep] * bool(kept), "helps"),
+        Answer(
+            "Add",
+            [
+                *more[:-1],
+                *(Line(line.said, "a clear gain" + " each" * bool(more[1:])) for line in more[-1:]),
+            ],
+            "helps",
+        ),
+        Answer("How sure", list(_certainty(result))),
+    ]
+
+
+def remarks(result: Check) -> dict[str, list[str]]:
+    """On how steps were read, each with the steps that it holds for."""
+    found = defaultdict(list)
+    for step in result.steps:
+        if step.reason and step not in result.harmful:
+            found[step.reason].append(step.step)
+    return found
+
+
+def _words(spec: str, result: Check) -> str:
+    return in_words(spec, result.data.classes, result.data.kind)
+
+
+def _against(step: CheckedStep, result: Check) -> Line:
+    why = f"it merges {pairs_in_words(step.confuses)}" if step.confuses else str(step.reason)
+    if step.harms and not step.confuses:
+        why = f"the model does worse, above all on {listed(step.harms, most=3)}"
+    if step.relabel_spec and step.action == "drop":
+        why += f". With --relabel it stays, as {_words(step.relabel_spec, result)}"
+    return Line(step.step + (f", to {_words(step.to, result)}" if step.to else ""), why)
+
+
+def _certainty(result: Check) -> Iterator[Line]:
+    if result.gain_interval is None:
+        said = "Nothing clearly harms, and nothing is clearly missing."
+    elif result.gain_interval[0] > 0:
+        said = "Fairly sure that the mended pipeline is better, and less sure by how much."
+    else:
+        said = "Sure of each change alone. As a whole, the difference is too small to show."
+    yield Line(said, basis(result))
+    if unjudged := [step for step in result.steps if step.action == "not-judged"]:
+        yield Line(f"Not judged, and left in: {listed([step.step for step in unjudged])}.")
+    more = f"use more than {counted(result.data.items, result.data.kind)}, or "
+    yield Line(f"To be surer, {more}train with both pipelines.")
+
+
+def _row(step: CheckedStep) -> tuple[object, ...]:
+    figures = ("", "") if step.interval is None else (points(step.score or 0), span(step.interval))
+    spec = spec_in_lines(step.spec or "", 30) if step.spec != step.step else ""
+    return (
+        step.step,
+        text(spec.replace("\n", " ")),
+        text(step.action, _COLOURS.get(step.action, "dim")),
+        *figures,
+    )
