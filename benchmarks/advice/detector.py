@@ -94,7 +94,7 @@ def _detections(maps: Tensor) -> Tensor:
 
 
 def mean_average_precision(found: Tensor, boxes: tuple[Tensor, ...]) -> float:
-    """As Pascal VOC's from 2010: each box is matched once, and precision never rises with recall."""
+    """As VOC's from 2010: each box is matched once, and precision never rises with recall."""
     true = pad_sequence(list(boxes), batch_first=True, padding_value=-1)
     ours, theirs = found[:, :, None], true[:, None]
     sides = ours[..., 2:4].minimum(theirs[..., 2:4]) - ours[..., :2].maximum(theirs[..., :2])

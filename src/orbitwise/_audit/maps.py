@@ -63,7 +63,7 @@ class MapTally(Tally):
         for c in clean[:, 1].sum(0).nonzero()[:, 0].tolist():
             rows = (clean[:, 1, c] > 0).numpy()
             ious = [float(t[:, 0, c].sum() / t[:, 1, c].sum().clamp(min=1)) for t in others]
-            found = self.measures(*(values[rows] for values in each), ious)
+            found = self.measures(each[0][rows], each[1][rows], ious)
             classes.append(ClassInvariance(name=self.names[c], **found))
         plain, *credits = (
             metrics.item_credits(partial(metrics.mean_iou, t), len(t)) for t in counts

@@ -35,7 +35,7 @@ class Setup:
 def first_call(
     loaded: Loaded, device: torch.device, feed: Feed, data: Dataset
 ) -> tuple[Classifier, Feed, bool]:
-    """Also whether it returns maps. A model that does not say where its channels go shows it by failing."""
+    """Also whether it returns maps. One that wants its channels last may only say so by failing."""
     for task in {data.task, loaded.task} - {None, Classes.task, Masks.task}:
         raise Error(
             f"audit takes classifiers and segmenters, and this is a {task} task. For tags and "
@@ -53,6 +53,7 @@ def first_call(
                 outputs = (classifier := replace(classifier, prepare=feed)).outputs(x)
         if outputs is None:
             raise error
+    assert outputs is not None
     is_map = (
         data.y is None and data.form.kind == "image" and sum(n > 1 for n in outputs.shape[1:]) > 1
     )

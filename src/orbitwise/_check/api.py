@@ -25,7 +25,7 @@ from orbitwise._rank import Advice, explain
 from orbitwise._samples.summary import summarise
 from orbitwise.transforms._grammar import parse, product, spec_of
 from orbitwise.transforms._products import leaves
-from orbitwise.transforms._steps import portable, step_of
+from orbitwise.transforms._steps import family_of, portable, step_of
 
 _USUAL_ADDITIONS = 10  # about, for the budget of a backbone
 
@@ -76,11 +76,13 @@ def check(
     name = str(pipeline) if names_a_file(pipeline) else "the pipeline"
     parts = parts_of(root, sample, advice.native_side, name)
     given = [step for part in parts for step in part.steps]
-    singles = [step for step in advice.usual_candidates() if step_of(step)]
+    singles = [
+        step for step in advice.usual_candidates() if (f := family_of(step)) and not f.is_rare
+    ]
     advice.forecast([parse("none"), *given])
     if advice.informed is None:  # the pipeline's own steps may be what keeps it from learning
         advice.forecast(singles)
-    judge = advice.informed and Judge(advice.informed, given, relabel)
+    judge = Judge(advice.informed, given, relabel) if advice.informed else None
 
     added, gain, changes = {}, None, dict[Part, list[Transformation]]()
     if judge:
@@ -113,8 +115,8 @@ def check(
         library=_library(root),
         code=code,
         judged=judge is not None,
-        gain=gain and gain.mean,
-        gain_interval=gain and (gain.low, gain.high),
+        gain=gain.mean if gain else None,
+        gain_interval=(gain.low, gain.high) if gain else None,
         **account,
     )
 
@@ -131,10 +133,10 @@ def _tree(pipeline: Any) -> Node:
             {},
             tuple(Node(str(step_of(s) or s.spec), source=s) for s in steps if s.spec != "none"),
         )
-    steps = pipeline if isinstance(pipeline, list | tuple) else [pipeline]
-    if not all(map(callable, steps)) or any(isinstance(step, type) for step in steps):
+    things = pipeline if isinstance(pipeline, list | tuple) else [pipeline]
+    if not all(callable(thing) and not isinstance(thing, type) for thing in things):
         raise Error(
-            f"pipeline= takes transforms that can be called, a file or a spec, and not {pipeline!r}."
+            f"pipeline= is {pipeline!r}. Give transforms that can be called, a file or a spec."
         )
     return from_object(pipeline)
 
@@ -195,7 +197,7 @@ def _checked(
     if change is None:
         return CheckedStep(**known, action="keep", reason=part.remark)
     worst = min((s for s in part.steps if judge.rulings[s].why), key=scorer.score)
-    ruling, merged = judge.rulings[worst], scorer.merged(worst)
+    ruling, merged = judge.rulings[worst], scorer.merged(worst, or_nearly=worst.is_group)
     assert ruling.why is not None
     return CheckedStep(
         **known,
@@ -205,6 +207,6 @@ def _checked(
         harms=tuple(names[c] for c in scorer.harmed(scorer.gains(worst))),
         confuses=tuple((names[pair.first], names[pair.second]) for pair in merged),
         collisions=explain.collisions(scorer, scorer.meter.orbit(worst), merged),
-        relabel=ruling.offer and explain.relabel_of(ruling.offer, names),
-        relabel_spec=ruling.offer and ruling.offer.spec,
+        relabel=explain.relabel_of(ruling.offer, names) if ruling.offer else None,
+        relabel_spec=ruling.offer.spec if ruling.offer else None,
     )

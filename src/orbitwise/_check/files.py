@@ -1,4 +1,4 @@
-"""Pipelines in files: albumentations' JSON or YAML, and Ultralytics' YAML. Nothing in them is run."""
+"""Pipelines in files: albumentations' JSON or YAML, and Ultralytics' YAML. None is run."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -12,18 +12,12 @@ from orbitwise._export import ULTRALYTICS_DEFAULTS
 _CLASS = "__class_fullname__"
 _MOST_STEPS = 500
 
-_FOR_DETECTORS = ("mosaic", "copy_paste", "degrees", "translate", "scale", "shear", "perspective")
-_FOR_DETECTORS += ("mixup", "cutmix", "hsv_h", "hsv_s", "hsv_v", "flipud", "fliplr", "bgr")
-_FOR_CLASSIFIERS = (
-    "scale",
-    "fliplr",
-    "flipud",
-    "auto_augment",
-    "hsv_h",
-    "hsv_s",
-    "hsv_v",
-    "erasing",
+_COLOURS = ("hsv_h", "hsv_s", "hsv_v")
+_FOR_DETECTORS = (
+    *("mosaic", "copy_paste", "degrees", "translate", "scale", "shear", "perspective"),
+    *("mixup", "cutmix", *_COLOURS, "flipud", "fliplr", "bgr"),
 )
+_FOR_CLASSIFIERS = ("scale", "fliplr", "flipud", "auto_augment", *_COLOURS, "erasing")
 _CHANCES = ("flipud", "fliplr", "bgr", "erasing")
 
 
@@ -59,10 +53,8 @@ def from_mapping(content: Any, name: str) -> Node:
 def _content(path: Path) -> Any:
     import yaml
 
-    class Loader(yaml.SafeLoader):
-        """Older releases of albumentations mark their tuples."""
-
-    Loader.add_constructor("tag:yaml.org,2002:python/tuple", Loader.construct_sequence)
+    loader: Any = type("Loader", (yaml.SafeLoader,), {})  # older albumentations marks its tuples
+    loader.add_constructor("tag:yaml.org,2002:python/tuple", loader.construct_sequence)
     if path.suffix.lower() not in (".json", ".yaml", ".yml"):
         raise Error(
             f"Cannot read the pipeline {path}: only JSON and YAML are read, and no code is run. "
@@ -70,7 +62,7 @@ def _content(path: Path) -> Any:
         )
     try:
         stored = path.read_bytes()
-        return json.loads(stored) if path.suffix.lower() == ".json" else yaml.load(stored, Loader)
+        return json.loads(stored) if path.suffix.lower() == ".json" else yaml.load(stored, loader)
     except OSError as error:
         raise Error(f"Cannot read the pipeline {path}: {error.strerror}. Check the path.") from None
     except (ValueError, yaml.YAMLError, RecursionError) as error:
@@ -105,7 +97,7 @@ def _ultralytics(content: Mapping[str, Any], file: str) -> Iterator[Node]:
     values, is_classifier = {**ULTRALYTICS_DEFAULTS, **content}, content.get("task") == "classify"
     recipe = values["auto_augment"] if str(values["auto_augment"]).lower() != "none" else None
     for key in _FOR_CLASSIFIERS if is_classifier else _FOR_DETECTORS:
-        if is_classifier and recipe and key.startswith("hsv"):  # the recipe takes their place
+        if is_classifier and recipe and key in _COLOURS:  # the recipe takes their place
             continue
         value = recipe if key == "auto_augment" else _number(values[key], key, file)
         if value:

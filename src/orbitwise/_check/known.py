@@ -8,13 +8,19 @@ import numpy as np
 from orbitwise._check.nodes import Node
 from orbitwise.transforms._registry import FAMILIES
 
-MIXERS = ("MixUp", "CutMix", "Mixup", "Mosaic", "RandomMixUpV2", "RandomCutMixV2", "RandomMosaic")
-MIXERS += ("mosaic", "mixup", "cutmix", "copy_paste")
-CONVERTERS = ("ToTensor", "MaybeToTensor", "PILToTensor", "MaybePILToTensor", "ToImage", "ToDtype")
-CONVERTERS += ("ConvertImageDtype", "ToTensorV2", "ToFloat", "ToPureTensor")
+MIXERS = (
+    *("MixUp", "CutMix", "Mixup", "Mosaic", "RandomMixUpV2", "RandomCutMixV2", "RandomMosaic"),
+    *("mosaic", "mixup", "cutmix", "copy_paste"),
+)
+CONVERTERS = (
+    *("ToTensor", "MaybeToTensor", "PILToTensor", "MaybePILToTensor", "ToImage", "ToDtype"),
+    *("ConvertImageDtype", "ToTensorV2", "ToFloat", "ToPureTensor"),
+)
 _RESIZERS = ("Resize", "CenterCrop", "SmallestMaxSize", "LongestMaxSize", "ResizeKeepRatio")
-PREPROCESSING = (*CONVERTERS, *_RESIZERS, "Normalize", "RGB", "ToRGB", "Grayscale", "ToPILImage")
-PREPROCESSING += ("Pad", "PadIfNeeded", "SanitizeBoundingBoxes", "ClampBoundingBoxes", "NoOp")
+PREPROCESSING = (
+    *(*CONVERTERS, *_RESIZERS, "Normalize", "RGB", "ToRGB", "Grayscale", "ToPILImage"),
+    *("Pad", "PadIfNeeded", "SanitizeBoundingBoxes", "ClampBoundingBoxes", "NoOp"),
+)
 
 _WITHOUT_STRENGTH = {
     "hflip": ("RandomHorizontalFlip", "HorizontalFlip", "fliplr"),
@@ -83,7 +89,7 @@ def _strengths(node: Node, side: float) -> list[tuple[str, float]] | None:
             return [("rotate", _reach(turn)), ("scale", _reach(zoom)), ("crop", _reach(shift))]
         case "RandomCrop":
             kept, padding = side_after(node, side), np.mean(_ends(get("padding", default=0)))
-            slack = padding + max(0, side - kept) / 2 if not padding else padding
+            slack = padding or max(0, side - kept) / 2
             return [("crop", min(float(slack) / kept, _WIDEST_SHIFT))]
         case "RandomResizedCrop" | "RandomResizedCropAndInterpolation":
             least = min(_ends(get("scale", default=0.08)))
@@ -99,15 +105,15 @@ def _strengths(node: Node, side: float) -> list[tuple[str, float]] | None:
             # One number is a reach, and two are the ends of a range of factors.
             spans = [get(part, f"{part}_range", default=0) for part in _PARTS]
             reaches = [_reach(span, isinstance(span, tuple)) for span in spans]
-            return _colour(*reaches, _reach(get("hue", "hue_range")))
+            return _colour(reaches, _reach(get("hue", "hue_range")))
         case "RandomBrightnessContrast":
-            return _colour(*(_reach(get(f"{p}_limit", f"{p}_range")) for p in _PARTS), 0)
+            return _colour([_reach(get(f"{p}_limit", f"{p}_range")) for p in _PARTS], 0)
         case "HueSaturationValue":
             hue, saturation, value = (
                 _reach(get(f"{p}_shift_limit", f"{p}_shift_range")) for p in ("hue", "sat", "val")
             )
             # They are added to levels, of which a middling one is 128; hues run to 180.
-            return _colour(value / 128, 0, saturation / 128, hue / 180)
+            return _colour([value / 128, 0, saturation / 128], hue / 180)
         case "RandomGamma":
             per_cent = get("gamma_limit", "gamma_range")
             return [("gamma", _reach(per_cent, 100) / 100 if per_cent else _reach(get("gamma"), 1))]
@@ -165,12 +171,10 @@ def _ultralytics(node: Node) -> list[tuple[str, float]] | None:
     return [(names[node.name], value)] if node.name in names else None
 
 
-def _colour(
-    brightness: float, contrast: float, saturation: float, hue: float
-) -> list[tuple[str, float]]:
-    if math.isclose(brightness, contrast) and math.isclose(contrast, saturation):
-        return [("jitter", brightness), ("hue", hue)]
-    return [*zip(_PARTS, (brightness, contrast, saturation), strict=True), ("hue", hue)]
+def _colour(reaches: list[float], hue: float) -> list[tuple[str, float]]:
+    if math.isclose(min(reaches), max(reaches), rel_tol=1e-4):
+        return [("jitter", reaches[0]), ("hue", hue)]
+    return [*zip(_PARTS, reaches, strict=True), ("hue", hue)]
 
 
 def _spec(name: str, strength: float, side: float) -> str:

@@ -97,7 +97,7 @@ class Mender:
             default=len(names),
         )
         on_floats = self.writer.target == "torchvision" and step.spec.startswith(ON_FLOATS)
-        while place and names[place - 1] in (*CONVERTERS, "added") and not on_floats:
+        while place and names[place - 1] in CONVERTERS and not on_floats:
             place -= 1
         return place
 
@@ -139,7 +139,8 @@ class Mender:
     def _step(self, node: Node) -> Any:
         if node.library == "timm" and node.name == "RandAugment":
             first = node.get("ops")[0]
-            recipe = f"rand-m{first.magnitude}-n{node.get('num_layers')}-p{first.prob}-mstd{first.magnitude_std}"
+            recipe = f"rand-m{first.magnitude}-mstd{first.magnitude_std}-p{first.prob}"
+            recipe += f"-n{node.get('num_layers')}"
             rising = "-inc1" * any("Increasing" in op.name for op in node.get("ops"))
             return Call(
                 "timm.data.rand_augment_transform",
@@ -174,11 +175,11 @@ def _keywords(node: Node) -> dict[str, Any]:
     given = {key: _literal(value, node.library) for key, value in node.arguments.items()}
     if node.library == "albumentations":
         holder = getattr(node.source, "processors", {})
-        for key, kind, name in (
+        for key, held, name in (
             ("bbox_params", "bboxes", "BboxParams"),
             ("keypoint_params", "keypoints", "KeypointParams"),
         ):
-            options = holder[kind].params.to_dict_private() if kind in holder else node.get(key)
+            options = holder[held].params.to_dict_private() if held in holder else node.get(key)
             given[key] = options and Call(
                 f"A.{name}",
                 **{

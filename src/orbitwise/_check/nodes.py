@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -107,14 +108,9 @@ def _arguments(thing: Any) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """With tuples for lists and tensors."""
-    if isinstance(value, Tensor | np.ndarray | np.generic):
-        numbers = value.tolist()
-        return (
-            float(f"{numbers:.7g}")
-            if isinstance(numbers, float)
-            else plain(list(value))
-            if value.ndim
-            else numbers
+    if isinstance(value, Tensor | np.ndarray | np.generic):  # 0.485, not 0.48500001430511475
+        return plain(
+            json.loads(json.dumps(value.tolist()), parse_float=lambda n: float(f"{float(n):.7g}"))
         )
     if isinstance(value, list | tuple):
         return tuple(map(plain, value))

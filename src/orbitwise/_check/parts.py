@@ -1,4 +1,4 @@
-"""A pipeline's steps in order, each as transformations that can be judged, or with why it is not."""
+"""A pipeline's steps in order, each as transformations to judge, or with why it is not."""
 
 import os
 import warnings
@@ -10,7 +10,7 @@ import torch
 
 from orbitwise._check import known
 from orbitwise._check.nodes import Node
-from orbitwise._core.dataset import Dataset, first_views, targets_of
+from orbitwise._core.dataset import Dataset, first_views
 from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
 from orbitwise._core.transformation import Transformation, move
@@ -121,7 +121,7 @@ def _as_callable(node: Node, chance: float, data: Dataset) -> tuple[Any, ...]:
             views = step.apply(items, seeds).unflatten(0, (-1, _TRIAL_DRAWS))
             if chance == node.chance == 1 and (views == views[:, :1]).all():
                 return (), "preprocessing"
-            if (targets := targets_of(data)).has_places:  # it raises unless they can follow
+            if (targets := data.targets) and targets.has_places:  # it raises unless they can follow
                 move(step, targets.take(torch.arange(1)), seeds[:1], data.form.shape)
         except Error as error:
             failure = failure or str(error).partition(". ")[0]

@@ -30,7 +30,7 @@ class CheckedStep(Record):
     harms: tuple[str, ...] = ()
     """The classes that clearly lose by it, worst first."""
     confuses: tuple[tuple[str, str], ...] = ()
-    """Pairs of classes that it merges, worst first."""
+    """Pairs of classes that it merges, worst first; or if a flip merges none, most confuses."""
     collisions: tuple[Collision, ...] = ()
     relabel: tuple[tuple[str, str], ...] | str | None = None
     """The change of labels that would mend it: ``negate``, or pairs of classes to swap."""

@@ -190,7 +190,7 @@ def _covered(
 ) -> Covered:
     data, radii, solver, baseline = shared
     # No transformation moves classes apart, so no normalised radius exceeds the plain one.
-    found = solver.measure(data, orbit, max(radii), baseline and baseline.class_distance)
+    found = solver.measure(data, orbit, max(radii), baseline.class_distance if baseline else None)
     between = found.class_distance
     plain = baseline.class_distance if baseline else between
     share = min(between / plain, 1.0) if between and plain else None

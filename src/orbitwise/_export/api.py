@@ -144,12 +144,8 @@ def nearest(spec: str, *, to: str, size: int, task: str | None = None) -> str:
 def _input(side: int, mean: Any, std: Any) -> Input:
     usual = Input(side)
     means, stds = _per_channel("mean", mean), _per_channel("std", std)
-    if (
-        (means
-        and stds
-        and len(means) != len(stds))
-        or (len(means or stds or usual.mean) != 3
-        and not (means and stds))
+    if (means and stds and len(means) != len(stds)) or (
+        len(means or stds or usual.mean) != 3 and not (means and stds)
     ):
         raise Error(
             "--mean and --std must both have a value for each channel. Give as many of each."

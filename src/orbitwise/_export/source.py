@@ -44,7 +44,9 @@ def lay_out(value: object, lead: str = "", depth: int = 0, room: int = _WIDTH) -
     if len(line) < room:
         return line
     if isinstance(value, Each):
-        inside = f"{lay_out(value.element, '', depth + 1)}\n{margin}{_INDENT}for k in {value.ks}"
+        inside = (
+            f"{lay_out(value.element, '', depth + 1)}\n{margin}{_INDENT}for k in {_range(value.ks)}"
+        )
         return f"{margin}{lead}[\n{inside}\n{margin}]"
     if isinstance(value, Call) and len(value.positional) == 1 and _is_list(value.positional[0]):
         keywords = "".join(f", {key}={flat(entry)}" for key, entry in value.keywords.items())
@@ -61,6 +63,10 @@ def lay_out(value: object, lead: str = "", depth: int = 0, room: int = _WIDTH) -
     return f"{margin}{lead}{opening}\n{inside}{margin}{closing}"
 
 
+def _range(ks: range) -> str:
+    return f"range({ks.stop})" if ks.start == 0 else str(ks)
+
+
 def _is_list(value: object) -> bool:
     return isinstance(value, list | Each)
 
@@ -71,7 +77,7 @@ def flat(value: object) -> str:
     if isinstance(value, Call):
         return f"{value.function}({', '.join(key + flat(v) for key, v in value.arguments)})"
     if isinstance(value, Each):
-        return f"[{flat(value.element)} for k in {value.ks}]"
+        return f"[{flat(value.element)} for k in {_range(value.ks)}]"
     if isinstance(value, list):
         return f"[{', '.join(map(flat, value))}]"
     if isinstance(value, tuple):

@@ -83,6 +83,8 @@ def _joins_a_group(leaf: Transformation) -> bool:
 
 
 def _require_exportable(leaf: Transformation) -> None:
+    if isinstance(leaf, Identity):
+        return
     if leaf._step is None:
         reason = "it is your own code. Leave it out, and add it to the exported pipeline yourself"
     elif leaf._takes_views:

@@ -66,9 +66,7 @@ class Writer(ABC):
                 cause = "the code would move the images alone"
                 raise self.refusal(step, cause, "Export to torchvision or albumentations")
         body = self.body(self.pipelines(steps))
-        comments = "\n".join(f"# {note}" for note in [*notes, *self.departures()])
-        # The notes stay below line 2, where a file name could declare the source's encoding.
-        return f'"""{self.usage}\n"""\n\n{comments}\n\n{body}'
+        return as_module(self.usage, [*notes, *self.departures()], body)
 
     def body(self, pipelines: dict[str, Call], imports: dict[str, str] | None = None) -> str:
         """With the helpers that the calls so far asked for, and the imports for it all."""
@@ -119,3 +117,9 @@ class Writer(ABC):
             raise self.refusal(step, cause, "Raise step=, drop it, or export to kornia")
         angle = Name(f"k * {flat(step.spacing)}")
         return Each(rotation((angle, angle)), step.multiples)
+
+
+def as_module(usage: str, notes: Sequence[str], body: str) -> str:
+    """The notes stay below line 2, where a file name could declare the source's encoding."""
+    comments, end = "".join(f"# {note}\n" for note in notes), "\n" * ("\n" in usage)
+    return f'"""{usage}{end}"""\n\n{comments}\n{body}'

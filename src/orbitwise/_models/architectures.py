@@ -193,7 +193,7 @@ def build_model(spec: str, form: Form, outputs: int, task: str = Classes.task) -
     if kind not in (None, form.kind):
         raise Error(f"The model {name} takes {kind}s. For {form.kind}s use {usual}.")
     layers, features = build(form.shape, width)
-    parts = OrderedDict(
+    parts = OrderedDict[str, nn.Module](
         standardise=Standardise(form.shape),
         features=nn.Sequential(*layers),
         head=nn.Conv2d(features, outputs, 1) if is_dense else nn.Linear(features, outputs),

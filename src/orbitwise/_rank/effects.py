@@ -72,9 +72,7 @@ def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list
     """Pairs of classes that merge: each is clearly more often taken for the other. Worst first."""
     change = outcome.probabilities - outcome.plain_probabilities
     classes = change.shape[1]
-    moved, before = np.zeros((2, classes, classes))
-    for table, values in ((moved, change), (before, outcome.plain_probabilities)):
-        np.add.at(table, labels, values / np.bincount(labels)[labels, None])
+    moved, before = (_by_class(values, labels) for values in (change, outcome.plain_probabilities))
     is_mutual = np.minimum(moved, moved.T) >= SETTINGS.merged / 2
     is_new = moved + moved.T >= SETTINGS.merged_ratio * (before + before.T)
     share = (moved + moved.T) / 2 * is_mutual * is_new
@@ -92,6 +90,22 @@ def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list
         if estimate(to_other, groups[rows], for_each_of(classes, 0.99)).low > 0:
             found.append(Confusion(first, second, float(share[first, second])))
     return found
+
+
+def most_confused(outcome: Outcome, labels: np.ndarray) -> list[Confusion]:
+    """Where a step harms and no pair merges: the few pairs that newly trade the most."""
+    moved = _by_class(outcome.probabilities - outcome.plain_probabilities, labels)
+    share = np.triu((moved + moved.T) / 2 * (np.minimum(moved, moved.T) > 0), 1)
+    pairs = (divmod(int(at), len(share)) for at in np.argsort(-share, axis=None, kind="stable")[:3])
+    return [
+        Confusion(*pair, float(share[pair])) for pair in pairs if share[pair] >= SETTINGS.merged / 2
+    ]
+
+
+def _by_class(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    table = np.zeros((values.shape[1],) * 2)
+    np.add.at(table, labels, values / np.bincount(labels)[labels, None])
+    return table
 
 
 def harmed_classes(gains: np.ndarray, members: np.ndarray, groups: np.ndarray) -> list[int]:

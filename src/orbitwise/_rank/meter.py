@@ -92,7 +92,8 @@ class Meter:
         orbit = self.orbit(step, self.product_views if request.as_whole else None)
         if orbit.size == 1:
             return Measurement(nothing, nothing, nothing, self.proxy.plain)
-        mirrored = step._relabelling and self.task.objective.relabelled(step._relabelling)
+        change = step._relabelling
+        mirrored = None if change is None else self.task.objective.relabelled(change)
         patches, (drawn, gram) = self.patches, self._patch_gram(orbit)
         augmented = patches.augmented(gram, orbit.size, mirrored)
         averaged = patches.averaged(gram, orbit.size, mirrored)

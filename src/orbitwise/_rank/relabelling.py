@@ -35,7 +35,7 @@ def find_relabelling(
             (mutual[a, b], int(a), int(b), sign) for a, b in np.argwhere(np.triu(is_offered))
         ]
 
-    swaps, negates, taken = [], [], set[int]()
+    swaps, negates, taken = [], list[int](), set[int]()
     for _, a, b, sign in sorted(offers, reverse=True):
         change = sign * values[:, [b, a]] - values[:, [a, b]]
         concerned = np.abs(change).max(1) > 1e-9 if objective.has_signs else np.ptp(change, 1) > 0.5

@@ -127,11 +127,13 @@ class Scorer:
         mine, theirs = (self.terms(s, as_whole=as_whole).gains(measured) for s in (step, other))
         return effects.estimate(mine - theirs, self.groups, confidence)
 
-    def merged(self, transformation: Transformation) -> list[Confusion]:
+    def merged(self, step: Transformation, *, or_nearly: bool = False) -> list[Confusion]:
         """Among the data's own classes, which "no object here" is not."""
         if (labels := self.objective.labels) is None:
             return []
-        found = effects.confusions(self.terms(transformation).outcome, labels, self.groups)
+        outcome = self.terms(step).outcome
+        found = effects.confusions(outcome, labels, self.groups)
+        found = effects.most_confused(outcome, labels) if or_nearly and not found else found
         return [pair for pair in found if pair.second < len(self.data.classes)]
 
     def harmed(self, gains: np.ndarray) -> list[int]:

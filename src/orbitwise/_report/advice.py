@@ -98,7 +98,7 @@ def _words(spec: str, result: Ranking) -> str:
 
 def _reason(decision: Decision, wording: dict[Cause, str]) -> str:
     cause = _CAUSES.get(decision.cause)
-    return wording[cause] if cause in wording else decision.reason
+    return wording.get(cause, decision.reason) if cause else decision.reason
 
 
 def _to_use(result: Ranking) -> list[Line]:

@@ -1,7 +1,6 @@
-"""Figures in one style, and their way into a page."""
+"""Figures in one style."""
 
 import io
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,10 +43,3 @@ def canvas(width: float, height: float) -> Iterator[tuple[Chart, Axes]]:
     with matplotlib.rc_context(_STYLE):
         chart = Chart((width, height), layout="constrained")
         yield chart, chart.add_subplot()
-
-
-def inline_svg(chart: Chart) -> str:
-    """An element that scales with its box."""
-    svg = chart._repr_svg_()
-    opening, _, rest = svg[svg.index("<svg") :].partition(">")
-    return re.sub(r' (width|height|xmlns(:\w+)?)="[^"]*"', "", opening) + ' role="img">' + rest

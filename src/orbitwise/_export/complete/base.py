@@ -63,7 +63,7 @@ class Complete(Writer):
             if _job(run[0]) is None:
                 found += super().all_calls(run)
                 continue
-            call = self._warp(run) if run[0].family in WARPS else self._colour(run)
+            call = self._one_warp(run) if run[0].family in WARPS else self._one_colour(run)
             found.append(call if run[0].chance == 1 else self.occasionally([call], run[0].chance))
         return found
 
@@ -73,12 +73,12 @@ class Complete(Writer):
     def departures(self) -> list[str]:
         return [f"Unlike the spec, {'; '.join(self._differences)}."] * bool(self._differences)
 
-    def _warp(self, run: Sequence[Step]) -> Call:
+    def _one_warp(self, run: Sequence[Step]) -> Call:
         if len(run) > 1:
             self.differs("warps are fused")
         return self.warp(run)
 
-    def _colour(self, run: Sequence[Step]) -> Call:
+    def _one_colour(self, run: Sequence[Step]) -> Call:
         spans = {part: step.span for step in run for part in step.parts or ("hue",)}
         if len(spans) > 1:
             self.differs("colour steps come in random order")

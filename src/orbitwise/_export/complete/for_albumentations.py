@@ -17,7 +17,7 @@ class Compose(A.Compose):
         self.set_random_state(np.random.default_rng(seed), random.Random(seed))
         return super().__call__(**data)
 """
-_USAGE = "Transforms for {}, by orbitwise: from image=, an RGB array, to a normalised tensor."
+_USAGE = "Transforms for {}, by orbitwise: from an RGB array to a normalised tensor."
 
 
 class CompleteAlbumentations(Complete, Albumentations):

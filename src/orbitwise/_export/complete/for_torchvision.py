@@ -1,4 +1,4 @@
-"""A complete pipeline of torchvision's v2 transforms. It stays with Pillow for as long as it can."""
+"""A complete pipeline for torchvision. It stays with Pillow, which is quicker, while it can."""
 
 from collections.abc import Sequence
 

@@ -8,6 +8,7 @@ from orbitwise._core.errors import Error
 from orbitwise._export.complete.base import Input
 from orbitwise._export.steps import Step, plan
 from orbitwise.transforms._grammar import parse
+from orbitwise.transforms._registry import FAMILIES
 
 
 class Fixed(ABC):
@@ -42,7 +43,8 @@ class Fixed(ABC):
         kept, size = self._fill(steps)[1], self.model.size
         stand_ins = [parse(self.stand_in(step)) for step in steps if step not in kept]
         planned = [step for stand_in in stand_ins for step in plan(stand_in, size, size)]
-        return "+".join(step.spec for step in self._fill([*kept, *planned])[1]) or "none"
+        found = sorted(self._fill([*kept, *planned])[1], key=lambda s: FAMILIES[s.family].stage)
+        return "+".join(step.spec for step in found) or "none"
 
     def _fill(self, steps: Sequence[Step]) -> tuple[dict[str, object], list[Step]]:
         """Each setting serves the first step that asks for it."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from orbitwise._export.settings.base import Fixed
 from orbitwise._export.source import Call, lay_out
 from orbitwise._export.steps import Step
+from orbitwise._export.writer import as_module
 
 _OFF = {"scale": (1.0, 1.0), "ratio": (1.0, 1.0), "hflip": 0.0, "vflip": 0.0, "color_jitter": None}
 _JITTERS = ("brightness", "contrast", "saturation", "hue")
@@ -63,6 +64,5 @@ class Timm(Fixed):
         )
         evaluate = Call("timm.data.create_transform", model.size, crop_pct=1.0, **shared)
         notes = [*notes, f"Unlike the spec, {'; '.join(differences)}."]
-        comments = "\n".join(f"# {note}" for note in notes)
         code = f"{lay_out(train, 'train_transform = ')}\n{lay_out(evaluate, 'eval_transform = ')}"
-        return f'"""{_USAGE}\n"""\n\n{comments}\n\nimport timm.data\n\n{code}\n'
+        return as_module(_USAGE, notes, f"import timm.data\n\n{code}\n")

@@ -16,7 +16,7 @@ def name_numbers(
 ) -> Listing:
     """``lists`` number the training images, whose class folders lie in ``folder``."""
     labels = test.labels
-    if labels is None or not all(name.isdecimal() for name in labels.classes):
+    if not isinstance(labels, Labels) or not all(name.isdecimal() for name in labels.classes):
         return test
     names, origin = _from_lists(lists, folder), "the list of training files"
     if not names:

@@ -33,7 +33,7 @@ def list_annotated(tree: Tree, settings: Settings) -> Listing | None:
     found = [find(plain, settings) for find in (find_coco, find_yolo, find_voc)]
     found.append(find_masks(tree, settings, pairs))
     best = max(filter(None, found), key=lambda each: len(each.files), default=None)
-    return best and _list(tree, best, plain.images)
+    return _list(tree, best, plain.images) if best else None
 
 
 def given_apart(tree: Tree, labels: Path, settings: Settings) -> Listing | None:
@@ -52,7 +52,7 @@ def given_apart(tree: Tree, labels: Path, settings: Settings) -> Listing | None:
     )
     if found is None and labels.is_dir():
         raise Error(f"Nothing in {labels} is named as an image of {tree.name} is. Check --labels.")
-    return found and _list(plain, found, images)
+    return _list(plain, found, images) if found else None
 
 
 def _list(tree: Tree, found: Found, images: Sequence[str]) -> Listing:

@@ -132,7 +132,7 @@ def _values(content: Content, limits: Limits) -> np.ndarray | Error:
     if values.ndim == 3 and (np.ptp(values, axis=2) <= _EDGE * is_lossy).all():
         values = values[..., 0]
     if values.ndim == 3:
-        return np.asarray(values @ [1 << 16, 1 << 8, 1] | _IS_COLOUR)
+        return np.asarray(values @ [1 << 16, 1 << 8, 1], np.int64) | _IS_COLOUR
     at_the_ends = ((values < _EDGE) | ((values > 255 - _EDGE) & (values <= 255))).mean() > 0.8
     is_soft = is_lossy or np.count_nonzero(distinct([values]) >= _EDGE) > _MOST_LEVELS
     return (values > 127) * 255 if is_soft and at_the_ends else values  # smoothed black and white
@@ -147,7 +147,8 @@ def _by_colour(
     if len(named) > IGNORE:
         raise Error(
             f"{where}: the masks have {len(named):,} colours, so they were smoothed or compressed. "
-            "Save them as PNG, resize them by nearest neighbours, or list the colours in labelmap.txt."
+            "Save them as PNG, resize them by nearest neighbours, "
+            "or list the colours in labelmap.txt."
         )
     classes = tuple(dict.fromkeys(BINARY[0] if n == "#000000" else n for n in named.values()))
     number = dict(zip(dict.fromkeys(named.values()), range(len(classes)), strict=True))

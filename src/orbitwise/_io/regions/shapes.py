@@ -85,7 +85,8 @@ def _frame(sheet: Sheet, frame: Frame) -> tuple[np.ndarray, int]:
     stretch = height * frame.size[1] / (width * frame.size[0])
     if not (turned or sheet.size == (1, 1) or abs(stretch - 1) < _SAME_SHAPE):
         raise Error(
-            f"it is for {height:g}×{width:g} pixels, and the image has {frame.size[0]}×{frame.size[1]}"
+            f"it is for {height:g}×{width:g} pixels, "
+            f"and the image has {frame.size[0]}×{frame.size[1]}"
         )
     return np.array([width, height]), frame.orientation if turned else 1
 

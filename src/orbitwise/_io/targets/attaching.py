@@ -47,7 +47,8 @@ def attach(data: Dataset, listed: Annotations, asked: Request) -> Dataset:
         if not (some_left and asked.settings.skip_bad):
             named = [f"{s.file} ({s.reason})" for s in islice(failed.values(), _MOST_NAMED)]
             raise Error(
-                f"{data.source}: cannot use {', '.join(named)}{and_more(len(failed) - len(named))}. "
+                f"{data.source}: cannot use {', '.join(named)}"
+                f"{and_more(len(failed) - len(named))}. "
                 f"Repair or remove them{', or pass --skip-bad to go on without them' * some_left}."
             )
         data = subset(data, np.delete(np.arange(len(data)), list(failed)))

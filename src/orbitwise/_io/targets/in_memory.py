@@ -117,7 +117,11 @@ def _task_of_part(part: Any) -> str:
     first = next(iter(part), None)
     if not isinstance(first, _COLLECTIONS):
         return Tags.task
-    return Boxes.task if isinstance(first, Mapping) or np.shape(first) == (5,) else Masks.task
+    return (
+        Boxes.task
+        if isinstance(first, Mapping) or np.asarray(first, object).shape == (5,)
+        else Masks.task
+    )
 
 
 def _as_tags(entry: Any, names: Sequence[str] | None) -> list[str]:

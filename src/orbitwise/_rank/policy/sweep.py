@@ -80,7 +80,7 @@ def _neighbours(scorer: Scorer, ladder: Sequence[Transformation]) -> list[Transf
     measured = scorer.weights._replace(variety=0)
     gains = [float(scorer.terms(ladder[at]).gains(measured).mean()) for at in places]
     family = family_of(ladder[0])
-    wanted = []
+    wanted: list[Transformation] = []
     if gains[0] < -SETTINGS.negligible / 2 or (family and family.habit is Habit.ALWAYS):
         wanted += ladder[: places[0]][-1:]
     if gains[-1] > SETTINGS.negligible and gains[-1] == max(gains):

@@ -32,7 +32,7 @@ class Proxy:
 
     def __init__(self, task: Task, groups: np.ndarray, features: Features) -> None:
         self.examples, self.objective, self.features = task.examples, task.objective, features
-        batches, first = self.examples.clean(features), []
+        batches, first = self.examples.clean(features), list[Tensor]()
         while (
             sum(map(len, first)) < _FITTING_EXAMPLES and (more := next(batches, None)) is not None
         ):

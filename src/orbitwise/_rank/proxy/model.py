@@ -91,8 +91,8 @@ class Gram:
         targets = torch.cat([row.targets for row in fitted]).to(model.groups.device)
         ridges, is_clean = [model.ridge(row.views) for row in fitted], fitted[0][:2] == (CLEAN, 1)
         if is_clean and len(fitted) == 2 and at is None:
-            blocks = (self.between(mix, mixes[1]) for mix in mixes)
-            known = model.clean_inverse, *blocks, ridges[1]
+            between, among = (self.between(mix, mixes[1]) for mix in mixes)
+            known = model.clean_inverse, between, among, ridges[1]
             if (found := ridge.held_out_beside(*known, targets, model.groups)) is not None:
                 return found.cpu()
         if is_clean and len(fitted) == 1:

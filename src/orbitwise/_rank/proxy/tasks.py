@@ -33,7 +33,9 @@ class Task:
 
 
 def task_of(data: Dataset, seed: int, balance: bool) -> Task:
-    return _task(targets_of(data), data, np.random.default_rng(seed), balance)
+    targets = targets_of(data)
+    assert targets is not None
+    return _task(targets, data, np.random.default_rng(seed), balance)
 
 
 @singledispatch

@@ -76,7 +76,7 @@ def _words(spec: str, result: Check) -> str:
 
 
 def _against(step: CheckedStep, result: Check) -> Line:
-    why = f"it merges {pairs_in_words(step.confuses)}" if step.confuses else str(step.reason)
+    why = f"it confuses {pairs_in_words(step.confuses)}" if step.confuses else str(step.reason)
     if step.harms and not step.confuses:
         why = f"the model does worse, above all on {listed(step.harms, most=3)}"
     if step.relabel_spec and step.action == "drop":
