@@ -1,7 +1,7 @@
 """Scores and verdicts against trained gains, with each dataset left out of the weights' fit."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -99,7 +99,7 @@ def _promising(case: Measured, weights: Weights) -> np.ndarray:
     return np.array([scores[helping], gains[helping]]).reshape(2, -1) / 100
 
 
-def report(cases: Sequence[Measured]) -> None:
+def report(cases: Sequence[Measured], fit: Callable[[Sequence[Measured]], Weights] = fit) -> None:
     rows, verdicts, covered = {}, [], []
     for case in cases:
         others = [other for other in cases if other.origin != case.origin]

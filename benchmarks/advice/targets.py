@@ -1,11 +1,14 @@
 """The scores for masks, boxes and numbers, with each dataset left out of the weights' fit."""
 
+from collections.abc import Sequence
+
 import pandas
 
 import orbitwise as ow
 from benchmarks.advice import scores, targets_truth
 from benchmarks.common import dataset, print_table
 from orbitwise._rank import Advice
+from orbitwise._rank.settings import Weights
 
 SCORED = ("camvid", "wbc", "steering", "bccd")
 
@@ -35,11 +38,19 @@ def measure(name: str) -> Measured:
     return Measured(name, False, terms, advice.scorer.groups)
 
 
+def fit(cases: Sequence[scores.Measured]) -> Weights:
+    """The best of a few, by rank: least squares on so few cases would follow their worst losses."""
+    tried = [
+        Weights(0.47, shift, 0, variety) for shift in (0.3, 0.5) for variety in (0, 0.01, 0.03)
+    ]
+    return max(tried, key=lambda w: sum(c.gains().corr(c.scores(w), "spearman") for c in cases))
+
+
 def report(cases: list[Measured]) -> None:
-    scores.report(cases)
+    scores.report(cases, fit)
     rows = []
     for case in cases:
-        said = case.verdicts(scores.fit([other for other in cases if other is not case]))
+        said = case.verdicts(fit([other for other in cases if other is not case]))
         losers = [said[spec] for spec, gains in case.by_seed().iterrows() if gains.max() < -2]
         rows.append((case.name, len(losers), losers.count("harms"), losers.count("helps")))
     print_table(("Case", "Steps that lose 2 points with every seed", "`harms`", "`helps`"), rows)

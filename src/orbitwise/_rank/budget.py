@@ -1,7 +1,6 @@
 """The size and the sample that a backbone can get through in minutes on a CPU."""
 
 import torch
-from torch.utils.flop_counter import FlopCounterMode
 
 from orbitwise._models.backbones import Backbone
 from orbitwise._rank.settings import SETTINGS
@@ -13,6 +12,8 @@ _FEWEST_ITEMS, _ENOUGH_ITEMS = 100, 240
 def affordable_items(backbone: Backbone, side: int, candidates: int) -> int:
     """Counted in operations and not timed, so that a run can be repeated."""
     blank = backbone.mean.new_zeros(1, 3, side, side)
+    from torch.utils.flop_counter import FlopCounterMode
+
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         backbone(blank)
     passes = candidates * SETTINGS.backbone_views

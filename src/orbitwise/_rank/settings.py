@@ -38,7 +38,7 @@ class Settings:
     fewest_product_views: int = 12
     mild_spread: float = 0.15
     """Views that differ less than this, where two items differ by 1, get half of the draws."""
-    centre_budget: int = 3000
+    centre_budget: int = 6000
     """Examples times the centres that stand for each one's views. The work is its square."""
     wide_spread: float = 0.5
     """Views that differ this much get all of those centres."""
@@ -66,9 +66,9 @@ class Settings:
     backbone_operations: float = 4e13
     """All that a default ranking may ask of a backbone: five minutes of two cores."""
 
-    from_scratch: Weights = Weights(patches=0.47, shift=0.29, backbone=0.0, variety=0.036)
-    fine_tuning: Weights = Weights(patches=0.40, shift=0.0, backbone=0.43, variety=0.014)
-    dense: Weights = Weights(patches=0.47, shift=0.29, backbone=0.0, variety=0.01)
+    from_scratch: Weights = Weights(patches=0.47, shift=0.33, backbone=0.0, variety=0.037)
+    fine_tuning: Weights = Weights(patches=0.36, shift=0.0, backbone=0.48, variety=0.017)
+    dense: Weights = Weights(patches=0.47, shift=0.5, backbone=0.0, variety=0.01)
     """For masks, boxes and numbers. Each says more than a class, so there is less to regularise."""
     knee: float = 0.06
     """From scratch, effects count in full up to about here, and by their logarithm beyond."""
@@ -76,10 +76,11 @@ class Settings:
     """Each measured loss of this size cuts what variety counts for by a factor of e."""
     doubt: float = 0.5
     """The share of each heuristic term that an interval allows to be wrong."""
-    gain_from_scratch: tuple[float, float] = (0.74, 4.1)
+    gain_from_scratch: tuple[float, float] = (0.72, 4.3)
     """Trained gains in accuracy lay within these multiples of the score in four cases of five."""
     gain_fine_tuning: tuple[float, float] = (0.69, 0.78)
-    gain_dense: tuple[float, float] = (0.3, 2.0)
+    gain_dense: tuple[float, float] = (0.0, 4.0)
+    """A rough range: four datasets are too few to calibrate one."""
     gain_slack: float = 0.015
     """Added to either end of that range, for the luck of one training."""
 
