@@ -26,7 +26,7 @@ def main(arguments: list[str]) -> None:
     report([measure(name) for name in SCORED])
     mirrored = targets_truth.CASES["mirrored digits"]()
     for data in (mirrored, *map(dataset, ("targets/steering.npz", "cifar10", "eurosat"))):
-        result = ow.rank(data, transforms="hflip,vflip,rot180,invert")
+        result = ow.rank(data, transforms=["hflip", "vflip", "rot180", "invert"])
         print(result.data.source, {c.transform: c.relabel for c in result.candidates if c.relabel})
 
 

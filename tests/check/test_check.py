@@ -28,7 +28,8 @@ def test_a_flip_that_merges_classes_is_dropped_and_a_swap_is_offered(checked):
     assert flip.confuses == flip.relabel == (("left", "right"),)
     assert flip.interval[1] < 0 < checked.gain_interval[0]
     assert checked.policy.startswith("jitter:0.1:only=brightness")
-    assert "Flip" not in checked.code and "CutMix" in checked.code
+    assert "Flip" not in checked.code
+    assert "CutMix" in checked.code
 
 
 def test_normalising_changes_nothing(arrows, checked):
@@ -50,7 +51,8 @@ def test_a_step_that_is_too_strong_is_weakened_and_an_unknown_one_is_judged(arro
         return image.flip(-1) if torch.rand(()) < 0.5 else image
 
     turn, own = ow.check(*arrows, pipeline=[v2.RandomRotation(180), mirror]).steps
-    assert turn.action == "weaken" and turn.to in ("rotate:10", "rotate:30", "rotate:60")
+    assert turn.action == "weaken"
+    assert turn.to in ("rotate:10", "rotate:30", "rotate:60")
     assert (own.step, own.action, own.confuses) == ("mirror", "drop", (("left", "right"),))
 
 
@@ -69,14 +71,14 @@ def test_the_result_is_shown_saved_and_reported(checked, tmp_path):
         assert shown.index("left with right") < shown.index("train_transform")
     assert ow.export(tmp_path / "policy.json", to="kornia").spec == checked.policy
     assert list(checked.to_frame()["action"]) == [step.action for step in checked.steps]
-    assert len(repr(checked)) < 200 and checked.plot().axes
+    assert len(repr(checked)) < 200
+    assert checked.plot().axes
 
 
 def test_without_labels_every_step_is_kept(arrows):
     result = ow.check(arrows[0], pipeline="hflip+crop:2")
-    assert (
-        not result.judged and result.policy == "hflip+crop:0.125" and "Cannot tell" in str(result)
-    )
+    assert (result.judged, result.policy) == (False, "hflip+crop:0.125")
+    assert "Cannot tell" in str(result)
 
 
 @pytest.mark.parametrize("pipeline", [3, v2.RandomHorizontalFlip, [None]])

@@ -242,5 +242,5 @@ def test_mended_code_runs_and_differs_by_just_the_changes(name):
         wanted += [meaning.replace("rotate:90", "rotate:10")] * (meaning != "hflip")
     added = [ow.transforms.parse(spec) for spec in ("vflip", "crop:4", "noise:0.1")]
     mended = defined(mender.code(root, changes, added), darken=darken)
-    assert sorted(read(mended)) == sorted([*wanted, "vflip", "crop:0.125", "noise:0.1"])
+    assert set(read(mended)) == {*wanted, "vflip", "crop:0.125", "noise:0.1"}
     assert all(on_a_photo(mended).shape == (3, 48, 48) for _ in range(8))

@@ -15,16 +15,20 @@ from orbitwise._export import Export
 from orbitwise._export.api import WRITERS
 from orbitwise._export.steps import plan
 from orbitwise.transforms import parse
-from orbitwise.transforms._policy_file import write_policy
 
 STORED = Path(__file__).parents[1] / "stored"
 GROUPS = ("hflip", "vflip", "rot180", "rot90", "d4", "invert", "channels")
 
 
+def write_policy(path, spec, size):
+    content = {"kind": "orbitwise-policy", "version": 1, "policy": spec, "size": size}
+    path.write_text(json.dumps(content))
+
+
 @pytest.fixture
 def policy(tmp_path):
     path = tmp_path / "policy.json"
-    write_policy(path, "hflip+crop:0.125+blur:0.03125:unit=side", 64, [])
+    write_policy(path, "hflip+crop:0.125+blur:0.03125:unit=side", 64)
     return path
 
 
@@ -104,7 +108,7 @@ def test_albumentationsx_is_strict_and_sends_nothing():
 )
 def test_names_and_specs_stay_text(tmp_path, target, name):
     path = tmp_path / f"{name}.json"
-    write_policy(path, "hflip\n+\x1ccrop:\r4", 32, [])
+    write_policy(path, "hflip\n+\x1ccrop:\r4", 32)
     result, plain = ow.export(path, to=target), ow.export("hflip+crop:4", to=target)
     assert ast.dump(ast.parse(result.code.encode())) == ast.dump(ast.parse(plain.code))
     assert all(line.isascii() and line.isprintable() for line in result.code.split("\n"))

@@ -45,6 +45,7 @@ def results(tmp_path_factory):
         "rank": ow.rank(
             root, transforms=["rot90", "crop:1", "hue", flip], require="vflip", sweep=True, views=6
         ),
+        "check": ow.check(root, pipeline=[flip, ow.transforms.parse("rot90")], views=4),
         "audit": ow.audit(trained.model, root, transforms=["rot90", flip]),
         "compare": ow.compare(root, transforms=[flip], seeds=1, **small),
         "train": trained,
@@ -54,7 +55,7 @@ def results(tmp_path_factory):
     }
 
 
-@pytest.fixture(params=["rank", "audit", "compare"])
+@pytest.fixture(params=["rank", "check", "audit", "compare"])
 def report(request, results, tmp_path):
     results[request.param].save_report(tmp_path / f"{request.param}.html")
     return tmp_path / f"{request.param}.html"
@@ -78,12 +79,13 @@ def test_the_ranking_report_leads_with_the_code_and_has_every_part(results, tmp_
     ow.Ranking.load(tmp_path / "saved").save_report(tmp_path / "page.html")
     text = Page((tmp_path / "page.html").read_text(encoding="utf-8")).text
     parts = [
+        "How sure",
+        "under this policy",
         "Train with",
         "Ranking",
+        "classes merge",
         "How strong",
-        "Your items",
         "each class",
-        "collide",
         "Covering numbers",
     ]
     assert sorted(parts, key=text.index) == parts
@@ -110,8 +112,8 @@ def test_a_long_policy_breaks_between_its_steps(results):
     compared = results["compare"]
     compared = replace(compared, candidates=(replace(compared.candidates[0], transform=spec),))
     assert "+gamma:0.25:p=0.5" in compared.plot()._repr_svg_()
-    assert repr(compared).count(":0.25:p=0.5") == 8
-    shown = repr(replace(results["rank"], policy=spec, decisions=()))
+    assert str(compared).count(":0.25:p=0.5") == 8
+    shown = str(replace(results["rank"], policy=spec, decisions=()))
     pasted = re.search(r"Train with: (.*?)\n(?! +\+)", shown, re.DOTALL)[1]
     assert spec_of(ow.transforms.parse(pasted)) == spec
 
@@ -140,6 +142,9 @@ def test_a_report_fits_the_window_in_chromium(report, width, tmp_path):
 
 def test_finding_no_gain_comes_with_its_reason(results):
     ranking = replace(results["rank"], policy="none", notes=(), stand_in_accuracy=0.6)
+    ranking = replace(ranking, decisions=(), expected_gain=None)
     guess = replace(ranking["crop:1"], verdict="unknown", score=0.02)
-    assert "best guess is crop:1" in " ".join(repr(replace(ranking, candidates=(guess,))).split())
-    assert "already gets 99.0%" in repr(replace(ranking, stand_in_accuracy=0.99))
+    assert "best guess is shifts of up to 1 pixel" in " ".join(
+        str(replace(ranking, candidates=(guess,))).split()
+    )
+    assert "reaches 99.0%" in " ".join(str(replace(ranking, stand_in_accuracy=0.99)).split())

@@ -43,7 +43,7 @@ def test_a_spec_is_echoed_as_typed():
         ("crop:4:fill=zero:fill=edge", "twice"),
         ("rotate:30:step=0", "Bad step"),
         *((f"crop:4:p={bad}", "a probability") for bad in ("0", "1.5", "half", "")),
-        ("hflip:p=0.5", "no options"),
+        ("hflip:p=0.5", "Unknown option"),
         ("views+views", "only once"),
     ],
 )

@@ -37,7 +37,7 @@ def _new_families(monkeypatch):
 def test_it_is_parsed_ranked_swept_and_trained():
     moved = ow.transforms.parse("lift:0.2:p=0.5")(torch.full((400, 1, 2, 2), 0.5), seed=0)
     assert (moved - 0.5).abs().max() <= 0.2
-    ranking = ow.rank(*bars(60, side=8), views=2)
+    ranking = ow.rank(*bars(60, side=8), views=2, sweep=True)
     assert ranking["transpose"].verdict == "harms"
     assert ranking["lift:0.02"].verdict != "harms"
     (sweep,) = (sweep for sweep in ranking.sweeps if sweep.family == "lift")

@@ -215,7 +215,7 @@ def test_grey_takes_a_chance():
         ("trivialaugment:9", "Write just"),
         ("RandomResizedCrop", "resized-crop"),
         ("RandomGrayscale", "grey"),
-        ("hflip:p=0.2", "no options"),
+        ("hflip:p=0.2", "Unknown option"),
     ],
 )
 def test_a_bad_spec_gets_the_way_out(spec, way_out):

@@ -21,7 +21,7 @@ from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation
 from orbitwise._export import export, nearest
 from orbitwise._io import DataLike, Reading
-from orbitwise._rank import Advice, explain
+from orbitwise._rank import Advice, collisions, example_items, example_views, relabel_of
 from orbitwise._samples.summary import summarise
 from orbitwise.transforms._grammar import parse, product, spec_of
 from orbitwise.transforms._products import leaves
@@ -188,11 +188,11 @@ def _checked(
     if part.action or judge is None:
         return CheckedStep(**known, action=part.action or "keep", reason=part.remark)
     scorer, names, effect = judge.scorer, judge.scorer.data.classes, judge.within(part.steps)
-    items = explain.example_items(scorer.data)
+    items = example_items(scorer.data)
     known |= {
         "score": effect.mean,
         "interval": (effect.low, effect.high),
-        "examples": explain.example_views(items, scorer.meter.orbit(product(*part.steps))),
+        "examples": example_views(items, scorer.meter.orbit(product(*part.steps))),
     }
     if change is None:
         return CheckedStep(**known, action="keep", reason=part.remark)
@@ -206,7 +206,7 @@ def _checked(
         reason=ruling.why.decision(worst, included=False).reason,
         harms=tuple(names[c] for c in scorer.harmed(scorer.gains(worst))),
         confuses=tuple((names[pair.first], names[pair.second]) for pair in merged),
-        collisions=explain.collisions(scorer, scorer.meter.orbit(worst), merged),
-        relabel=explain.relabel_of(ruling.offer, names) if ruling.offer else None,
+        collisions=collisions(scorer, scorer.meter.orbit(worst), merged),
+        relabel=relabel_of(ruling.offer, names) if ruling.offer else None,
         relabel_spec=ruling.offer.spec if ruling.offer else None,
     )

@@ -10,7 +10,7 @@ from orbitwise._core.errors import Error
 from orbitwise._export import ULTRALYTICS_DEFAULTS
 
 _CLASS = "__class_fullname__"
-_MOST_STEPS = 500
+_MOST_STEPS = 200  # YAML can repeat a part endlessly
 
 _COLOURS = ("hsv_h", "hsv_s", "hsv_v")
 _FOR_DETECTORS = (

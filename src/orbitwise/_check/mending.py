@@ -199,7 +199,10 @@ def _keywords(node: Node) -> dict[str, Any]:
     )
     parameters = inspect.signature(kind).parameters
     usual = {name: _literal(plain(p.default), node.library) for name, p in parameters.items()}
-    return {k: given[k] for k in usual if given.get(k, _OPAQUE) not in (_OPAQUE, usual[k])}
+    wanted = usual.keys() - {"random_apply_weights"}  # they are for the steps that it had
+    return {
+        k: given[k] for k in usual if k in wanted and given.get(k) not in (_OPAQUE, None, usual[k])
+    }
 
 
 _OPAQUE = Name("...")

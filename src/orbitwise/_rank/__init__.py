@@ -1,10 +1,9 @@
 """Which transformations help?"""
 
-from orbitwise._rank import explain
 from orbitwise._rank.advice import Advice, Forecast
 from orbitwise._rank.api import rank
 from orbitwise._rank.effects import Estimate, estimate
-from orbitwise._rank.explain import Collision
+from orbitwise._rank.explain import Collision, collisions, example_items, example_views, relabel_of
 from orbitwise._rank.policy.admission import Admission
 from orbitwise._rank.policy.constraints import Constraints
 from orbitwise._rank.policy.decisions import Cause, Decision, Why
@@ -30,9 +29,12 @@ __all__ = [
     "Scorer",
     "Sweep",
     "Why",
+    "collisions",
     "estimate",
-    "explain",
+    "example_items",
+    "example_views",
     "job_of",
     "rank",
     "read_for_analysis",
+    "relabel_of",
 ]

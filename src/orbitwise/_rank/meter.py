@@ -15,7 +15,6 @@ from orbitwise._rank.effects import Outcome
 from orbitwise._rank.looseness import looseness
 from orbitwise._rank.proxy.api import Proxy, centres_for
 from orbitwise._rank.proxy.backbone import NetworkFeatures
-from orbitwise._rank.proxy.examples import Points
 from orbitwise._rank.proxy.features import patch_features
 from orbitwise._rank.proxy.model import Gram
 from orbitwise._rank.proxy.tasks import Task
@@ -103,7 +102,7 @@ class Meter:
             backbone=nothing,
             outcome=averaged,
             views=drawn.size,
-            spread=self._variety(gram, drawn),
+            spread=patches.spread(gram.rows, drawn),
             looseness=looseness(self.data, drawn),
             strangeness=patches.strangeness(gram) if step.is_group else None,
             relabelling=self._relabelling(step, patches, gram),
@@ -120,12 +119,6 @@ class Meter:
         if is_mild and self.most is None and not orbit.whole:
             orbit = replace(orbit, size=orbit.size // 2)
         return orbit, self.patches.gram(orbit, centres=centres_for(len(self.groups), spread))
-
-    def _variety(self, gram: Gram, orbit: Orbit) -> float:
-        """What keeps a network from learning masks and boxes by heart is that they move."""
-        if isinstance(self.task.examples, Points):
-            return self.task.examples.travel(orbit)
-        return self.patches.spread(gram.rows, orbit)
 
     def _shift(self, orbit: Orbit, gram: Gram, augmented: Outcome) -> np.ndarray:
         """A network under a continuous step meets the views alone. This is what it loses."""

@@ -68,8 +68,8 @@ class Settings:
 
     from_scratch: Weights = Weights(patches=0.47, shift=0.33, backbone=0.0, variety=0.037)
     fine_tuning: Weights = Weights(patches=0.36, shift=0.0, backbone=0.48, variety=0.017)
-    dense: Weights = Weights(patches=0.47, shift=0.5, backbone=0.0, variety=0.01)
-    """For masks, boxes and numbers. Each says more than a class, so there is less to regularise."""
+    dense: Weights = Weights(patches=0.47, shift=0.5, backbone=0.0, variety=0.0)
+    """For masks, boxes and numbers. Each says more than a class, and variety showed no gain."""
     knee: float = 0.06
     """From scratch, effects count in full up to about here, and by their logarithm beyond."""
     spoiling_loss: float = 0.02

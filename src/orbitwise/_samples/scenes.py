@@ -4,7 +4,6 @@ import numpy as np
 import torch
 
 from orbitwise._core.dataset import Dataset, Rows
-from orbitwise._samples.copies import components
 from orbitwise._samples.near_copies import patterns, related_groups
 
 # Among items that vary in d ways, the 8th nearest is 8 ** (1 / d) times as far as the nearest.
@@ -30,7 +29,6 @@ def scenes(data: Dataset) -> Rows | None:
         return None
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    cut = fcluster(linkage(points.numpy(), "ward"), count, "maxclust") - 1
-    pairs = np.c_[cut, cut[np.unique(groups, return_index=True)[1]][groups]]
-    found: Rows = components(int(cut.max()) + 1, pairs)[cut]
-    return found if found.max() + 1 >= _FEWEST_SCENES else None
+    cut = fcluster(linkage(points.numpy(), "ward"), count, "maxclust")
+    firsts = np.unique(groups, return_index=True)[1]  # copies go where the first of them does
+    return np.unique(cut[firsts][groups], return_inverse=True)[1]

@@ -1,6 +1,5 @@
 """Folders as Kaggle, Roboflow, ImageNet and mmpretrain hand them out."""
 
-import json
 import shutil
 
 import numpy as np
@@ -187,11 +186,12 @@ MASK = np.eye(8, dtype=np.uint8)
         ("one/{i}.png", "two/{i}.png"),
     ],
 )
-def test_masks_are_refused(album, save, tmp_path, cli, image, mask):
+def test_masks_are_found(album, save, tmp_path, image, mask):
     album.fill(image, 4)
     for i in range(4):
         save(mask.format(i=i), MASK)
-    assert cli("inspect", tmp_path).is_one_error(name_of(mask.format(i=0)), "not supported yet")
+    data = ow.load(tmp_path)
+    assert (data.task, data.targets.values.tolist()) == ("segmentation", [MASK.tolist()] * 4)
 
 
 @pytest.mark.parametrize(
@@ -205,22 +205,10 @@ def test_masks_beside_classes_are_left_out(album, save, tmp_path, image, mask):
     assert (album.right(data), {s.reason for s in data.skipped}) == (6, {"a mask"})
 
 
-COCO = {"images": [{"id": 0, "file_name": "0.png"}], "annotations": [{"bbox": [0, 0, 2, 2]}]}
-
-
-@pytest.mark.parametrize(
-    ("file", "content"),
-    [
-        ("train/labels/0.txt", "1 0.5 0.5 0.25 0.25\n"),
-        ("Annotations/0.xml", "<annotation><object><bndbox></bndbox></object></annotation>"),
-        ("train/_annotations.coco.json", json.dumps(COCO)),
-        ("train.csv", lines("filename,class,xmin", *(f"{i // 2}.png,ash,{i}" for i in range(8)))),
-    ],
-)
-def test_boxes_are_refused(album, save, tmp_path, file, content):
+def test_boxes_in_a_table_are_refused(album, save, tmp_path):
     album.fill("train/images/{i}.png", 4)
-    save(file, content)
-    with pytest.raises(ow.Error, match=f"{name_of(file)}.*boxes.*not supported yet"):
+    save("train.csv", lines("filename,class,xmin", *(f"{i // 2}.png,ash,{i}" for i in range(8))))
+    with pytest.raises(ow.Error, match=r"train\.csv.*Boxes.*COCO"):
         ow.load(tmp_path)
 
 

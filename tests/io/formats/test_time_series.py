@@ -44,7 +44,6 @@ def test_ts_channels_lengths_and_stamps(save, text):
     [
         (HEAD + "1,2,3:a\n1,?,3:b\n", "line 7.*missing.*--skip-bad"),
         (HEAD + "1,2:a\n1,2:3,4:b\n", "line 7.*channels"),
-        ("@targetLabel true\n@data\n1,2:0.5\n", "numbers to predict"),
         ("const x = 1;\n", "no @data"),
     ],
 )
@@ -140,3 +139,8 @@ def test_rows_that_may_be_images_need_the_layout(save):
             ow.load(table)
     wanted = PIXELS.reshape(4, 4, 4, 3).transpose(0, 3, 1, 2)
     assert np.array_equal(ow.load(colour, layout="NHWC").x, wanted)
+
+
+def test_a_ts_file_with_numbers_to_predict(save):
+    data = ow.load(save("a.ts", "@targetLabel true\n@data\n1,2:0.5\n3,4:7\n"))
+    assert (data.task, data.targets.values.tolist()) == ("regression", [[0.5], [7]])

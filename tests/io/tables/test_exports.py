@@ -63,7 +63,7 @@ def test_label_studios_json(album, save, tmp_path):
     tasks[3] = task("3.png")
     assert album.right(ow.load(tmp_path / "d", save("l.json", json.dumps(tasks)))) == 3
     boxes = [task("0.png", {"type": "rectanglelabels", "value": {"x": 1}})]
-    with pytest.raises(ow.Error, match=r"rectanglelabels.*not supported yet"):
+    with pytest.raises(ow.Error, match=r"rectanglelabels.*COCO"):
         ow.load(tmp_path / "d", save("l.json", json.dumps(boxes)))
 
 
@@ -96,24 +96,56 @@ def column(*labels):
 
 
 @pytest.mark.parametrize(
+    "table",
+    [
+        column("rot", "rot spot", "spot"),
+        column("rot", "rot|spot", "spot"),
+        column("rot", "spot, rot", "spot"),
+        column("['rot']", "['rot', 'spot']", "['spot']"),
+        records([["rot"], ["rot", "spot"], ["spot"]]),
+        records(["rot", {"choices": ["rot", "spot"]}, "spot"]),
+        lines("image,rot,spot", "0.png,1,0", "1.png,1,1", "2.png,0,1"),
+    ],
+)
+def test_tags_however_they_are_listed(album, save, tmp_path, table):
+    album.fill("d/{i}.png", 3)
+    data = ow.load(tmp_path / "d", save("l.txt", table))
+    assert (data.task, data.classes) == ("multilabel", ("rot", "spot"))
+    assert data.targets.values.tolist() == [[1, 0], [1, 1], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "numbers"),
+    [
+        (column("0.5", "-1.25", "2e1"), {}, [[0.5], [-1.25], [20]]),
+        (lines("image;angle", "0.png;0,5", "1.png;-1,25", "2.png;2"), {}, [[0.5], [-1.25], [2]]),
+        (column(3, 70, 41), {"task": "regression"}, [[3], [70], [41]]),
+        (
+            lines("image,x,y", "0.png,0.5,1", "1.png,2,3", "2.png,4,5"),
+            {"label_column": "x,y"},
+            [[0.5, 1], [2, 3], [4, 5]],
+        ),
+    ],
+)
+def test_numbers_to_predict(album, save, tmp_path, table, options, numbers):
+    album.fill("d/{i}.png", 3)
+    data = ow.load(tmp_path / "d", save("l.txt", table), **options)
+    assert (data.task, data.targets.values.tolist()) == ("regression", numbers)
+
+
+@pytest.mark.parametrize(
     ("table", "what"),
     [
-        (column("rot", "spot", "rot spot", "well"), "tags"),
-        (column("1", "0|1", "0", "2"), "tags"),
-        (column("['rot']", "['rot', 'spot']"), "tags"),
-        (records([["rot"], ["rot", "spot"]]), "tags"),
-        (records([{"choices": ["rot", "spot"]}, "rot"]), "tags"),
-        (lines("image,rot,spot", "0.png,1,1", "1.png,0,1"), "tags"),
         (records([[{"x": 1, "width": 2}], []]), "boxes"),
         (column("rot 1 2 3 4", "spot 1 2 3 5 rot 0 0 2 2"), "boxes"),
         (lines("ImageId,EncodedPixels", "0.png,1 3 9 2", "1.png,"), "masks"),
-        (json.dumps({"images": [], "annotations": []}), "boxes"),
-        (column("0.5", "1.25", "2.5"), "numbers to predict"),
     ],
 )
-def test_other_targets_are_refused(album, save, tmp_path, table, what):
+def test_regions_in_a_table_are_refused_with_the_formats_that_serve(
+    album, save, tmp_path, table, what
+):
     album.fill("d/{i}.png", 4)
-    with pytest.raises(ow.Error, match=rf"l\.txt.*{what}.*not supported yet"):
+    with pytest.raises(ow.Error, match=rf"(?i)l\.txt.*{what}.*COCO"):
         ow.load(tmp_path / "d", save("l.txt", table))
 
 

@@ -97,7 +97,6 @@ def test_rows_with_no_file_and_files_with_no_row_are_listed(folder, save):
         ("file,label\nx.png,cat\n", ["no row names"]),
         ("file,label\n007,big, cat\n008,dog\n", ["line 2", "quotes"]),
         ('file,label\n007,"cat\n008,dog\n', ["line 2", "quotes"]),
-        ("file,target\n007,0.25\n008,1.75\n", ["measurements", "--label-column"]),
         ("", ["empty"]),
     ],
 )

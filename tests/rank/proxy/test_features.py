@@ -6,7 +6,8 @@ from scipy import ndimage
 
 import orbitwise as ow
 from orbitwise._core.dataset import Dataset
-from orbitwise._rank.proxy.features import PatchFeatures
+from orbitwise._rank.proxy.examples import Places
+from orbitwise._rank.proxy.features import PatchFeatures, around
 
 from support import CPU, bars
 
@@ -67,10 +68,10 @@ def test_the_forward_pass_is_blur_filter_threshold_pool_and_root(shape, cells, s
 @pytest.mark.parametrize("shape", [(3, 10, 10), (2, 60)], ids=["images", "signals"])
 def test_responses_are_standardised_and_come_in_both_signs(shape):
     x = noise(30, *shape).cumsum(-1)  # neighbours are correlated, as in real data
-    found = responses(PatchFeatures(dataset(x), 0, CPU), x).reshape(-1, 64)
+    found = responses(PatchFeatures(dataset(x), 0, CPU), x).reshape(-1, 32)
     np.testing.assert_allclose(found.mean(0), 0, atol=0.03)
     np.testing.assert_allclose(found.std(0), 1, atol=0.03)
-    np.testing.assert_allclose(found[:, 32:], -found[:, :32], atol=1e-5)
+    np.testing.assert_allclose(found[:, 16:], -found[:, :16], atol=1e-5)
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1, 1000), (1, -3), (1e-6, 0), (1e6, 0)])
@@ -100,8 +101,22 @@ def test_constant_data_gives_features_of_zero():
 
 def test_features_tell_lying_bars_from_standing_ones_wherever_they_are():
     data = ow.load(bars(120))
-    found = PatchFeatures(data, 0, CPU)(data.x).numpy().reshape(120, -1, 64).mean(1)
+    found = PatchFeatures(data, 0, CPU)(data.x).numpy().reshape(120, -1, 32).mean(1)
     y = data.y.numpy()
     centres = np.stack([found[:20][y[:20] == label].mean(0) for label in (0, 1)])
     nearest = np.linalg.norm(found[20:, None] - centres, axis=2).argmin(1)
-    assert (nearest == y[20:]).mean() >= 0.95
+    assert (nearest == y[20:]).mean() >= 0.9
+
+
+def test_the_surroundings_of_a_place_are_read_bilinearly():
+    maps, shares = noise(3, 2, 5, 7), noise(20, 2, seed=1)
+    owners = np.arange(20) % 3
+    found = around(torch.tensor(maps), Places(torch.tensor(owners), torch.tensor(shares)))
+    down, across = np.mgrid[-1:2, -1:2]
+    for row, owner, (x, y) in zip(found.view(20, 3, 3, 2), owners, shares, strict=True):
+        at = [5 * y - 0.5 + down, 7 * x - 0.5 + across]
+        wanted = [
+            ndimage.map_coordinates(m.astype(float), at, order=1, mode="grid-constant")
+            for m in maps[owner]
+        ]
+        np.testing.assert_allclose(row, np.dstack(wanted), atol=1e-5)

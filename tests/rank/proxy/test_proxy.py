@@ -6,85 +6,103 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import orbitwise as ow
-from orbitwise._rank import effects
-from orbitwise._rank.proxy import model
-from orbitwise._rank.proxy.ridge import held_out, held_out_in_span
-from orbitwise._rank.scorer import Scorer
+from orbitwise._rank import Advice, KernelEvidence, effects
+from orbitwise._rank.proxy import model, ridge
+from orbitwise._rank.proxy.model import CLEAN, Fitted
+from orbitwise._samples.intervals import for_each_of
 
 from support import CPU, bars
 
 
-def refitted(kernel, ridge, targets, groups):
-    """Train without each group in turn."""
-    blocks = len(kernel) // len(targets)
-    predictions = torch.empty_like(targets)
+def scorer_of(*data):
+    return Advice(ow.load(*data), 0, CPU).scorer
+
+
+def refitted(kernel, noise, targets, groups, at=None):
+    """Train without each group in turn. ``at`` is the kernel of what to predict with the rows."""
+    blocks, at = len(kernel) // len(groups), kernel[: len(groups)] if at is None else at
+    predictions = torch.empty_like(targets[: len(groups)])
     for group in groups.unique():
         kept = (groups != group).repeat(blocks)
-        dual = torch.linalg.solve(
-            (kernel + ridge.diag())[kept][:, kept], targets.repeat(blocks, 1)[kept]
-        )
-        predictions[groups == group] = kernel[: len(targets)][groups == group][:, kept] @ dual
+        dual = torch.linalg.solve((kernel + noise.diag())[kept][:, kept], targets[kept])
+        predictions[groups == group] = at[groups == group][:, kept] @ dual
     return predictions
 
 
 @given(st.integers(4, 30), st.integers(1, 2), st.integers(2, 30), st.integers(0, 10**6))
 def test_closed_forms_equal_refitting(n, blocks, group_count, seed):
     torch.manual_seed(seed)
-    points, targets = torch.randn(blocks * n, 5).double(), torch.randn(n, 3).double()
-    kernel = torch.exp(-(torch.cdist(points, points) ** 2) / 6)
-    ridge, groups = 0.02 + torch.rand(blocks * n).double(), torch.randperm(n) % min(group_count, n)
-    wanted = refitted(kernel, ridge, targets, groups)
-    found = held_out(kernel.float(), ridge.float(), targets, groups)
-    torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
+    points, targets = torch.randn((blocks + 1) * n, 5).double(), torch.randn(blocks * n, 3).double()
+    among = torch.exp(-(torch.cdist(points, points) ** 2) / 6)
+    kernel, elsewhere = among[:-n, :-n], among[-n:, :-n]
+    noise, groups = 0.02 + torch.rand(blocks * n).double(), torch.randperm(n) % min(group_count, n)
+
+    def check(found, kernel, at=None):
+        torch.testing.assert_close(
+            found, refitted(kernel, noise, targets, groups, at), atol=1e-3, rtol=0
+        )
+
+    for at in (None, elsewhere):
+        inverse = ridge.inverse_of(kernel.float(), noise.float())
+        check(ridge.held_out(inverse, targets, groups, at), kernel, at)
+    if blocks == 2:
+        known = ridge.inverse_of(kernel[:n, :n], noise[:n])
+        parts = (known, kernel[:n, n:], kernel[n:, n:], noise[n:])
+        check(ridge.held_out_beside(*(part.float() for part in parts), targets, groups), kernel)
 
     design, basis = kernel[:, :3], kernel[:3, :3]
-    same_item = torch.eye(n, dtype=torch.bool).repeat(blocks, blocks)
-    wanted = refitted(
-        torch.where(same_item, kernel, design @ basis.inverse() @ design.T), ridge, targets, groups
-    )
     own = kernel.view(blocks, n, blocks, n).diagonal(dim1=1, dim2=3).movedim(2, 0)
-    found = held_out_in_span(
-        *(part.float() for part in (design, basis, own, ridge)), targets, groups
-    )
-    torch.testing.assert_close(found, wanted, atol=1e-3, rtol=0)
+    parts = design.reshape(blocks, n, 3), own, noise.view(blocks, n).T
+    run = ridge.Run(*(part.float() for part in parts), targets.view(blocks, n, 3), groups)
+    (found,) = ridge.held_out_in_span(lambda: iter([run]), basis.float())
+    same_item = torch.eye(n, dtype=torch.bool).repeat(blocks, blocks)
+    check(found, torch.where(same_item, kernel, design @ basis.inverse() @ design.T))
 
 
 THIRDS = [0, 1 / 3, 1 / 3, 1 / 3]
 
 
 @pytest.mark.parametrize(
-    ("parts", "mix", "weights", "views"),
+    ("parts", "mixes", "weights", "views"),
     [
-        (1, None, [[1, 0, 0, 0], THIRDS], [1, 3]),
-        (1, [[0.25, 0.75]], [[0.25] * 4], [4]),
-        (2, None, [[1, 0, 0, 0], [0, 0.5, 0, 0.5], [0, 0, 1, 0]], [1, 2, 1]),
-        (3, None, np.eye(4).tolist(), [model.UNSEEN, 1, 1, 1]),
+        (1, [CLEAN, (0, 1)], [[1, 0, 0, 0], THIRDS], [1, 3]),
+        (1, [(0.25, 0.75)], [[0.25] * 4], [4]),
+        (2, [CLEAN, (0, 1), (0, 0, 1)], [[1, 0, 0, 0], [0, 0.5, 0, 0.5], [0, 0, 1, 0]], [1, 2, 1]),
+        (3, [(0, 1), (0, 0, 1), (0, 0, 0, 1)], np.eye(4)[1:].tolist(), [1, 1, 1]),
     ],
 )
-def test_the_proxy_model_equals_its_float64_definition(parts, mix, weights, views):
+def test_the_proxy_model_equals_its_float64_definition(parts, mixes, weights, views):
     x, y = bars(30)
-    scorer = Scorer(ow.load(x, np.where(np.arange(30) < 9, 0, y)), 0, CPU)
-    orbit, proxy = scorer.orbit(ow.transforms.parse("rotate:40"), 4), scorer.proxy
-    codes = torch.cat([view.values for view in proxy.kernel.encode_views(orbit, range(30))])
-    among_views = torch.exp(-proxy.kernel.rate * torch.cdist(codes.double(), codes.double()) ** 2)
+    y = np.where(np.arange(30) < 9, 0, y)
+    meter = scorer_of(x, y).meter
+    orbit, proxy = meter.orbit(ow.transforms.parse("rotate:40"), 4), meter.proxy
+    codes = torch.cat(
+        [proxy.model.clean.values, *proxy._encode(orbit, range(30)).unbind(1)]
+    ).double()
+    among_views = torch.exp(-proxy.kernel.rate * torch.cdist(codes, codes) ** 2)
     rows = torch.kron(torch.tensor(weights).double(), torch.eye(30).double())
-    shares = torch.from_numpy(15 / np.bincount(scorer.labels)[scorer.labels])
-    # A row that is only predicted is as good as absent.
-    counts = torch.tensor([1e-12 if count == model.UNSEEN else count for count in views]).double()
-    ridges = 0.1 / torch.outer(counts, shares).flatten()
-    wanted = refitted(rows @ among_views @ rows.T, ridges, proxy.model.targets, torch.arange(30))
-    gram = proxy.model.gram(orbit, parts)
-    found = proxy.model.predict(gram.mixed(*mix) if mix else gram, views)
-    torch.testing.assert_close(found, wanted, atol=2e-3, rtol=0)
+    noise = 0.1 / np.outer(views, 15 / np.bincount(y)[y]).ravel()
+    targets = proxy.objective.targets
+    known = torch.tensor(noise), targets.repeat(len(views), 1), torch.arange(30)
+    wanted = refitted(rows @ among_views @ rows.T, *known, at=among_views[:30] @ rows.T)
+    fitted = [Fitted(mix, count, targets) for mix, count in zip(mixes, views, strict=True)]
+    torch.testing.assert_close(
+        proxy.gram(orbit, parts=parts).predict(fitted, at=CLEAN), wanted, atol=2e-3, rtol=0
+    )
+
+
+@pytest.mark.parametrize("spec", ["rotate:10", "crop:2", "jitter:0.4"])
+def test_a_few_centres_stand_for_many_views(spec):
+    meter = scorer_of(bars(60)).meter
+    orbit = meter.orbit(ow.transforms.parse(spec), 12)
+    exact, short = (meter.proxy.gram(orbit, centres=n).between((0, 1), (0, 1)) for n in (None, 4))
+    assert (short - exact).norm() < 0.1 * exact.norm()
 
 
 def test_the_evidence_is_a_gaussian_density_at_its_best_scale_and_noise():
-    scorer = Scorer(ow.load(bars(30)), 0, CPU)
-    orbit, proxy = scorer.orbit(ow.transforms.parse("hflip")), scorer.proxy
-    kernel, targets = (
-        proxy.invariant_kernel(orbit).double().numpy(),
-        proxy.model.targets.T,
-    )
+    scorer = scorer_of(bars(30))
+    orbit, proxy = scorer.meter.orbit(ow.transforms.parse("hflip")), scorer.meter.proxy
+    kernel, targets = proxy.invariant_kernel(orbit).double().numpy(), proxy.objective.targets.T
 
     def density(scale, noise):
         return (
@@ -92,27 +110,25 @@ def test_the_evidence_is_a_gaussian_density_at_its_best_scale_and_noise():
         )
 
     best = max(density(s, n) for s in np.logspace(-1.5, 0.5, 30) for n in np.logspace(-5, 0, 20))
-    fit, complexity = proxy.log_evidence(orbit)
+    fit, complexity = KernelEvidence(scorer.data, scorer.groups, 0, CPU)(orbit)
     assert fit - complexity == pytest.approx(best, abs=0.2)
 
 
 def test_the_linear_time_form_tracks_the_exact_one(monkeypatch):
     def scores():
-        scorer = Scorer(ow.load(bars(300)), 0, CPU)
-        return [
-            scorer.effect(ow.transforms.parse(spec)).mean for spec in ("hflip", "rot90", "crop:2")
-        ]
+        scorer = scorer_of(bars(300))
+        return [scorer.score(ow.transforms.parse(spec)) for spec in ("hflip", "rot90", "crop:2")]
 
     exact = scores()
     monkeypatch.setattr(model, "EXACT_ITEMS", 100)
     monkeypatch.setattr(model, "BASIS_ITEMS", 250)
-    monkeypatch.setattr(model, "_ITEMS_AT_ONCE", 128)
+    monkeypatch.setattr(model, "ITEMS_AT_ONCE", 128)
     assert scores() == pytest.approx(exact, abs=0.02)
 
 
 def test_a_transformation_that_changes_nothing_scores_nothing():
     x, y = bars(80)
-    scorer = Scorer(ow.load(np.repeat(x[:, None], 3, axis=1), y), 0, CPU)
+    scorer = scorer_of(np.repeat(x[:, None], 3, axis=1), y)
     effect = scorer.effect(ow.transforms.parse("channels"))
     assert (effect.mean, effect.verdict) == (pytest.approx(0, abs=1e-4), "neutral")
 
@@ -125,7 +141,7 @@ def test_intervals_of_many_candidates_on_grouped_items_hold_together():
         found = (effects.estimate(row, grouping, confidence) for row in noise)
         return any(not e.low <= 0 <= e.high for e in found)
 
-    together = effects.for_each_of(10)
+    together = for_each_of(10)
     assert np.mean([any_misses(groups, together) for _ in range(400)]) < 0.075
     assert np.mean([any_misses(np.arange(200), together) for _ in range(50)]) > 0.5
     assert np.mean([any_misses(groups, 0.95) for _ in range(50)]) > 0.2

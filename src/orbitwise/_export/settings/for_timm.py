@@ -32,7 +32,9 @@ class Timm(Fixed):
             case "grey", _:
                 return {"grayscale_prob": step.chance}
             case "randaugment", True:  # timm counts magnitudes to 10, and torchvision to 30
-                return {"auto_augment": f"rand-m{round(step.high / 3)}-n2-p1.0-inc1"}
+                recipe = f"rand-m{round(step.high / 3)}-n2-p1.0-inc1"
+                # timm turns its ColorJitter off beside a recipe.
+                return {"auto_augment": recipe, **dict.fromkeys(_JITTERS, 0.0)}
         return None
 
     def stand_in(self, step: Step) -> str:
@@ -55,7 +57,6 @@ class Timm(Fixed):
         if any(jitter := tuple(settings.pop(part, 0.0) for part in _JITTERS)):
             settings["color_jitter"] = jitter
         if "auto_augment" in settings:
-            settings |= {"force_color_jitter": True} if any(jitter) else {}
             differences.append("its RandAugment has its own list of operations")
         model = self.model
         shared = {"interpolation": "bilinear", "mean": model.mean, "std": model.std}

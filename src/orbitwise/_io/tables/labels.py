@@ -77,7 +77,7 @@ class LabelTable:
         """Each row's label and a note on its origin; None if no column could hold labels."""
         names = self.names
         if several := self._named_columns(settings):
-            return self._labels_across(several, settings.task)
+            return self._labels_across(several, settings.task, were_named=True)
         others = [i for i in range(len(names)) if i != self.file_column]
         found = columns.named_label_column(names, others, settings.label_column, self.where)
         if regions := [names[i] for i in others if columns.names_regions(names[i])]:
@@ -125,14 +125,18 @@ class LabelTable:
         numeric = [all(map(is_number, set(self.column(i)))) for i in among]
         return not numeric[0] and all(numeric[1:]) and not set(self.column(among[-1])) <= {"0", "1"}
 
-    def _labels_across(self, among: Sequence[int], task: str | None) -> tuple[list[str], str]:
+    def _labels_across(
+        self, among: Sequence[int], task: str | None, *, were_named: bool = False
+    ) -> tuple[list[str], str]:
         """Several columns: one-hot classes, a flag for each tag, or numbers to predict."""
         values = {i: [_FLAGS.get(cell.lower(), cell) for cell in self.column(i)] for i in among}
         flags = [i for i in among if set(values[i]) <= {"0", "1"}]
         names = {i: self.names[i] or str(place) for place, i in enumerate(flags)}
         hot = [[i for i in flags if values[i][row] == "1"] for row in range(len(self.rows))]
         titles = [self.names[i] or str(i + 1) for i in among]
-        are_measured = all(are_measurements(values[i], len(hot)) for i in among)
+        are_numbers = all(is_number(cell) for i in among for cell in values[i] if cell)
+        measured = [are_measurements(values[i], len(hot)) for i in among]
+        are_measured = all(measured) or (were_named and are_numbers and not flags)
         if task == Numbers.task or (task is None and are_measured):
             table = {title: self.column(i) for title, i in zip(titles, among, strict=True)}
             return read_numbers(table, self.where), f"numbers from {', '.join(titles)}"

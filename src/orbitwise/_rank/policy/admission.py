@@ -69,7 +69,7 @@ class Admission:
         # Text and hands face one way. Their mirror images cost a network capacity for nothing.
         if step.is_group and scorer.looks_strange(step):
             return Why(Cause.ONE_SIDED)
-        if self.is_for_variety(step) and scorer.meter.task.is_dense:
+        if self.is_for_variety(step) and not scorer.meter.task.weights.variety:
             return Why(Cause.UNCLEAR, scores=(alone.mean,))
         if self.is_for_variety(step) and scorer.is_fine_tuning:
             return Why(Cause.SHORT_TRAINING)

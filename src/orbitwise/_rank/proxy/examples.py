@@ -18,7 +18,6 @@ from orbitwise._core.targets import Boxes
 from orbitwise._core.transformation import move
 
 _VALUES_AT_ONCE, _FEWEST_ITEMS = 2**18, 32
-_FAR = 0.1  # of a side
 
 
 class Places(NamedTuple):
@@ -89,13 +88,6 @@ class Points(Items):
             if (lost := ~visible.any(1)).any():
                 table[lost] = features(clean, Places(*(part[lost] for part in places)))[:, None]
             yield table
-
-    def travel(self, orbit: Orbit) -> float:
-        """How far the views move a few of the points, from 0 to 1."""
-        items, places = next(self._batches(range(len(self.owners))))
-        draws = orbit.parameters(keys_of(self.data)[items.numpy()])
-        ways = torch.cat([_follow(places, orbit, d)[0].shares - places.shares for d in draws])
-        return float((ways.norm(dim=1) / _FAR).clamp(max=1).mean())
 
     def _batches(self, run: range) -> Iterator[tuple[Tensor, Places]]:
         owners, shares = (part[run.start : run.stop] for part in self.places)
