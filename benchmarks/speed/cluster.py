@@ -11,15 +11,20 @@ from benchmarks.common import dataset, print_table, timed
 def main(arguments: list[str]) -> None:
     import distributed
 
-    data = ow.load(dataset("cifar10"), samples=4000)
-    ask = functools.partial(ow.cover, data, transforms="crop:4:fill=zero", epsilon=6.2, views=50)
+    few, many = (ow.load(dataset("cifar10"), samples=count) for count in (1000, 4000))
+    questions = {
+        "cover": functools.partial(
+            ow.cover, many, transforms="crop:4:fill=zero", epsilon=6.2, views=50
+        ),
+        "rank": functools.partial(ow.rank, few),
+    }
     local = {
         "host": "127.0.0.1",
         "dashboard_address": None,
         "worker_dashboard_address": "127.0.0.1:0",
     }
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    seconds = {}
+    runs = {}
     for workers in (1, 2):
         with (
             distributed.LocalCluster(
@@ -27,7 +32,12 @@ def main(arguments: list[str]) -> None:
             ) as cluster,
             distributed.Client(cluster) as client,
         ):
-            ask(samples=200, executor=client)  # workers import torch on their first task
-            seconds[workers] = timed(functools.partial(ask, samples="all", executor=client))[1]
-    rows = [(workers, f"{s:.1f}", f"{seconds[1] / s:.2f}") for workers, s in seconds.items()]
-    print_table((f"Workers, on {len(data)} images", "Seconds", "Ratio"), rows)
+            for name, ask in questions.items():
+                ask(samples=100, executor=client)  # workers import torch on their first task
+                runs[name, workers] = timed(functools.partial(ask, samples="all", executor=client))
+    rows = []
+    for name in questions:
+        (first, slow), (second, quick) = runs[name, 1], runs[name, 2]
+        is_same = first.to_dict() == second.to_dict()
+        rows.append((name, f"{slow:.1f}", f"{quick:.1f}", f"{slow / quick:.2f}", is_same))
+    print_table(("Seconds for", "One worker", "Two", "Ratio", "The same result"), rows)

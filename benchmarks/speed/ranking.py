@@ -1,36 +1,74 @@
-"""The default rank beside a training run, and rank on more and more items."""
+"""rank beside the training that it spares, as whole commands; and on more and more items."""
 
 from __future__ import annotations
 
 import argparse
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.common import dataset, print_table
+import numpy as np
+
+from benchmarks.common import dataset, print_table, timed
 from benchmarks.speed.processes import run_command
+
+BACKBONE = "timm/resnet18.a1_in1k"
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[15_000, 30_000, 60_000])
-    sizes = parser.parse_args(arguments).sizes
-    with tempfile.TemporaryDirectory() as scratch:
-        out, path = Path(scratch), dataset("cifar10")
-        runs = {
-            "train, small CNN": ("train", path, "--samples", 1000, "--out", out),
-            "rank, with sweeps, policy and report": ("rank", path, "--report", out / "r.html"),
-        }
-        found = {name: run_command(*command)[1:] for name, command in runs.items()}
-    training = found["train, small CNN"][0]
-    rows = [
-        (name, f"{s:.0f}", f"{s / training:.1f}", f"{gib:.2f}") for name, (s, gib) in found.items()
-    ]
-    print_table(("1000 CIFAR-10 images", "Seconds", "Trainings", "Peak GiB"), rows)
+    parts = {"scratch": scratch, "features": features, "masks": masks, "scale": scale}
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    for name in parser.parse_args(arguments).only:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder))
 
+
+def beside(title: str, training: float, runs: dict[str, tuple]) -> None:
+    rows = [("one training", f"{training:.0f}", "1", "")]
+    for name, command in runs.items():
+        _, seconds, peak = run_command("rank", *command)
+        rows.append((name, f"{seconds:.0f}", f"{seconds / training:.2f}", f"{peak:.2f}"))
+    print_table((title, "Seconds", "Trainings", "Peak GiB"), rows)
+
+
+def scratch(out: Path) -> None:
+    path = dataset("cifar10")
+    train = ("train", path, "--samples", 1000, "-t", "hflip+crop:4", "--out", out / "model")
+    whole = (path, "--report", out / "r.html", "--policy", out / "p.json")
+    runs = {
+        "rank, with policy and report": whole,
+        "--budget 15s": (path, "--budget", "15s"),
+        "--cache, first": (*whole, "--cache", out / "cache"),
+        "--cache, again": (*whole, "--cache", out / "cache"),
+    }
+    beside("1000 CIFAR-10 images", run_command(*train)[1], runs)
+
+
+def features(out: Path) -> None:
+    path = dataset("photos/trashnet")
+    referee = [sys.executable, dataset("../referee/finetune.py"), path, out / "runs.csv", "none"]
+    seconds = timed(lambda: subprocess.run([*referee, "--seeds", "0"], check=True))[1]
+    runs = {"rank --features": (path, "--features", BACKBONE, "--size", 96, "--samples", 240)}
+    beside("240 photos at 96 pixels", seconds, runs)
+
+
+def masks(out: Path) -> None:
+    path = dataset("targets/camvid")
+    with np.load(path) as stored:  # rolled, so that the copies are other images
+        more = {
+            k: np.concatenate([np.roll(stored[k], 5 * n, 2) for n in range(10)])
+            for k in ("x", "mask")
+        }
+    np.savez(out / "more.npz", **more)
+    runs = {"rank": (path,), "ten times the images": (out / "more.npz", "--samples", "all")}
+    beside("CamVid, with the U-Net", run_command("train", path, "--out", out / "model")[1], runs)
+
+
+def scale(out: Path) -> None:
     rows = []
-    for n in sizes:
-        ranked, seconds, peak = run_command(
-            "rank", dataset("fashion-mnist"), "-t", "hflip", "--samples", n
-        )
-        rows.append((f"{ranked['data']['items']:,}", f"{seconds:.0f}", f"{peak:.2f}"))
+    for count in (15_000, 60_000):
+        command = "rank", dataset("fashion-mnist"), "-t", "hflip", "--samples", count
+        rows.append((f"{count:,}", *(f"{figure:.2f}" for figure in run_command(*command)[1:])))
     print_table(("rank -t hflip on Fashion-MNIST", "Seconds", "Peak GiB"), rows)

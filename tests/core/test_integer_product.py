@@ -18,7 +18,7 @@ def test_products_are_exact_at_the_extremes(rows, columns, depth):
     a, b = (products._awkward_bytes(count, depth, generator) for count in (rows, columns))
     for kernel in {products.choose_kernel(CPU), products.FLOAT32}:
         assert torch.equal(kernel(a, b).double(), a.double() @ b.double().T)
-    a, b = (side.clamp(-products.NARROW, products.NARROW) for side in (a, b))
+    b = b.clamp(-products.NARROW - 1, products.NARROW)
     assert torch.equal(products.choose_narrow_kernel(CPU)(a, b).double(), a.double() @ b.double().T)
 
 

@@ -18,11 +18,11 @@ INT32_DEPTH = 32_768
 """Up to this inner size, both a·b and |a|² − 2a·b fit int32."""
 
 NARROW = 63
-"""Bytes up to this size cannot overflow the 16-bit partial sums of a CPU without VNNI."""
+"""With one side from −NARROW − 1 to NARROW, a CPU without VNNI cannot overflow its 16-bit sums."""
 
 _RACE_ROWS, _RACE_DEPTH = 384, 1024
 _FLOAT32_DEPTH = 1024  # 128² · 1024 = 2²⁴, below which float32 counts exactly
-_NARROW_DEPTH = 4 * _FLOAT32_DEPTH
+_NARROW_DEPTH = 2 * _FLOAT32_DEPTH
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,22 @@ def _by_padded_int8(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
     return out.copy_(torch._int_mm(left, right.T)[: len(a), : len(b)])
 
 
+def narrow_layer(b: Tensor) -> Callable[[Tensor], Tensor]:
+    """a ↦ ``a @ b.T`` for a narrow ``b``, by oneDNN's quantised layer with unit scales.
+
+    The sums are exact, and are then rounded to float32.
+    """
+    weights = b.T.clone(memory_format=torch.contiguous_format).to_mkldnn()
+    unscaled = torch.ones(1), torch.zeros(1, dtype=torch.int64)
+    rest: tuple[object, ...] = (weights, *unscaled, None, 1.0, 0, torch.float32, "none", [], "")
+    layer = torch.ops.onednn.qlinear_pointwise
+    return lambda a: layer((a.view(torch.uint8) ^ 128).contiguous(), 1.0, 128, *rest)
+
+
 def _by_narrow_int8(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
-    """oneDNN's quantised layer, with unit scales. It takes unsigned inputs, and returns floats."""
-    out.zero_()
-    zero, unscaled = NARROW + 1, (torch.ones(1), torch.zeros(1, dtype=torch.int64))
-    plain_output: tuple[object, ...] = (None, 1.0, 0, torch.float32, "none", [], "")
-    for left, right in zip(a.split(_NARROW_DEPTH, 1), b.split(_NARROW_DEPTH, 1), strict=True):
-        inputs = (left + zero).contiguous().view(torch.uint8)
-        weights = right.T.clone(memory_format=torch.contiguous_format).to_mkldnn()
-        layer = torch.ops.onednn.qlinear_pointwise
-        out += layer(inputs, 1.0, zero, weights, *unscaled, *plain_output).int()
-    return out
+    runs = zip(a.split(_NARROW_DEPTH, 1), b.split(_NARROW_DEPTH, 1), strict=True)
+    first, *others = (narrow_layer(right)(left) for left, right in runs)
+    return functools.reduce(Tensor.add_, map(Tensor.int, others), out.copy_(first))
 
 
 def _by_float32(a: Tensor, b: Tensor, out: Tensor) -> Tensor:
@@ -100,11 +105,15 @@ def choose_kernel(device: torch.device) -> Kernel:
 
 @functools.cache
 def choose_narrow_kernel(device: torch.device) -> Kernel:
-    """The same for values within ±:data:`NARROW`, which spare a plain AVX2 CPU the floats."""
+    """The same where ``b`` is :data:`NARROW`, which spares a plain AVX2 CPU the floats."""
     general = choose_kernel(device)
     if general is INT8 or device.type != "cpu" or not is_exact(NARROW_INT8, device, NARROW):
         return general
     return min((general, NARROW_INT8), key=lambda kernel: _seconds(kernel, device))
+
+
+def prefers_narrow(device: torch.device) -> bool:
+    return choose_narrow_kernel(device) is NARROW_INT8
 
 
 @functools.cache
@@ -114,11 +123,11 @@ def operations_per_second(device: torch.device, *, exact_bytes: bool) -> float:
     return 2 * _RACE_ROWS**2 * _RACE_DEPTH / _seconds(kernel, device)
 
 
-def is_exact(kernel: Kernel, device: torch.device, most: int = 128) -> bool:
+def is_exact(kernel: Kernel, device: torch.device, most: int = 127) -> bool:
     generator = torch.Generator().manual_seed(0)
     for rows, columns, depth in ((72, 40, 4200), (19, 5, 27), (1, 3, 64), (6, 6, 1)):
         a, b = (_awkward_bytes(count, depth, generator) for count in (rows, columns))
-        a, b = (side.clamp(-most, min(most, 127)) for side in (a, b))
+        b = b.clamp(-most - 1, most)
         try:
             product = kernel(a.to(device), b.to(device))
         except (AttributeError, RuntimeError):

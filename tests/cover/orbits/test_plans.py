@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 
 import orbitwise as ow
+from orbitwise._core import integer_product
 from orbitwise._core.orbit import Orbit
 from orbitwise._cover.orbits import cyclic, graph, planner, pruned
 from orbitwise._cover.orbits.checkpoint import Checkpoint
@@ -66,10 +67,18 @@ def cases(draw):
 
 
 @settings(max_examples=60)
-@given(cases(), st.sampled_from([20_000, 2**28]), st.sampled_from([(40, 16), (512, 1024)]))
-def test_pruned_equals_dense(case, panel_bytes, tile):
-    dense = measure(*case)
+@given(
+    cases(),
+    st.sampled_from([20_000, 2**28]),
+    st.sampled_from([(40, 16), (512, 1024)]),
+    st.booleans(),
+)
+def test_pruned_equals_dense(case, panel_bytes, tile, without_vnni):
+    dense, narrow = measure(*case), integer_product.NARROW_INT8
+    is_narrow = without_vnni and integer_product.is_exact(narrow, CPU, integer_product.NARROW)
+    kernel = narrow if is_narrow else integer_product.choose_kernel(CPU)
     with (
+        mock.patch.object(integer_product, "choose_narrow_kernel", lambda device: kernel),
         mock.patch.multiple(
             planner, PANEL_BYTES=max(panel_bytes, case[0].x.nbytes), **ALWAYS_PRUNE
         ),

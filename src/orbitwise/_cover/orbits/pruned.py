@@ -1,7 +1,8 @@
 """The pairs within a radius, with exact distances for only those that no bound rules out.
 
 Three stages: a bounding box rules out whole items for a tile of rows; products of short codes rule
-out single views for a group of rows; and what is left is measured exactly.
+out single views for a group of rows; and what is left is measured exactly. A CPU without VNNI
+first measures it to seven bits, which is quicker there.
 """
 
 import math
@@ -12,10 +13,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from orbitwise._core.integer_product import choose_kernel
+from orbitwise._core.integer_product import INT32_DEPTH, narrow_layer, prefers_narrow
 from orbitwise._core.threads import on_all_cores
 from orbitwise._cover.orbits.panels import Panel
-from orbitwise._cover.orbits.sketch import Sketch
+from orbitwise._cover.orbits.sketch import Sketch, kernel_for
 from orbitwise._cover.orbits.tiles import least_squares, to_distances
 from orbitwise._cover.radius_graph import Pairs, least_per_pair
 
@@ -43,7 +44,8 @@ class PrunedBlock:
         )
         self.group = group_size(self.left.views.shape[1])
         self.low, self.high = self.right_sketch.coarse.aminmax(dim=1)
-        self.columns = functional.pad(self.right_sketch.codes, (0, _DIGITS), value=-127)
+        self.most = self.right_sketch.most
+        self.columns = functional.pad(self.right_sketch.codes, (0, _DIGITS), value=-self.most)
         self.exact_products = 0
         """View pairs measured exactly so far."""
 
@@ -75,7 +77,7 @@ class PrunedBlock:
     def _survivors(self, tile: slice, items: Tensor) -> list[np.ndarray]:
         """For each group of the tile, the views on the right that may lie within reach of it."""
         rows, offsets = self._rows_with_norms(tile)
-        kernel, views = choose_kernel(rows.device), self.columns.shape[1]
+        kernel, views = kernel_for(self.most, rows.device), self.columns.shape[1]
         # Runs of one length, since the integer product compiles code for each new shape.
         step = max(1, min(TILE_COLUMNS // views, 2 ** math.ceil(math.log2(len(items)))))
         padded = torch.cat((items, items[:1].expand(-len(items) % step)))
@@ -104,20 +106,40 @@ class PrunedBlock:
         codes, norms = codes[whole_groups].flatten(0, 1), norms[whole_groups]
         norms = norms.view(len(whole_groups) // self.group, -1)
         least = norms.amin(1)
-        excess = ((norms - least[:, None]) // 254).view(-1, 1)
+        excess = ((norms - least[:, None]) // (2 * self.most)).view(-1, 1)
         digits = (excess - 255 * torch.arange(_DIGITS, device=codes.device)).clamp_(0, 255) - 128
-        return torch.cat((codes, digits.to(torch.int8)), dim=1), least + 2 * 127 * 128 * _DIGITS
+        return torch.cat(
+            (codes, digits.to(torch.int8)), dim=1
+        ), least + 2 * self.most * 128 * _DIGITS
 
     def _measure(self, rows: Panel, found: np.ndarray) -> Iterator[Pairs]:
-        views, norms = self.right.views.flatten(0, 1), self.right.norms.flatten()
-        for start in range(0, len(found), _EXACT_COLUMNS):
-            part = found[start : start + _EXACT_COLUMNS]
-            padded = torch.from_numpy(np.resize(part, len(part) + -len(part) % _COLUMN_STEP))
-            padded = padded.to(views.device)
-            columns = Panel(
-                0, *(table.index_select(0, padded)[:, None] for table in (views, norms))
-            )
+        is_narrow = rows.is_bytes and prefers_narrow(rows.views.device)
+        if len(found) and is_narrow and rows.views.shape[2] <= INT32_DEPTH:
+            found = self._near_halved(rows, found)
+        for part, columns in self._gathered(found):
             distances = to_distances(least_squares(rows, columns), rows)[:, : len(part)]
             row, column = np.nonzero(distances <= self.radius)
             i, j = rows.start + row, self.right.start + part[column] // self.right.views.shape[1]
             yield i[i < j], j[i < j], distances[row, column][i < j]
+
+    def _near_halved(self, rows: Panel, found: np.ndarray) -> np.ndarray:
+        """Without their last bit, the rows suit the narrow kernel, and hardly move."""
+        views = rows.views.flatten(0, 1)
+        halves, depth = views >> 1, views.shape[1]
+        lengths, layer = 4 * halves.float().square_().sum(1), narrow_layer(halves)
+        # The last term is far above what float32 loses of these sums.
+        most = (self.radius * rows.unit + math.sqrt(depth)) ** 2 + 1e-5 * depth * 128**2
+        near = []
+        for part, columns in self._gathered(found):
+            squares = torch.add(lengths, layer(columns.views[:, 0]), alpha=-4).amin(1)
+            near.append(part[(squares + columns.norms[:, 0]).numpy()[: len(part)] <= most])
+        return np.concatenate(near)
+
+    def _gathered(self, found: np.ndarray) -> Iterator[tuple[np.ndarray, Panel]]:
+        """Runs of those views, each also as a panel that is padded to one of a few lengths."""
+        tables = self.right.views.flatten(0, 1), self.right.norms.flatten()
+        for start in range(0, len(found), _EXACT_COLUMNS):
+            part = found[start : start + _EXACT_COLUMNS]
+            padded = torch.from_numpy(np.resize(part, len(part) + -len(part) % _COLUMN_STEP))
+            padded = padded.to(tables[0].device)
+            yield part, Panel(0, *(table.index_select(0, padded)[:, None] for table in tables))

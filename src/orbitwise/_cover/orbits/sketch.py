@@ -13,7 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orbitwise._core.integer_product import choose_kernel
+from orbitwise._core.integer_product import (
+    NARROW,
+    Kernel,
+    choose_kernel,
+    choose_narrow_kernel,
+    prefers_narrow,
+)
 from orbitwise._cover.orbits.panels import Panel
 
 WIDTH = 60
@@ -21,7 +27,7 @@ WIDTH = 60
 COARSE = 8
 """Leading components that bounding boxes are kept for."""
 
-_DEVIATIONS = 4  # kept clear of clipping
+_DEVIATIONS = 2.5  # beyond them codes are clipped; near pairs lie mostly in the middle
 _ROWS_AT_ONCE = 4096
 
 
@@ -35,22 +41,31 @@ class Sketch:
     """items×views×COARSE unrounded components, in code steps."""
     error: float
     """No code is farther than this from its unrounded self."""
+    most: int
+    """The largest size of a code's byte."""
 
     def first_view(self) -> Sketch:
-        return Sketch(self.codes[:, :1], self.norms[:, :1], self.coarse[:, :1], self.error)
+        return Sketch(
+            self.codes[:, :1], self.norms[:, :1], self.coarse[:, :1], self.error, self.most
+        )
+
+
+def kernel_for(most: int, device: torch.device) -> Kernel:
+    return choose_narrow_kernel(device) if most <= NARROW else choose_kernel(device)
 
 
 class Sketcher:
     def __init__(self, sample: Panel) -> None:
         rows = sample.views.flatten(0, 1).cpu()
+        self.most = most = NARROW if prefers_narrow(sample.views.device) else 127
         generator = torch.Generator().manual_seed(0)
         centre = rows.double().mean(0)
         axes = _principal_axes(rows, centre, min(WIDTH - 1, *rows.shape), generator)
         if sample.is_bytes:  # whole numbers, so that the projection is exact too
-            centre, axes = centre.round(), (axes * (127 / axes.abs().max())).round()
+            centre, axes = 2 * (centre / 2).floor(), (axes * (most / axes.abs().max())).round()
         self.gain = float(torch.linalg.eigvalsh(axes @ axes.T)[-1].sqrt()) * (1 + 1e-9)
         self.centre, self.centre_image = centre, axes @ centre
-        self.probes = torch.cat((axes, centre[None])).to(rows.dtype)
+        self.probes = torch.cat((axes, centre[None] / 2)).to(rows.dtype)
 
         points = self._project(rows, sample.norms.flatten().cpu())[0]
         self.middle = points.mean(0)
@@ -58,7 +73,7 @@ class Sketcher:
         noise = torch.randn(WIDTH, WIDTH, dtype=torch.float64, generator=generator)
         self.mixing = torch.linalg.qr(noise).Q[: points.shape[1]]
         spread = float((points - self.middle).square().sum(1).mean().div(WIDTH).sqrt())
-        self.step = _DEVIATIONS * spread / 127 or 1.0
+        self.step = _DEVIATIONS * spread / most or 1.0
         """The length, in stored steps, of one code step."""
 
     def __call__(self, panel: Panel) -> Sketch:
@@ -68,7 +83,7 @@ class Sketcher:
         for part in zip(rows.split(_ROWS_AT_ONCE), norms.split(_ROWS_AT_ONCE), strict=True):
             points, doubt = self._project(*part)
             points = points.sub_(middle).div_(self.step)
-            mixed = (points @ mixing).clamp_(-127, 127)
+            mixed = (points @ mixing).clamp_(-self.most, self.most)
             rounded = mixed.round()
             error = max(error, float(mixed.sub_(rounded).norm(dim=1).max()) + doubt / self.step)
             codes.append(rounded.to(torch.int8))
@@ -77,14 +92,14 @@ class Sketcher:
         joined = (
             torch.cat(part).unflatten(0, panel.norms.shape) for part in (codes, lengths, coarse)
         )
-        return Sketch(*joined, error=error + 1e-6)  # type: ignore[misc]
+        return Sketch(*joined, error=error + 1e-6, most=self.most)  # type: ignore[misc]
 
     def _project(self, rows: Tensor, norms: Tensor) -> tuple[Tensor, float]:
         """Components and the residual's length; and a bound on float64's error in them."""
         probes, centre = self.probes.to(rows.device), self.centre.to(rows.device)
         if rows.dtype == torch.int8:
-            products = choose_kernel(rows.device)(rows, probes).double()
-            squares = norms - 2 * products[:, -1] + centre.square().sum()
+            products = kernel_for(self.most, rows.device)(rows, probes).double()
+            squares = norms - 4 * products[:, -1] + centre.square().sum()
             components = (products[:, :-1] - self.centre_image.to(rows.device)) / self.gain
         else:
             centred = rows - centre
