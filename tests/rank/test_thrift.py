@@ -1,10 +1,12 @@
 """The time budget, the cache and executors."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 import orbitwise as ow
+from orbitwise._rank.cache import read_measurement
 from orbitwise._rank.meter import Meter
 
 from support import bars
@@ -68,3 +70,13 @@ def test_an_executor_changes_no_answer():
         with ThreadPoolExecutor(3) as pool:
             spread = question(bars(60), views=4, executor=pool, **options)
         assert spread.to_dict() == question(bars(60), views=4, **options).to_dict()
+
+
+def test_a_stored_measurement_of_format_1_opens():
+    (path,) = (Path(__file__).parents[1] / "stored" / "cache-1").iterdir()
+    found = read_measurement(path)
+    assert (found.views, found.patches.shape, found.outcome.probabilities.shape) == (
+        2,
+        (12,),
+        (12, 2),
+    )

@@ -164,3 +164,16 @@ def test_a_function_of_unknown_motion_is_refused():
     step = ow.transforms.product("hflip", lambda x: x.roll(1, -1))
     with pytest.raises(ow.Error, match="cannot follow <lambda>"):
         move(step, Masks(torch.zeros(2, 8, 8).byte()), drawn(step, (1, 8, 8), 2), (1, 8, 8))
+
+
+def test_a_direct_call_returns_a_pair_in_the_types_given():
+    x = torch.zeros(40, 1, 4, 6)
+    x[..., 0] = 1
+    flip, mask = ow.transforms.parse("hflip"), x[:, 0].numpy().astype("uint8")
+    moved, masks = flip(x, mask=mask)
+    assert (masks == moved[:, 0].numpy()).all()
+    moved, boxes = flip(x, boxes=[torch.tensor([[0.0, 0, 1, 4, 3]])] * 40)
+    assert [box[0, 0] for box in boxes] == [5 * image[0, 0, -1] for image in moved]
+    moved, y = ow.transforms.parse("hflip:relabel=0/1")(x, y=torch.zeros(40, dtype=torch.long))
+    assert y.tolist() == moved[:, 0, 0, -1].tolist()
+    assert 0 < y.sum() < 40

@@ -204,6 +204,7 @@ def _checked(
         action="weaken" if change else "drop",
         to=_portable(change, shape),
         reason=ruling.why.decision(worst, included=False).reason,
+        cause=ruling.why.cause.key,
         harms=tuple(names[c] for c in scorer.harmed(scorer.gains(worst))),
         confuses=tuple((names[pair.first], names[pair.second]) for pair in merged),
         collisions=collisions(scorer, scorer.meter.orbit(worst), merged),

@@ -24,6 +24,8 @@ class CheckedStep(Record):
     to: str | None = None
     """What to weaken it to."""
     reason: str | None = None
+    cause: str | None = None
+    """Of a step that is dropped or weakened: ``merges``, ``harms``, ``one-sided`` and so on."""
     score: float | None = None
     """What it adds beside the other steps, once those are mended. None if it was not judged."""
     interval: tuple[float, float] | None = None

@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from orbitwise._check import Check
+from orbitwise._check import Check, CheckedStep
 from orbitwise._rank import Candidate, Cause, Decision, Ranking
 from orbitwise._report.parts import Answer, Line, counted, listed, percent, points
 from orbitwise._report.words import in_words, steps_in
@@ -78,6 +78,14 @@ def not_applicable(result: Ranking) -> dict[str, list[str]]:
         if candidate.verdict == "not-applicable":
             found[str(candidate.remark)].append(candidate.transform)
     return found
+
+
+def objection(step: CheckedStep) -> str:
+    if step.confuses:
+        return f"it confuses {pairs_in_words(step.confuses)}"
+    if step.harms:
+        return f"{_WHY_OUT[Cause.HARMS]}, above all on {listed(step.harms, most=3)}"
+    return _WHY_OUT.get(_CAUSES[step.cause], str(step.reason))
 
 
 def basis(result: Ranking | Check) -> str:

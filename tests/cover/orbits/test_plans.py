@@ -78,7 +78,7 @@ def test_pruned_equals_dense(case, panel_bytes, tile, without_vnni):
     is_narrow = without_vnni and integer_product.is_exact(narrow, CPU, integer_product.NARROW)
     kernel = narrow if is_narrow else integer_product.choose_kernel(CPU)
     with (
-        mock.patch.object(integer_product, "choose_narrow_kernel", lambda device: kernel),
+        mock.patch.object(integer_product, "choose_narrow_kernel", return_value=kernel),
         mock.patch.multiple(
             planner, PANEL_BYTES=max(panel_bytes, case[0].x.nbytes), **ALWAYS_PRUNE
         ),

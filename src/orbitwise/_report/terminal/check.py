@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from orbitwise._check import Check, CheckedStep
-from orbitwise._report.advice import basis, pairs_in_words
+from orbitwise._report.advice import basis, objection
 from orbitwise._report.parts import (
     Answer,
     Blocks,
@@ -76,9 +76,7 @@ def _words(spec: str, result: Check) -> str:
 
 
 def _against(step: CheckedStep, result: Check) -> Line:
-    why = f"it confuses {pairs_in_words(step.confuses)}" if step.confuses else str(step.reason)
-    if step.harms and not step.confuses:
-        why = f"the model does worse, above all on {listed(step.harms, most=3)}"
+    why = objection(step)
     if step.relabel_spec and step.action == "drop":
         why += f". With --relabel it stays, as {_words(step.relabel_spec, result)}"
     return Line(step.step + (f", to {_words(step.to, result)}" if step.to else ""), why)

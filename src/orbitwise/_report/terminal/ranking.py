@@ -39,7 +39,9 @@ def _next_steps(result: Ranking) -> Blocks:
     policy = spec_in_lines(result.policy, 80 - len(lead)).replace("\n", "\n" + " " * len(lead))
     yield Text.assemble(lead, (policy, "bold green"))
     if result.policy != "none" and result.data.kind == "image" and steps_in(result.policy):
-        yield text(f"As code:    orbitwise export {shlex.quote(result.policy)} --to torchvision")
+        task = f" --task {result.data.task}" * (result.data.task in ("segmentation", "detection"))
+        command = f"orbitwise export {shlex.quote(result.policy)} --to torchvision --complete{task}"
+        yield text(f"As code:    {command}")
     yield text("Pictures:   --report why.html")
 
 
