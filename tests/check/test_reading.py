@@ -128,6 +128,7 @@ def test_keys_that_ultralytics_is_not_given_take_its_defaults(tmp_path):
         ("a.json", "{", "Cannot read"),
         ("a.json", json.dumps({"__class_fullname__": "x(); y"}), "not as albumentations"),
         ("a.json", json.dumps({"__class_fullname__": "Rotate", "limit": "wide"}), "of Rotate"),
+        ("a.json", json.dumps({"__class_fullname__": "Rotate", "p": "0.5"}), "p of Rotate"),
         ("a.py", "print(1)", "no code is run"),
     ],
 )

@@ -180,3 +180,12 @@ def test_inspect_draws_the_targets(save, tmp_path):
     assert (tmp_path / "page.html").read_text().count("data:image/png") == 6
     assert len(result.example_boxes) == 6
     assert len(result.plot().axes[0].child_axes) == 6
+
+
+def test_old_line_ends_and_an_empty_annotation(save, cli):
+    folder = as_yolo(save, scenes(6))
+    save("yolo/data.yaml", b"train: images/train\rnames: [cat, dog]\r")
+    assert ow.load(folder).classes == NAMES
+    folder = as_voc(save, scenes(6))
+    save("voc/Annotations/p04.xml", "")
+    assert [entry.file for entry in ow.load(folder).skipped] == ["JPEGImages/p04.png"]

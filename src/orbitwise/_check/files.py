@@ -86,6 +86,8 @@ def _albumentations(entry: Any, file: str, budget: Iterator[int]) -> Node:
             f"{file} is not as albumentations writes a pipeline. Save it with A.save again."
         )
     arguments = {key: value for key, value in entry.items() if key not in (_CLASS, "transforms")}
+    if not (isinstance(chance := arguments.get("p", 1), int | float) and 0 <= chance <= 1):
+        raise Error(f"In {file}, p of {name} is {chance!r}. Give a number from 0 to 1.")
     if "transforms" not in entry:
         return Node(name, {"p": 0.5, **plain(arguments)}, library="albumentations")
     children = [_albumentations(child, file, budget) for child in entry["transforms"]]

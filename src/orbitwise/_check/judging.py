@@ -108,7 +108,13 @@ class Judge:
             return Ruling(step)
         if offer := self.scorer.relabelled(step):
             return Ruling(offer if self.relabel else None, why, offer)
-        return Ruling(next((s for s in self._weaker(step) if not self._objection(s)), None), why)
+        self.scorer.score_all(weaker := self._weaker(step))
+        safe = [s for s in weaker if not self._objection(s)]
+        best = max(safe, key=self.scorer.score, default=step)
+        # The user meant it to be strong, so only a clearly better strength beats a stronger one.
+        return Ruling(
+            next((s for s in safe if self.scorer.lead(best, s, 0.95).low <= 0), None), why
+        )
 
     def _weaker(self, step: Transformation) -> list[Transformation]:
         """The strongest first."""

@@ -169,3 +169,9 @@ def test_short_western_tables(words, count):
     labels = [words.split()[i % 2] for i in range(count)]
     content = lines(*(f"img{i}.png,{label}" for i, label in enumerate(labels))).encode("cp1252")
     assert [row.cells[1] for row in read_table(content, "t", Settings.of({})).rows] == labels
+
+
+def test_a_word_among_measurements_is_named(album, save, tmp_path):
+    album.fill("d/{i}.png", 6)
+    with pytest.raises(ow.Error, match=r"'about 2\.5', which is no number"):
+        ow.load(tmp_path / "d", save("l.csv", column(0.5, 1.5, "about 2.5", 3.5, 4.5, 5.5)))

@@ -14,4 +14,4 @@ def texts_of(tree: Tree, files: Sequence[str], settings: Settings) -> Iterator[t
         where = tree.where(files[place])
         if isinstance(content, Error):
             raise Error(f"{where} cannot be read: {content}. Check that it is whole.")
-        yield files[place], read_text(content, where, settings)[0]
+        yield files[place], "\n".join(read_text(content, where, settings)[0].splitlines())

@@ -26,8 +26,10 @@ def find_voc(tree: Tree, settings: Settings) -> Found | None:
         return None
     named, sizes = {}, {}
     for file, text in texts_of(tree, list(images), settings):
+        if not text.strip():  # a failed save: the image is then named as lacking its annotation
+            continue
         with parsing(tree.where(file), "Repair it, or label that image again."):
-            root = ElementTree.fromstring(text.strip() or "<annotation/>")
+            root = ElementTree.fromstring(text.strip())
             if root.tag != "annotation":
                 return None
             named[file] = [_object(each) for each in root.findall("object")]

@@ -21,7 +21,7 @@ _NESTED = re.compile(r"""\[\s*[\[{]|\{\s*["']""")
 _BOXES = re.compile(r"(\S+( [\d.]+){4} ?)+")
 _NO_NUMBER = {"", "na", "n/a", "null", "none", "-", "?"}
 _LEAST_SHARE_COMBINED = 0.1
-_MOST_CODES = 20
+_MOST_CODES, _MOSTLY = 20, 0.8
 
 
 class Valued(str):
@@ -83,9 +83,13 @@ def read_column(
 def are_measurements(cells: Iterable[str], count: int) -> bool:
     """A few fractions may be codes, such as 1.1 and 1.2. Many are measurements."""
     distinct = {cell for cell in cells if cell.lower() not in _NO_NUMBER}
-    if len(distinct) <= min(count / 2, _MOST_CODES) or not all(map(is_number, distinct)):
+    numbers = set(
+        filter(is_number, distinct)
+    )  # a stray word among them is named when they are read
+    if len(distinct) <= min(count / 2, _MOST_CODES) or len(numbers) < _MOSTLY * len(distinct):
         return False
-    return any(parse_number(cell, _decimal_mark(distinct)) % 1 > 0 for cell in distinct)
+    mark = _decimal_mark(numbers)
+    return any(parse_number(cell, mark) % 1 > 0 for cell in numbers)
 
 
 def read_numbers(columns: Mapping[str, Sequence[str]], where: str) -> list[str]:
@@ -158,6 +162,8 @@ def _are_combined(labels: set[str]) -> bool:
     words = {label: re.split(r"\s*[,;|]\s*|\s+", label) for label in labels}
     of_others = [label for label in labels if words[label][1:] and labels.issuperset(words[label])]
     if of_others and len(of_others) >= _LEAST_SHARE_COMBINED * len(labels):
+        return True
+    if any("|" in label for label in labels):  # no class is named so
         return True
     vocabulary = {word for parts in words.values() for word in parts}
     return len(set(map(len, words.values()))) > 2 and len(labels) > len(vocabulary)
