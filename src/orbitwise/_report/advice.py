@@ -115,9 +115,10 @@ def _to_use(result: Ranking) -> list[Line]:
     chosen = [decision for decision in result.decisions if decision.included]
     # The policy holds a strength as a share of the side, where its decision holds pixels.
     reasons = {family_of(s): _reason(d, _WHY_IN) for d in chosen for s in steps_in(d.transform)}
+    merged = next((reasons[family] for family in reasons if family), "")  # for d4, of its parts
     classes, kind = result.data.classes, result.data.kind
     lines = [
-        Line(in_words(step, classes, kind), reasons.get(family_of(step), ""))
+        Line(in_words(step, classes, kind), reasons.get(family_of(step), merged))
         for step in steps_in(result.policy)
     ] or [Line(_words(d.transform, result), _reason(d, _WHY_IN)) for d in chosen]
     return _each_reason_once(lines) or [Line(result.policy)]
@@ -146,7 +147,7 @@ def _to_avoid(result: Ranking) -> list[Line]:
     groups: dict[str, list[str]] = defaultdict(list)
     for first, *others in merging.values():
         shared = [p for p in first.confuses if all(_has(c.confuses, p) for c in others)]
-        groups[f"they merge {pairs_in_words(shared)}"] = [c.transform for c in (first, *others)]
+        groups[f"the model confuses {pairs_in_words(shared)}"] = [c.transform for c in (first, *others)]
     named = {candidate.transform for candidate in worst_first if candidate.confuses}
     for decision in result.decisions:
         cause = _CAUSES.get(decision.cause)
@@ -155,7 +156,7 @@ def _to_avoid(result: Ranking) -> list[Line]:
             named.add(decision.transform)
     if len(groups) > _MOST_LINES:
         rest = [spec for why in list(groups)[_MOST_LINES - 1 :] for spec in groups.pop(why)]
-        groups["they merge or harm other classes"] = rest
+        groups["other classes merge, or do worse"] = rest
     harmful = [c.transform for c in worst_first if c.verdict == "harms"] + _too_strong(result)
     if others_harmed := [spec for spec in dict.fromkeys(harmful) if spec not in named]:
         groups[_WHY_OUT[Cause.HARMS]] = others_harmed

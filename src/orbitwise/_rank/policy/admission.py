@@ -31,7 +31,8 @@ class Admission:
     def is_usual(self, step: Transformation) -> bool:
         """It needs no evidence in its favour. Beyond its usual strengths it could erase an item."""
         family, data = family_of(step), self.scorer.data
-        if family is None or family.habit is None:
+        # A number often measures a place, a direction or a shade, so nothing is safe by habit.
+        if family is None or family.habit is None or self.scorer.objective.has_signs:
             return False
         is_occasional = family.habit is Habit.OCCASIONAL
         if is_occasional and not self.adapts:
