@@ -251,3 +251,23 @@ def test_extreme_strengths_run(library, spec):
 
 def test_none_changes_nothing(library):
     assert torch.equal(draws(library, "none", picture(WIDE), 1), picture(WIDE))
+
+
+@pytest.mark.parametrize("task", ["segmentation", "detection"])
+def test_complete_code_for_either_albumentations_takes_targets(library, task):
+    if not library.name.startswith("albumentations"):
+        pytest.skip("test_complete.py has the other libraries")
+    names = {}
+    exec(
+        ow.export("rotate:90:step=90+hue", to=library.name, complete=True, size=8, task=task).code,
+        names,
+    )
+    targets = (
+        {"mask": np.ones((16, 16), np.uint8)}
+        if task == "segmentation"
+        else {"bboxes": [[4, 4, 12, 12, 1]]}
+    )
+    found = names["train_transform"](image=np.zeros((16, 16, 3), np.uint8), **targets)
+    (key,) = targets
+    wanted = np.ones((8, 8)) if key == "mask" else [[2, 2, 6, 6, 1]]
+    np.testing.assert_allclose(found[key], wanted, atol=1e-4)

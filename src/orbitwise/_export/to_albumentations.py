@@ -135,6 +135,7 @@ class Albumentations(Writer):
 
     colour_suffix: ClassVar[str] = ""
     gamma_argument: ClassVar[str] = "gamma_limit"
+    clip_argument: ClassVar[str] = "clip"
     noise_options: ClassVar[dict[str, object]] = {"per_channel": True, "noise_scale_factor": 1.0}
     drawing: ClassVar[dict[str, str]] = {
         "sample": "get_params_dependent_on_data(self, params, data)",
@@ -153,7 +154,9 @@ class Albumentations(Writer):
         """The library warns of options for boxes that no step moves."""
         if self.task != "detection" and not any(s.moves and s.limits is None for s in steps):
             return {}
-        options = Call("A.BboxParams", "pascal_voc", min_visibility=LEAST_VISIBLE, clip=True)
+        options = Call(
+            "A.BboxParams", "pascal_voc", min_visibility=LEAST_VISIBLE, **{self.clip_argument: True}
+        )
         return {"bbox_params": options}
 
     def relabelling(self, step: Step) -> Call:
@@ -248,6 +251,7 @@ class AlbumentationsX(Albumentations):
 
     colour_suffix = "_range"
     gamma_argument = "gamma_range"
+    clip_argument = "clip_bboxes_on_input"
     noise_options: ClassVar[dict[str, object]] = {"per_channel": True}
     drawing: ClassVar[dict[str, str]] = {
         "sample": "sample_parameters(self, params, data, targets, sampling)",

@@ -147,7 +147,9 @@ def _to_avoid(result: Ranking) -> list[Line]:
     groups: dict[str, list[str]] = defaultdict(list)
     for first, *others in merging.values():
         shared = [p for p in first.confuses if all(_has(c.confuses, p) for c in others)]
-        groups[f"the model confuses {pairs_in_words(shared)}"] = [c.transform for c in (first, *others)]
+        groups[f"the model confuses {pairs_in_words(shared)}"] = [
+            c.transform for c in (first, *others)
+        ]
     named = {candidate.transform for candidate in worst_first if candidate.confuses}
     for decision in result.decisions:
         cause = _CAUSES.get(decision.cause)
