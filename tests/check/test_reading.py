@@ -14,9 +14,10 @@ from torchvision import transforms as T
 from torchvision.transforms import v2
 
 import orbitwise as ow
-from orbitwise._check.api import _library, _portable, _tree
+from orbitwise._check.api import _portable
 from orbitwise._check.mending import Mender
 from orbitwise._check.parts import parts_of
+from orbitwise._check.reading import library_of, tree_of
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (8, 32, 32, 3), np.uint8)
 DATA = ow.load(PIXELS, np.arange(8) % 2)
@@ -25,7 +26,7 @@ NORMAL = (0.5,) * 3
 
 
 def read(pipeline, side=32):
-    parts = parts_of(_tree(pipeline), DATA, side, "it")
+    parts = parts_of(tree_of(pipeline), DATA, side, "it")
     return [p.action or _portable(p.steps, DATA.form.shape) or "called" for p in parts]
 
 
@@ -111,7 +112,7 @@ def test_a_file_of_albumentations_reads_as_its_object(tmp_path, suffix):
 
 def test_keys_that_ultralytics_is_not_given_take_its_defaults(tmp_path):
     (path := tmp_path / "hyp.yaml").write_text("degrees: 1e1 # turns\nfliplr: 0\nlr0: 0.01\n")
-    names = [node.name for node in _tree(path).children]
+    names = [node.name for node in tree_of(path).children]
     assert names == ["mosaic", "degrees", "translate", "scale", "hsv_h", "hsv_s", "hsv_v"]
     assert read(path)[:4] == ["not-judged", "rotate:10", "crop:0.1", "scale:0.5"]
     path.write_text("task: classify\nscale: 0.25\ndegrees: 90\n")
@@ -229,9 +230,9 @@ PIPELINES["a file"] = A.to_dict(PIPELINES["albumentations"])
 
 @pytest.mark.parametrize("name", PIPELINES)
 def test_mended_code_runs_and_differs_by_just_the_changes(name):
-    root, before = _tree(PIPELINES[name]), read(PIPELINES[name])
+    root, before = tree_of(PIPELINES[name]), read(PIPELINES[name])
     parts = parts_of(root, DATA, 32, "it")
-    mender = Mender(_library(root), parts, "classification", 32)
+    mender = Mender(library_of(root), parts, "classification", 32)
     assert read(defined(mender.code(root, {}, []), darken=darken)) == before
 
     changes, wanted = {}, []
@@ -245,3 +246,25 @@ def test_mended_code_runs_and_differs_by_just_the_changes(name):
     mended = defined(mender.code(root, changes, added), darken=darken)
     assert set(read(mended)) == {*wanted, "vflip", "crop:0.125", "noise:0.1"}
     assert all(on_a_photo(mended).shape == (3, 48, 48) for _ in range(8))
+
+
+@pytest.mark.parametrize("weaker", [[], ["crop:1"]])
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        [T.RandomCrop((40, 60), padding=9), T.ToTensor()],
+        [T.RandomResizedCrop((40, 60)), T.ToTensor()],
+        A.Compose([A.RandomCrop(40, 60), A.ToTensorV2()]),
+        A.Compose([A.RandomResizedCrop((40, 60)), A.ToTensorV2()]),
+        torch.nn.Sequential(K.RandomCrop((40, 60))),
+        torch.nn.Sequential(K.RandomResizedCrop((40, 60))),
+    ],
+)
+def test_a_mended_crop_still_sets_the_size(pipeline, weaker):
+    root = tree_of(pipeline)
+    parts = parts_of(root, DATA, 70, "it")
+    weaker = ["resized-crop:0.7"] if weaker and "Resized" in parts[0].node.name else weaker
+    added = [ow.transforms.parse(spec) for spec in ("crop:2", "resized-crop:0.5")]
+    changes = {parts[0]: list(map(ow.transforms.parse, weaker))}
+    code = Mender(library_of(root), parts, "classification", 32).code(root, changes, added)
+    assert on_a_photo(defined(code)).shape == (3, 40, 60)

@@ -1,18 +1,18 @@
 """Is anything in my pipeline hurting me, and what is missing?"""
 
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
-from orbitwise._check.files import from_file, from_mapping, names_a_file
+from orbitwise._check.files import names_a_file
 from orbitwise._check.judging import Judge
 from orbitwise._check.mending import Changes, Mender, mended_yaml, ultralytics_task
-from orbitwise._check.nodes import Node, from_object
+from orbitwise._check.nodes import Node
 from orbitwise._check.parts import Part, parts_of
+from orbitwise._check.reading import library_of, tree_of
 from orbitwise._check.result import Addition, Check, CheckedStep
 from orbitwise._core.errors import Error
 from orbitwise._core.executor import Executor
@@ -25,7 +25,7 @@ from orbitwise._rank import Advice, collisions, example_items, example_views, re
 from orbitwise._samples.summary import summarise
 from orbitwise.transforms._grammar import parse, product, spec_of
 from orbitwise.transforms._products import leaves
-from orbitwise.transforms._steps import family_of, portable, step_of
+from orbitwise.transforms._steps import family_of, portable
 
 _USUAL_ADDITIONS = 10  # about, for the budget of a backbone
 
@@ -56,7 +56,7 @@ def check(
 
     The other arguments are those of :func:`rank`.
     """
-    root = _tree(pipeline)
+    root = tree_of(pipeline)
     advice = Advice.read(
         data,
         labels,
@@ -112,41 +112,13 @@ def check(
             for step, e in added.items()
         ),
         policy=policy,
-        library=_library(root),
+        library=library_of(root),
         code=code,
         judged=judge is not None,
         gain=gain.mean if gain else None,
         gain_interval=(gain.low, gain.high) if gain else None,
         **account,
     )
-
-
-def _tree(pipeline: Any) -> Node:
-    if isinstance(pipeline, Mapping):
-        return from_mapping(pipeline, "pipeline=")
-    if names_a_file(pipeline) and (found := from_file(Path(pipeline))):
-        return found
-    if isinstance(pipeline, str | Path | Transformation):
-        steps = leaves(parse(pipeline))
-        return Node(
-            "spec",
-            {},
-            tuple(Node(str(step_of(s) or s.spec), source=s) for s in steps if s.spec != "none"),
-        )
-    things = pipeline if isinstance(pipeline, list | tuple) else [pipeline]
-    if not all(callable(thing) and not isinstance(thing, type) for thing in things):
-        raise Error(
-            f"pipeline= is {pipeline!r}. Give transforms that can be called, a file or a spec."
-        )
-    return from_object(pipeline)
-
-
-def _library(root: Node) -> str | None:
-    used = {node.library for node in root.walk()}
-    found = (
-        n for n in ("ultralytics", "timm", "albumentations", "kornia", "torchvision") if n in used
-    )
-    return next(found, None if root.name == "spec" else "torchvision")
 
 
 def _fits(step: Transformation, root: Node, shape: Shape) -> bool:
@@ -169,7 +141,7 @@ def _code(
     policy: str,
     advice: Advice,
 ) -> str | None:
-    library, data = _library(root), advice.data
+    library, data = library_of(root), advice.data
     side = min(data.form.shape[1:])
     if data.form.kind != "image":
         return None

@@ -59,6 +59,15 @@ def side_after(node: Node, side: float) -> float:
     return side
 
 
+def size_after(node: Node, size: tuple[int, int] | None) -> tuple[int, int] | None:
+    """Height and width, where every image has the same."""
+    if node.name not in (*_RESIZERS, "Pad", "PadIfNeeded") and "Crop" not in node.name:
+        return size
+    sides = _ends(node.get("size", default=(node.get("height"), node.get("width"))))
+    is_fixed = len(sides) == 2 or (len(sides) == 1 and "Crop" in node.name)
+    return (int(sides[0]), int(sides[-1])) if is_fixed else None
+
+
 def fixed_turns(node: Node) -> int | None:
     """The quarter turns of a rotation that has one angle, and that a right one."""
     if node.name not in ("RandomRotation", "Rotate"):

@@ -21,14 +21,15 @@ from orbitwise.transforms._wrapping import wrap
 
 _TRIAL_DRAWS = 24
 _SURELY = ("HorizontalFlip", "VerticalFlip", "Invert", "InvertImg", "Grayscale", "ToGray")
-_TURNS = {1: ["rot90"], 2: ["rot180"], 3: ["rot90"]}
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
     node: Node
     side: float
-    """Of the images that leave it."""
+    """The shorter one of the images that leave it."""
+    size: tuple[int, int] | None
+    """Their height and width, if all have the same."""
     steps: Sequence[Transformation] = ()
     action: str | None = None
     """Set where there is nothing to judge."""
@@ -37,11 +38,11 @@ class Part:
 
 def parts_of(root: Node, data: Dataset, side: float, name: str) -> list[Part]:
     """``side`` is that of the images as stored."""
-    parts = []
+    parts, size = [], None
     for node, chance in _steps(root, root.chance):
         try:
-            after = known.side_after(node, side)
-            parts.append(Part(node, after, *_read(node, chance, side, data)))
+            after, size = known.side_after(node, side), known.size_after(node, size)
+            parts.append(Part(node, after, size, *_read(node, chance, side, data)))
         except (TypeError, ValueError, ZeroDivisionError):
             raise Error(f"In {name}, an argument of {node.name} makes no sense. Mend it.") from None
         side = after
@@ -63,11 +64,9 @@ def _as_turns(node: Node) -> list[str] | None:
     if len(children) == 2 and flips == set(_SURELY[:2]) and not node.is_choice:
         return ["rot180"]
     turns = {known.fixed_turns(child) for child in children}
-    return (
-        None
-        if None in turns
-        else _TURNS.get(min(filter(None, turns), default=0, key=[1, 3, 2].index))
-    )
+    if None in turns:
+        return None
+    return ["rot90"] if turns & {1, 3} else ["rot180"] if 2 in turns else None
 
 
 def _read(node: Node, chance: float, side: float, data: Dataset) -> tuple[Any, ...]:

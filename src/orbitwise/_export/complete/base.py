@@ -27,10 +27,18 @@ class Complete(Writer):
     def __init__(self, model: Input, task: str | None = None) -> None:
         super().__init__(task)
         self.model, self._differences = model, dict[str, None]()
+        self.is_square = True
+        """Whether the images have the model's size by now. If not, a crop must find theirs."""
 
     @abstractmethod
     def resizing(self) -> list[Call]:
         """To a square: by a central crop, or with masks and boxes by squeezing."""
+
+    @abstractmethod
+    def central_crop(self, height: int, width: int) -> Call: ...
+
+    @abstractmethod
+    def sequence(self, calls: list[Call]) -> Call: ...
 
     @abstractmethod
     def composed(self, first: list[Call], steps: Sequence[Step]) -> Call:

@@ -33,6 +33,12 @@ class CompleteAlbumentations(Complete, Albumentations):
             Call("A.CenterCrop", size, size),
         ]
 
+    def central_crop(self, height: int, width: int) -> Call:
+        return Call("A.CenterCrop", height, width)
+
+    def sequence(self, calls: list[Call]) -> Call:
+        return self.compose(calls, {})
+
     def composed(self, first: list[Call], steps: Sequence[Step]) -> Call:
         normalise = Call("A.Normalize", mean=self.model.mean, std=self.model.std)
         calls = [*first, *self.all_calls(steps), normalise, Call("A.ToTensorV2")]
@@ -67,7 +73,7 @@ class CompleteAlbumentations(Complete, Albumentations):
         match step.family:
             case "crop":
                 return [self.affine(step, translate_px={"x": step.span, "y": step.span})]
-            case "resized-crop":
+            case "resized-crop" if self.is_square:
                 area = Name("cv2.INTER_AREA")
                 return [
                     Call("A.RandomResizedCrop", (size, size), step.span, interpolation=area, p=1.0)

@@ -19,9 +19,15 @@ class CompleteKornia(Complete, Kornia):
             Call("K.CenterCrop", self.model.size),
         ]
 
+    def central_crop(self, height: int, width: int) -> Call:
+        return Call("K.CenterCrop", (height, width))
+
+    def sequence(self, calls: list[Call]) -> Call:
+        return Call("torch.nn.Sequential", *calls)
+
     def composed(self, first: list[Call], steps: Sequence[Step]) -> Call:
         normalise = Call("K.Normalize", mean=self.model.mean, std=self.model.std)
-        return Call("torch.nn.Sequential", *first, *self.all_calls(steps), normalise)
+        return self.sequence([*first, *self.all_calls(steps), normalise])
 
     def warp(self, steps: Sequence[Step]) -> Call:
         spans = {step.family: step.span for step in steps}
@@ -35,11 +41,10 @@ class CompleteKornia(Complete, Kornia):
     def calls(self, step: Step) -> list[Call]:
         size = (self.model.size,) * 2
         match step.family:
-            case "crop":
+            case "crop" if self.is_square:
                 mode = "replicate" if step.fill == "edge" else "constant"
-                crop = Call("K.RandomCrop", size, padding=step.high, padding_mode=mode)
-                return [crop]
-            case "resized-crop":
+                return [Call("K.RandomCrop", size, padding=step.high, padding_mode=mode)]
+            case "resized-crop" if self.is_square:
                 return [Call("K.RandomResizedCrop", size, scale=step.span, p=1.0)]
             case "cutout":
                 return [Call("K.RandomErasing", step.span, (1.0, 1.0), value=0.5, p=1.0)]

@@ -19,6 +19,12 @@ class CompleteTorchvision(Complete, Torchvision):
             return [Call("v2.Resize", (size, size))]
         return [Call("v2.Resize", size), Call("v2.CenterCrop", size)]
 
+    def central_crop(self, height: int, width: int) -> Call:
+        return Call("v2.CenterCrop", (height, width))
+
+    def sequence(self, calls: list[Call]) -> Call:
+        return Call("v2.Compose", calls)
+
     def composed(self, first: list[Call], steps: Sequence[Step]) -> Call:
         late = [step for step in steps if step.family in ON_FLOATS]
         early = [step for step in steps if step not in late]
@@ -28,7 +34,7 @@ class CompleteTorchvision(Complete, Torchvision):
         channels = {1: [Call("v2.Grayscale")], 3: [Call("v2.RGB")]}.get(len(mean), [])
         calls = [*channels, *first, *self.all_calls(early), *self.to_float(), *self.all_calls(late)]
         normalise = Call("v2.Normalize", mean=mean, std=std)
-        return Call("v2.Compose", [*calls, normalise, *self.dropping_boxes()])
+        return self.sequence([*calls, normalise, *self.dropping_boxes()])
 
     def warp(self, steps: Sequence[Step]) -> Call:
         spans = {step.family: step.span for step in steps}
@@ -47,11 +53,11 @@ class CompleteTorchvision(Complete, Torchvision):
             case "rot90":
                 turn = Call("v2.RandomRotation", Name("(90 * k, 90 * k)"))
                 return [Call("v2.RandomChoice", Each(turn, range(4)))]
-            case "crop":
+            case "crop" if self.is_square:
                 if step.fill == "edge" and not self.has_places:
                     return [Call("v2.RandomCrop", size, padding=step.high, padding_mode="edge")]
                 return [Call("v2.RandomCrop", size, padding=step.high, **self._filling(step))]
-            case "resized-crop":
+            case "resized-crop" if self.is_square:
                 return [Call("v2.RandomResizedCrop", size, scale=step.span)]
             case "rotate":
                 options = self._sampling(step)
