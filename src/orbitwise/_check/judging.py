@@ -109,7 +109,8 @@ class Judge:
         if offer := self.scorer.relabelled(step):
             return Ruling(offer if self.relabel else None, why, offer)
         self.scorer.score_all(weaker := self._weaker(step))
-        safe = [s for s in weaker if not self._objection(s)]
+        gaining = (s for s in weaker if self.scorer.lead(s, parse("none"), 0.95).mean > 0)
+        safe = [s for s in gaining if not self._objection(s)]
         best = max(safe, key=self.scorer.score, default=step)
         # The user meant it to be strong, so only a clearly better strength beats a stronger one.
         return Ruling(
