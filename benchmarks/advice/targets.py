@@ -6,6 +6,7 @@ import pandas
 
 import orbitwise as ow
 from benchmarks.advice import scores, targets_truth
+from benchmarks.advice.cases import FROM_SCRATCH
 from benchmarks.common import dataset, print_table
 from orbitwise._rank import Advice
 from orbitwise._rank.settings import Weights
@@ -24,7 +25,7 @@ class Measured(scores.Measured):
 
 def main(arguments: list[str]) -> None:
     report([measure(name) for name in SCORED])
-    mirrored = targets_truth.CASES["mirrored digits"]()
+    mirrored = ow.load(FROM_SCRATCH["mnist, mirrored"].load(), samples=100)
     for data in (mirrored, *map(dataset, ("targets/steering.npz", "cifar10", "eurosat"))):
         result = ow.rank(data, transforms=["hflip", "vflip", "rot180", "invert"])
         print(result.data.source, {c.transform: c.relabel for c in result.candidates if c.relabel})

@@ -106,7 +106,7 @@ class Judge:
     def _rule(self, step: Transformation, why: Why | None) -> Ruling:
         if why is None:
             return Ruling(step)
-        if offer := self.scorer.relabelled(step):
+        if (offer := self.scorer.relabelled(step)) and self.scorer.effect(offer).verdict != "harms":
             return Ruling(offer if self.relabel else None, why, offer)
         self.scorer.score_all(weaker := self._weaker(step))
         gaining = (s for s in weaker if self.scorer.lead(s, parse("none"), 0.95).mean > 0)

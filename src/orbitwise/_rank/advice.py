@@ -200,7 +200,7 @@ class Advice:
 
     def relabellings(self, steps: Sequence[Transformation]) -> dict[Transformation, Transformation]:
         """For each step that does better with a change of labels, the step with that."""
-        if (scorer := self.informed) is None:
+        if (scorer := self.scorer) is None:
             return {}
         return {step: found for step in steps if (found := scorer.relabelled(step))}
 

@@ -152,8 +152,7 @@ class Scorer:
         if is_product(step) or (found := self.measurement(step).relabelling) is None:
             return None
         changed = relabelled(step, found)
-        is_better = self.lead(changed, step, SETTINGS.preference).low > 0
-        return changed if is_better and self.effect(changed).verdict != "harms" else None
+        return changed if self.lead(changed, step, SETTINGS.preference).low > 0 else None
 
     def confidence_among(self, steps: Sequence[Transformation]) -> float:
         """For each interval in a table of these steps, of which the first is the baseline."""

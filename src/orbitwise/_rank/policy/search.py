@@ -67,17 +67,9 @@ class PolicySearch:
             self.left_out |= {s: Why(Cause.RIVAL, winner.spec) for s in rivals if s is not winner}
         return chosen
 
-    def _turn(self, step: Transformation) -> tuple[bool, bool, float]:
-        """Groups and usual steps go first: the score misses that they blur no pixel.
-
-        Before all come helpful flips and turns, which can then be compared on whole orbits.
-        """
-        is_symmetry = isinstance(step, Dihedral) and self.admission.helps(step)
-        return (
-            not is_symmetry,
-            not (step.is_group or self.admission.is_usual(step)),
-            -self.scorer.score(step),
-        )
+    def _turn(self, step: Transformation) -> tuple[bool, float]:
+        """Groups and usual steps go first: the score misses that they blur no pixel."""
+        return not (step.is_group or self.admission.is_usual(step)), -self.scorer.score(step)
 
     def _try(self, step: Transformation, room: int) -> None:
         if why := self._conflict(step):
