@@ -8,6 +8,7 @@ from scipy import stats
 import orbitwise as ow
 from orbitwise._rank import Advice, KernelEvidence, effects
 from orbitwise._rank.proxy import model, ridge
+from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
 from orbitwise._rank.proxy.model import CLEAN, Fitted
 from orbitwise._samples.intervals import for_each_of
 
@@ -158,3 +159,10 @@ def test_few_of_the_verdicts_in_a_table_are_false(real_effects):
         assert clear[:real_effects].all()
         false_shares.append(clear[real_effects:].sum() / max(1, clear.sum()))
     assert np.mean(false_shares) < 0.07
+
+
+def test_weighted_copies_of_one_code_keep_the_kernel_positive_definite():
+    kernel = FeatureKernel(torch.randn(50, 16, generator=torch.manual_seed(0)))
+    same = Codes.of(kernel.rounded(torch.ones(100, 16)))
+    weighted = Codes(same.values, same.norms + torch.linspace(-20, 20, 100))
+    assert torch.linalg.eigvalsh(kernel(weighted, weighted).double())[0] > -1e-4

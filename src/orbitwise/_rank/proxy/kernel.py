@@ -54,5 +54,6 @@ class FeatureKernel:
         gram = choose_narrow_kernel(a.values.device)(a.values, b.values).float()
         rate = self.rate / math.log(2)  # exp2 is several times quicker than exp
         exponent = torch.add(-rate * a.norms[:, None], gram, alpha=2 * rate, out=gram)
-        # The floor keeps slow subnormals out.
-        return exponent.sub_(rate * b.norms).clamp_(-40, 0).exp2_()
+        # The floor keeps slow subnormals out. A ceiling of 0 would spoil positive definiteness,
+        # since rounding can make a weighted code's stated length a little short.
+        return exponent.sub_(rate * b.norms).clamp_(min=-40).exp2_()

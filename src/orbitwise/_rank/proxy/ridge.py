@@ -116,6 +116,8 @@ def _whitened(run: Run, to_features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Features and targets whose noise is white, and the noise's size in each first row."""
     features, scaled = run.design @ to_features, run.targets.to(to_features, copy=True)
     missed = run.own - torch.einsum("rnf,snf->nrs", features, features)
+    sizes, axes = torch.linalg.eigh(missed)  # centres can make it slightly negative
+    missed = axes * sizes.clamp(min=0)[:, None] @ axes.mT
     noise = torch.linalg.cholesky(missed + run.ridge.diag_embed())
     for table in (features, scaled):
         for row in range(len(table)):  # forward substitution
