@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import nbclient
@@ -19,4 +20,4 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
         o.data["text/plain"] for c in notebook.cells for o in c.get("outputs", ()) if "data" in o
     ]
     assert [text.split()[0] for text in shown] == ["<Check", "step", "<Training", "<Audit"]
-    assert "RandomHorizontalFlip" in shown[1].partition("drop")[0]
+    assert re.search(r"RandomHorizontalFlip +drop", shown[1])

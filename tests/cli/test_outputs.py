@@ -14,7 +14,6 @@ from PIL import Image
 import orbitwise as ow
 from orbitwise._cli import main
 from orbitwise._core.storage import write_atomically
-from orbitwise.transforms._policy_file import write_policy
 
 from support import bars
 
@@ -163,7 +162,9 @@ def test_a_truncated_checkpoint_is_called_damaged(cli):
 
 
 def test_what_is_stored_outlives_the_policy_file(cli):
-    write_policy("p.json", "hflip+crop:1", 8, [])
+    Path("p.json").write_text(
+        json.dumps({"kind": "orbitwise-policy", "version": 1, "policy": "hflip+crop:1", "size": 8})
+    )
     exported = ow.export(ow.transforms.product("p.json", "vflip"), to="kornia")
     certificate = ow.certify("bars.npz", transforms="p.json", epochs=1, draws=2, width=2, views=2)
     assert cli("train", "bars.npz", "-t", "p.json", "--out", "run", *QUICK).status == 0

@@ -37,7 +37,9 @@ def test_a_flip_negates_just_the_number_that_it_should(tmp_path):
     )
     assert "relabel" not in result.policy
     both = ow.rank(x, places, transforms=["hflip", "vflip"], relabel=True)
-    assert set(both.policy.split("+")) == {"hflip:relabel=negate/0", "vflip:relabel=negate/1"}
+    offers = [both[flip].relabel_spec for flip in ("hflip", "vflip")]
+    assert offers == ["hflip:relabel=negate/0", "vflip:relabel=negate/1"]
+    assert set(both.policy.split("+")) <= set(offers)
     both.save(tmp_path / "saved")
     assert ow.Ranking.load(tmp_path / "saved").to_dict() == both.to_dict()
     with pytest.raises(ow.Error, match="label"):

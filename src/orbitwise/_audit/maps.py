@@ -12,12 +12,12 @@ from orbitwise._audit.metrics import Classifier
 from orbitwise._audit.result import Audited, ClassInvariance
 from orbitwise._audit.tally import Tally
 from orbitwise._core.dataset import Dataset, keys_of
-from orbitwise._core.equivariance import WayBack
 from orbitwise._core.errors import Error
 from orbitwise._core.modules import log_probabilities
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
 from orbitwise._core.targets import IGNORE, Masks, metrics
+from orbitwise._core.targets.equivariance import WayBack
 
 
 def log_maps(classifier: Classifier, x: Tensor) -> Tensor:

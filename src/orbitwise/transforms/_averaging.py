@@ -13,11 +13,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from orbitwise._core.equivariance import WayBack
 from orbitwise._core.errors import Error, one_of, suggest, whole_number
 from orbitwise._core.form import Form, Shape
 from orbitwise._core.modules import are_probabilities, in_mode, log_probabilities, output_tensor
 from orbitwise._core.orbit import Orbit
+from orbitwise._core.targets.equivariance import WayBack
 from orbitwise._core.transformation import Transformation, refuse_relabelling
 from orbitwise.transforms._discrete import Channels, Identity, Invert, Negate
 from orbitwise.transforms._grammar import Spec, parse
