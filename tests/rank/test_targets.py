@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import orbitwise as ow
+from orbitwise._rank.proxy import model
 from orbitwise._samples.scenes import scenes
 
 from support import bars
@@ -110,3 +111,10 @@ def test_footage_is_cut_into_scenes_and_photos_are_not():
     cut = scenes(ow.load(frames, order / 7))[np.argsort(order)]
     assert (cut[1:] == cut[:-1]).mean() > 0.7
     assert scenes(ow.load(rng.random((300, 1, 16, 16)), order / 7)) is None
+
+
+def test_a_large_sample_finds_the_sign_too(monkeypatch):
+    monkeypatch.setattr(model, "EXACT_ITEMS", 50)
+    monkeypatch.setattr(model, "BASIS_ITEMS", 100)
+    x, places = spots(160)
+    assert ow.rank(x, places[:, 0], transforms="hflip")["hflip"].relabel == "negate"

@@ -13,12 +13,12 @@ from orbitwise._samples.intervals import for_each_of
 def find_relabelling(
     objective: Objective, clean: Tensor, mirrored: Tensor, groups: np.ndarray, columns: int
 ) -> Relabelling | None:
-    """From a cleanly trained model's left-out scores for the examples and for their mirror images.
+    """From a cleanly trained model's left-out scores for the first examples and their mirror images.
 
     Two of the first ``columns`` swap if each, mirrored, looks about as much like the other as the
     other does itself. A column is negated if that holds with the opposite sign.
     """
-    values = objective.targets.numpy()[:, :columns]
+    values, groups = objective.targets.numpy()[: len(clean), :columns], groups[: len(clean)]
     clean_scores, scores = ((s - s.mean(0)).numpy()[:, :columns] for s in (clean, mirrored))
     if objective.has_signs:  # a model is timid on unfamiliar images, so only directions count
         scores = scores * clean_scores.std(0) / np.maximum(scores.std(0), 1e-12)

@@ -104,8 +104,8 @@ class Proxy:
 
     def unaugmented(self, gram: Gram) -> tuple[Tensor, Tensor]:
         """A cleanly trained model's left-out scores: for the examples, and for their views."""
-        rows = [Fitted(CLEAN, 1, self.objective.targets)]
-        return gram.predict(rows), gram.predict(rows, at=VIEWS)
+        targets = self.objective.targets
+        return gram.predict_cleanly(targets), gram.predict_cleanly(targets, at=VIEWS)
 
     def strangeness(self, gram: Gram) -> np.ndarray:
         """Per example, how much less its views resemble the other examples than it does itself."""

@@ -56,7 +56,7 @@ class KernelModel:
     @functools.cached_property
     def clean_inverse(self) -> Tensor:
         """Every augmented model starts from it."""
-        inverse = ridge.inverse_of(self.among_clean.double(), self.ridge(1).double())
+        inverse = ridge.inverse_of(self.among_clean.double(), self.ridge(1)[self.basis].double())
         return inverse.float()
 
 
@@ -101,6 +101,14 @@ class Gram:
             inverse = ridge.inverse_of(self._among(mixes, mixes), torch.cat(ridges))
         elsewhere = None if at is None else self._among([at], mixes)
         return ridge.held_out(inverse, targets, model.groups, elsewhere).cpu()
+
+    def predict_cleanly(self, targets: Tensor, at: Mix | None = None) -> Tensor:
+        """For the basis examples alone, from a model of their clean rows."""
+        model, elsewhere = self.model, None if at is None else self.between(at, CLEAN)
+        known = targets[model.basis].to(model.groups.device)
+        return ridge.held_out(
+            model.clean_inverse, known, model.groups[model.basis], elsewhere
+        ).cpu()
 
     def _among(self, left: Sequence[Mix], right: Sequence[Mix]) -> Tensor:
         blocks = [[self.between(a, b) for b in right] for a in left]
