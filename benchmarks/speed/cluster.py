@@ -9,7 +9,11 @@ from benchmarks.common import dataset, print_table, timed
 
 
 def main(arguments: list[str]) -> None:
+    import dask
     import distributed
+
+    # Dask's default makes glibc map every tensor afresh, which halves the speed.
+    dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
 
     few, many = (ow.load(dataset("cifar10"), samples=count) for count in (1000, 4000))
     questions = {

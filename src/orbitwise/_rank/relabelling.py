@@ -13,7 +13,7 @@ from orbitwise._samples.intervals import for_each_of
 def find_relabelling(
     objective: Objective, clean: Tensor, mirrored: Tensor, groups: np.ndarray, columns: int
 ) -> Relabelling | None:
-    """From a cleanly trained model's left-out scores for the first examples and their mirror images.
+    """From a clean model's left-out scores, for the first examples and for their mirror images.
 
     Two of the first ``columns`` swap if each, mirrored, looks about as much like the other as the
     other does itself. A column is negated if that holds with the opposite sign.

@@ -160,6 +160,7 @@ class PolicySearch:
     def _weigh_stock(self, recipes: Sequence[Transformation]) -> None:
         """A recipe that everyone knows wins a tie."""
         scorer, whole = self.scorer, in_order(list(self.steps))
+        scorer.score_all([whole, *self.steps] if recipes else [])
         for recipe in sorted(recipes, key=scorer.score, reverse=True):
             # Few views underrate a long product, so the recipe must match its best step too.
             scores = max(map(scorer.score, [whole, *self.steps])), scorer.score(recipe)
