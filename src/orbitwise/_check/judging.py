@@ -4,14 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from orbitwise._core.transformation import Transformation
-from orbitwise._rank import Admission, Cause, Constraints, Estimate, Scorer, Why, job_of
+from orbitwise._rank import (
+    SETTINGS,
+    Admission,
+    Cause,
+    Constraints,
+    Estimate,
+    Scorer,
+    Why,
+    is_implied,
+    job_of,
+)
 from orbitwise.transforms._discrete import Dihedral, poses
 from orbitwise.transforms._grammar import parse, product
-from orbitwise.transforms._products import leaves
 from orbitwise.transforms._steps import family_of, step_of, strength_of
 
-_SURE, _ONE_ERROR = 0.99, 0.68
-_ALLOWED_FALL = 0.015  # other steps spread a product's few views thin
+_SURE = 0.99
 _MOST_ADDED = 3
 _SUBGROUPS = {"d4": ("rot90", "hflip", "vflip")}
 
@@ -58,7 +66,7 @@ class Judge:
         fresh = [
             s
             for s in fresh
-            if s.spec not in ("none", "d4") and fits(s) and not self._implied(s, [])
+            if s.spec not in ("none", "d4") and fits(s) and not is_implied(s, self.kept)
         ]
         scorer.score_all(fresh)
         helpful = [
@@ -69,13 +77,13 @@ class Judge:
             if (
                 len(added) == _MOST_ADDED
                 or job_of(step) in jobs
-                or self._implied(step, list(added))
+                or is_implied(step, [*self.kept, *added])
             ):
                 continue
             before = product(*self.kept, *added)
             whole = product(before, step)
             change = scorer.lead(
-                whole, before, 0.95 if step.is_group else _ONE_ERROR, as_whole=True
+                whole, before, 0.95 if step.is_group else SETTINGS.raising, as_whole=True
             )
             if change.high >= 0 if step.is_group else change.low > 0:
                 added[step] = scorer.effect(step, self.confidence)
@@ -85,10 +93,6 @@ class Judge:
     def _turn(self, step: Transformation) -> tuple[int, float]:
         """Groups go first, and the larger of them, which may imply the smaller."""
         return -len(poses([step])) * step.is_group, -self.scorer.score(step)
-
-    def _implied(self, step: Transformation, added: Sequence[Transformation]) -> bool:
-        held = [leaf for other in (*self.kept, *added) for leaf in leaves(other)]
-        return isinstance(step, Dihedral) and poses([step]) <= poses(held)
 
     def _objection(self, step: Transformation) -> Why | None:
         scorer, names = self.scorer, self.scorer.data.classes
@@ -135,7 +139,7 @@ class Judge:
             self.scorer.score_all(wholes, as_whole=True)
             falls = {step: self.within([step], _SURE) for step in open_steps}
             worst = min(falls, key=lambda step: falls[step].high, default=None)
-            if worst is None or falls[worst].high >= -_ALLOWED_FALL:
+            if worst is None or falls[worst].high >= -SETTINGS.small:
                 return
             scores = [self.scorer.score(whole, as_whole=True) for whole in self.both_ways([worst])]
             self.rulings[worst] = self._rule(

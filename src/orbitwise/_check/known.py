@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from orbitwise._check.nodes import Node
+from orbitwise.transforms._photometric import Jitter
 from orbitwise.transforms._registry import FAMILIES
 
 MIXERS = (
@@ -34,7 +35,6 @@ _WITHOUT_STRENGTH = {
     "trivialaugment": ("TrivialAugmentWide", "TrivialAugment"),
 }
 _BARE = {name: spec.split("+") for spec, names in _WITHOUT_STRENGTH.items() for name in names}
-_PARTS = ("brightness", "contrast", "saturation")
 _WIDEST_SHIFT = 0.25  # beyond it a crop takes a patch, and is no shift of the whole
 
 
@@ -112,11 +112,11 @@ def _strengths(node: Node, side: float) -> list[tuple[str, float]] | None:
             | "RandomHue"
         ) if not get("limit"):
             # One number is a reach, and two are the ends of a range of factors.
-            spans = [get(part, f"{part}_range", default=0) for part in _PARTS]
+            spans = [get(part, f"{part}_range", default=0) for part in Jitter.PARTS]
             reaches = [_reach(span, isinstance(span, tuple)) for span in spans]
             return _colour(reaches, _reach(get("hue", "hue_range")))
         case "RandomBrightnessContrast":
-            return _colour([_reach(get(f"{p}_limit", f"{p}_range")) for p in _PARTS], 0)
+            return _colour([_reach(get(f"{p}_limit", f"{p}_range")) for p in Jitter.PARTS], 0)
         case "HueSaturationValue":
             hue, saturation, value = (
                 _reach(get(f"{p}_shift_limit", f"{p}_shift_range")) for p in ("hue", "sat", "val")
@@ -183,11 +183,11 @@ def _ultralytics(node: Node) -> list[tuple[str, float]] | None:
 def _colour(reaches: list[float], hue: float) -> list[tuple[str, float]]:
     if math.isclose(min(reaches), max(reaches), rel_tol=1e-4):
         return [("jitter", reaches[0]), ("hue", hue)]
-    return [*zip(_PARTS, reaches, strict=True), ("hue", hue)]
+    return [*zip(Jitter.PARTS, reaches, strict=True), ("hue", hue)]
 
 
 def _spec(name: str, strength: float, side: float) -> str:
-    family, option = ("jitter", f":only={name}") if name in _PARTS else (name, "")
+    family, option = ("jitter", f":only={name}") if name in Jitter.PARTS else (name, "")
     if name == "blur":
         strength, option = strength / side, ":unit=side"
     limit = FAMILIES[family].strength

@@ -25,7 +25,7 @@ from orbitwise._export.to_kornia import Kornia
 from orbitwise._export.to_torchvision import Torchvision
 from orbitwise._export.writer import Writer
 from orbitwise.transforms._grammar import Spec, parse, spec_of
-from orbitwise.transforms._policy_file import names_a_policy, read_policy, read_task
+from orbitwise.transforms._policy_file import names_a_policy, read_policy
 
 WRITERS: dict[str, type[Writer]] = {
     writer.target: writer for writer in (Torchvision, Kornia, Albumentations, AlbumentationsX)
@@ -112,8 +112,8 @@ def export(
     if callable(spec):  # its name may be that of a policy file
         held = spec_of(transformation) or held
     elif names_a_policy(spec):
-        held, stored_size = read_policy(spec)
-        task = task or read_task(spec)
+        held, stored_size, stored_task = read_policy(spec)
+        task = task or stored_task
     analysis_size = stored_size or _ANALYSIS_SIZE
     usual = _USUAL_SIZE if resizes else analysis_size
     side = usual if size is None else whole_number("size", size, least=2)
@@ -143,16 +143,14 @@ def nearest(spec: str, *, to: str, size: int, task: str | None = None) -> str:
 
 def _input(side: int, mean: Any, std: Any) -> Input:
     usual = Input(side)
-    means, stds = _per_channel("mean", mean), _per_channel("std", std)
-    if (means and stds and len(means) != len(stds)) or (
-        len(means or stds or usual.mean) != 3 and not (means and stds)
-    ):
+    means, stds = _per_channel("mean", mean) or usual.mean, _per_channel("std", std) or usual.std
+    if len(means) != len(stds):
         raise Error(
             "--mean and --std must both have a value for each channel. Give as many of each."
         )
-    if stds and min(stds) <= 0:
+    if min(stds) <= 0:
         raise Error(f"--std must be above 0, and is {min(stds):g}. Give the channels' deviations.")
-    return Input(side, means or usual.mean, stds or usual.std)
+    return Input(side, means, stds)
 
 
 def _per_channel(name: str, given: Any) -> tuple[float, ...] | None:

@@ -93,8 +93,7 @@ class Writer(ABC):
         """For a helper that calls ``relabel``, which the module then defines."""
         assert step.relabelling is not None
         self.helper(RELABEL)
-        swaps, negates = step.relabelling.swaps, step.relabelling.negates
-        partners = dict([*swaps, *((b, a) for a, b in swaps)])
+        partners, negates = step.relabelling.partners, step.relabelling.negates
         return {"swaps": partners, "negates": None if negates is None else list(negates)}
 
     def helper(self, source: str, *positional: object, **keywords: object) -> Call:

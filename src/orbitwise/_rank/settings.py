@@ -108,6 +108,8 @@ class Settings:
     preference: float = 0.95
     """The confidence with which a step must beat a more usual or a milder one. Less would let
     the policy change with the sample."""
+    raising: float = 0.68
+    """The confidence that a further step raises the whole: one standard error."""
     most_steps: int = 5
     """A symmetry, a warp, a crop, a change of colour and an erasure."""
     ceiling: float = 0.98

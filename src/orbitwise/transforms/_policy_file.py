@@ -27,8 +27,8 @@ def write_policy(
     write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
 
 
-def read_policy(path: PathLike) -> tuple[str, int | None]:
-    """The spec, and the side in pixels that it was chosen at (None for signals)."""
+def read_policy(path: PathLike) -> tuple[str, int | None, str | None]:
+    """The spec, the side that it was chosen at (None for signals), and the task if not classes."""
     try:
         with Path(path).open("rb") as file:
             content = json.loads(file.read(_MOST_BYTES))
@@ -43,10 +43,5 @@ def read_policy(path: PathLike) -> tuple[str, int | None]:
         raise Error(f"The policy {path} has a newer format than {_FORMAT}. Upgrade orbitwise.")
     if not is_sound or content["kind"] != _KIND:
         raise Error(f"{path} is not a policy. Write one with: orbitwise rank DATA --policy FILE")
-    return spec, size
-
-
-def read_task(path: PathLike) -> str | None:
-    """Of a policy that :func:`read_policy` has accepted. None for classes."""
-    task = json.loads(Path(path).read_bytes()).get("task")
-    return task if isinstance(task, str) and task in KINDS else None
+    task = content.get("task")
+    return spec, size, task if isinstance(task, str) and task in KINDS else None

@@ -32,6 +32,11 @@ class Relabelling:
         signs = ["/".join(["negate", *map(str, self.negates or ())])] * (self.negates != ())
         return ",".join([*signs, *(f"{a}/{b}" for a, b in self.swaps)])
 
+    @property
+    def partners(self) -> dict[int, int]:
+        """The swaps, both ways round."""
+        return dict([*self.swaps, *((b, a) for a, b in self.swaps)])
+
     def exchange(self, classes: Tensor) -> Tensor:
         """Each class index replaced by its partner's."""
         self._require_no_signs()
@@ -51,7 +56,7 @@ class Relabelling:
                 f"relabel={self} names column {max(named)}, and the labels have {columns}. "
                 "Count them from 0."
             )
-        partners = dict([*self.swaps, *((b, a) for a, b in self.swaps)])
+        partners = self.partners
         return [partners.get(column, column) for column in range(columns)]
 
     def _require_no_signs(self) -> None:

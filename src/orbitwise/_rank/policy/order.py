@@ -37,6 +37,12 @@ def job_of(step: Transformation) -> object:
     return step if family is None or step.is_group else family.stage
 
 
+def is_implied(step: Transformation, others: Sequence[Transformation]) -> bool:
+    """Whether the others already make every flip and turn that it does."""
+    mine, theirs = leaves(step), [leaf for other in others for leaf in leaves(other)]
+    return all(isinstance(leaf, Dihedral) for leaf in mine) and poses(mine) <= poses(theirs)
+
+
 def _place(step: Transformation) -> tuple[Stage, int]:
     family = family_of(step)
     if step.is_group or family is None:

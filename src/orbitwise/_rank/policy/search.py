@@ -8,14 +8,13 @@ from orbitwise._core.transformation import Transformation
 from orbitwise._rank.effects import Estimate
 from orbitwise._rank.policy.admission import Admission
 from orbitwise._rank.policy.decisions import Cause, Decision, Why
-from orbitwise._rank.policy.order import in_order, job_of
+from orbitwise._rank.policy.order import in_order, is_implied, job_of
 from orbitwise._rank.settings import SETTINGS
-from orbitwise.transforms._discrete import Dihedral, Identity, poses
+from orbitwise.transforms._discrete import Identity
 from orbitwise.transforms._grammar import spec_of
 from orbitwise.transforms._products import leaves
 from orbitwise.transforms._steps import step_of
 
-_ONE_ERROR = 0.68
 _ROUNDS_FOR_A_TRIAL = 3  # and then for the score of the whole
 
 
@@ -83,7 +82,7 @@ class PolicySearch:
             self.left_out[step] = Why(Cause.NO_TIME)
         else:
             self.trials += not step.is_group
-            change, scores = self._change([step], _ONE_ERROR)
+            change, scores = self._change([step], SETTINGS.raising)
             if change.low > 0:
                 self._drop_implied_by(step)
                 self.steps[step] = Why(Cause.RAISES, scores=scores)
@@ -95,14 +94,14 @@ class PolicySearch:
         if banned := self.admission.constraints.broken_by([*self.steps, step], shape):
             return Why(Cause.MAKES_FORBIDDEN, banned)
         held = [leaf for other in self.steps for leaf in leaves(other)]
-        if _is_implied(step, held):
+        if is_implied(step, held):
             return Why(Cause.IMPLIED)
         jobs = {job_of(leaf) for leaf in leaves(step)}
         rival = next((leaf for leaf in held if job_of(leaf) in jobs), None)
         return None if rival is None else Why(Cause.RIVAL, rival.spec)
 
     def _drop_implied_by(self, step: Transformation) -> None:
-        for other in [s for s in self.steps if s not in self.required and _is_implied(s, [step])]:
+        for other in [s for s in self.steps if s not in self.required and is_implied(s, [step])]:
             del self.steps[other]
             self.left_out[other] = Why(Cause.IMPLIED)
 
@@ -153,7 +152,7 @@ class PolicySearch:
         is_usual = all(step.is_group or self.admission.is_usual(step) for step in extra)
         likely = [*self.steps, *extra] if is_usual else list(self.steps)
         for later in self._ahead if wanted else ():
-            if len(wanted) < scorer.width and later and not _is_implied(later[0], likely):
+            if len(wanted) < scorer.width and later and not is_implied(later[0], likely):
                 wanted.append(in_order([*likely, *later]))
         scorer.score_all(wanted, as_whole=True)
 
@@ -169,8 +168,3 @@ class PolicySearch:
             else:
                 self.left_out |= dict.fromkeys(self.steps, Why(Cause.RIVAL, recipe.spec))
                 self.steps, whole = {recipe: Why(Cause.STOCK, scores=scores)}, recipe
-
-
-def _is_implied(step: Transformation, others: Sequence[Transformation]) -> bool:
-    mine, theirs = leaves(step), [leaf for other in others for leaf in leaves(other)]
-    return all(isinstance(leaf, Dihedral) for leaf in mine) and poses(mine) <= poses(theirs)
