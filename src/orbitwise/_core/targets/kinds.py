@@ -71,8 +71,26 @@ class Targets(ABC):
     """One entry for each item. ``Dataset.classes`` names its classes, tags or columns."""
 
     task: ClassVar[str]
+    nouns: ClassVar[tuple[str, str]]
+    """What ``Dataset.classes`` counts, in the singular and the plural."""
+    label: ClassVar[str] = "class"
+    """The same in one word, as in "the effect on each class"."""
+    metric: ClassVar[str]
+    """What a trained network is judged by."""
+    skill: ClassVar[str] = (
+        "names the class at {score:.0%} of the points tried (chance: {chance:.0%})"
+    )
+    """Follows "a small proxy model, which"."""
+    how_to_verify: ClassVar[str] = "check it by training (orbitwise compare)"
+    """What a user can do about a step that the proxy model cannot judge."""
+    is_default: ClassVar[bool] = False
+    """Whether every library, flag and file assumes this task where none is named."""
     has_places: ClassVar[bool] = False
     """Whether they lie in the image, and so move with its pixels."""
+    is_map: ClassVar[bool] = False
+    """Whether each pixel has one, so that a step must fill in what it brings into the frame."""
+    has_objects: ClassVar[bool] = False
+    """Whether an item has a list of them, from which a step drops those that leave the frame."""
 
     @abstractmethod
     def take(self, index: Tensor) -> Self:
@@ -111,13 +129,16 @@ class _Table(Targets):
 class Classes(_Table):
     """N indices."""
 
-    task = "classification"
+    task, nouns, metric = "classification", ("class", "classes"), "accuracy"
+    skill = "gets {score:.0%} right (chance: {chance:.0%})"
+    is_default = True
 
 
 class Tags(_Table):
     """N×K zeros and ones, as ``uint8``."""
 
-    task = "multilabel"
+    task, nouns, label, metric = "multilabel", ("tag", "tags"), "tag", "mean AP"
+    skill = "has a mean AP of {score:.0%} (chance: {chance:.0%})"
 
     def presence(self, classes: int) -> Tensor:
         return self.values.bool()
@@ -130,7 +151,8 @@ class Tags(_Table):
 class Numbers(_Table):
     """N×K, as ``float32``."""
 
-    task = "regression"
+    task, nouns, metric = "regression", ("number to predict", "numbers to predict"), "R²"
+    label, skill = "column", "has an R² of {score:.2f}"
 
     def presence(self, classes: int) -> Tensor:
         return torch.ones_like(self.values, dtype=torch.bool)
@@ -145,8 +167,8 @@ class Numbers(_Table):
 class Masks(_Table):
     """N×H×W class indices or ``IGNORE``, as ``uint8``, at the images' size."""
 
-    task = "segmentation"
-    has_places = True
+    task, nouns, metric = "segmentation", ("class in masks", "classes in masks"), "mean IoU"
+    has_places = is_map = True
 
     def moved(self, motion: Motion) -> Self:
         return type(self)(motion.maps(self.values, IGNORE))
@@ -160,8 +182,9 @@ class Boxes(Targets):
     """
 
     values: tuple[Tensor, ...]
-    task = "detection"
-    has_places = True
+    task, nouns, metric = "detection", ("class of boxes", "classes of boxes"), "AP"
+    how_to_verify = "train your detector with and without it"
+    has_places = has_objects = True
 
     def take(self, index: Tensor) -> Self:
         return type(self)(tuple(self.values[i] for i in torch.as_tensor(index).tolist()))
