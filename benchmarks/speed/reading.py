@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import json
 import os
@@ -11,6 +12,8 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+import time
+import timeit
 import zipfile
 import zlib
 from collections.abc import Callable, Sequence
@@ -48,10 +51,15 @@ main()
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="reading", description=__doc__)
     parser.add_argument("--files", type=int, default=100_000, help="files in the large folder")
-    files = parser.parse_args(arguments).files
+    parser.add_argument("--only", choices=["yolo"], help="run this part alone")
+    options = parser.parse_args(arguments)
+    files = options.files
     figures: dict[str, object] = {}
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
+        figures["yolo"] = yolo_labels(root / "yolo", files // 5)
+        if options.only:
+            return
         figures["large folder"] = large_folder(root, files)
         if sys.platform == "linux":
             figures["inspect"] = inspect_scaling(root, files // 50)
@@ -103,6 +111,44 @@ def large_folder(root: Path, count: int) -> dict[str, float]:
     }
     print_table(("Step", "Seconds"), [(step, f"{s:.2f}") for step, s in seconds.items()])
     return seconds
+
+
+def cpu_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The best of a few runs, in processor time, which other work on the machine disturbs least."""
+    return min(timeit.repeat(work, "gc.enable()", time.process_time, repeats, 1, {"gc": gc}))
+
+
+def yolo_labels(root: Path, count: int) -> dict[str, float]:
+    """Each label file has seven boxes, as COCO's images have on average."""
+    rng = np.random.default_rng(0)
+    for folder in ("images", "labels"):
+        (root / folder / "train").mkdir(parents=True)
+    (root / "data.yaml").write_text(f"train: images/train\nnames: {list('abcdefghij')}\n")
+    for i in range(count):
+        Image.fromarray(rng.integers(0, 256, (16, 16), np.uint8)).save(
+            root / f"images/train/{i}.png"
+        )
+        boxes = np.c_[rng.integers(0, CLASSES, 7), rng.uniform(0.2, 0.6, (7, 4))]
+        np.savetxt(root / f"labels/train/{i}.txt", boxes, "%d %.6f %.6f %.6f %.6f")
+
+    def plain() -> list[list[list[str]]]:
+        files = (root / "labels").rglob("*.txt")
+        return [[line.split() for line in file.read_text().splitlines()] for file in files]
+
+    seconds = {
+        "plain Python: read and split": cpu_seconds(plain),
+        "inspect, decoding 100 images": cpu_seconds(lambda: ow.inspect(root, samples=100)),
+        "inspect, decoding every image": cpu_seconds(lambda: ow.inspect(root), 1),
+        "inspect of the images alone": cpu_seconds(lambda: ow.inspect(root / "images/train"), 1),
+    }
+    print_ratios(f"{count:,} YOLO label files", seconds)
+    return seconds
+
+
+def print_ratios(title: str, seconds: dict[str, float]) -> None:
+    first = next(iter(seconds.values()))
+    rows = [(step, f"{s:.2f}", f"{s / first:.2f}") for step, s in seconds.items()]
+    print_table((title, "CPU seconds", "Ratio"), rows)
 
 
 def flowers() -> dict[str, float]:

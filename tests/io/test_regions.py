@@ -1,6 +1,10 @@
 """Masks and boxes, in the formats that people have them in."""
 
+import builtins
+import io
 import json
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -189,3 +193,23 @@ def test_old_line_ends_and_an_empty_annotation(save, cli):
     folder = as_voc(save, scenes(6))
     save("voc/Annotations/p04.xml", "")
     assert [entry.file for entry in ow.load(folder).skipped] == ["JPEGImages/p04.png"]
+
+
+def test_rank_reads_each_label_file_once_and_detects_no_encoding(save, monkeypatch):
+    import charset_normalizer
+
+    folder, reads, detected = as_yolo(save, scenes()), Counter(), []
+    plain_open, detect = io.open, charset_normalizer.from_bytes
+
+    def counting(file, *arguments, **options):
+        reads[Path(str(file)).name] += 1
+        return plain_open(file, *arguments, **options)
+
+    for module in (io, builtins):
+        monkeypatch.setattr(module, "open", counting)
+    monkeypatch.setattr(
+        charset_normalizer, "from_bytes", lambda b, **o: detected.append(b) or detect(b, **o)
+    )
+    ow.rank(folder, transforms=["hflip"], views=2)
+    assert [reads[f"{name}.txt"] for name, _, _ in scenes()] == [1] * 24
+    assert all(b"names" in text for text in detected)

@@ -18,7 +18,7 @@ from orbitwise._io.listing import Decoding, Listing
 from orbitwise._io.options import Reading, Settings
 from orbitwise._io.sources import list_source
 from orbitwise._io.tables.columns import find_column, no_such_column
-from orbitwise._io.targets.annotations import Annotations, Request
+from orbitwise._io.targets.annotations import Annotations, TargetRequest
 from orbitwise._io.targets.attaching import attach, sample, share_classes
 from orbitwise._io.unlabelled import choose_test, labelled, mark_unlabelled
 from orbitwise._samples.sampling import balanced_sample
@@ -182,7 +182,7 @@ def _decode(
     )
     if listed is None:
         return data
-    asked = Request(
+    asked = TargetRequest(
         rows=rows,
         names=data.files or [f"row {row}" for row in data.rows],
         frames=items.frames,

@@ -101,7 +101,7 @@ def pair_up(labels: Sequence[str], images: Sequence[str]) -> list[tuple[str, str
         yield re.sub(r"^[^\W\d_]+[_-]", "", stem_of(file).casefold())
 
     exact, loose = defaultdict(list), defaultdict(list)
-    for file in images:
+    for file in images if labels else ():
         exact[stem_of(file).casefold()].append(file)
         for stem in set(spellings(file)):
             loose[stem].append(file)

@@ -31,10 +31,8 @@ def find_coco(tree: Tree, settings: Settings) -> Found | None:
     books = {}
     for file, text in texts_of(tree, files, settings):
         with parsing(tree.where(file)):
-            if (
-                isinstance(book := json.loads(text), dict)
-                and {"images", "categories"} <= book.keys()
-            ):
+            book = json.loads(text)
+            if isinstance(book, dict) and {"images", "categories"} <= book.keys():
                 books[file] = book
     classes: dict[str, int] = {}
     sheets, roles, strays, index = {}, {}, [], FileIndex(tree.images)
@@ -51,9 +49,9 @@ def find_coco(tree: Tree, settings: Settings) -> Found | None:
                     continue
                 size = float(entry.get("height") or 0), float(entry.get("width") or 0)
                 own = shapes[str(entry["id"])]
-                sheets[fits[0]] = Sheet(f"{file}: {name}", own, size if all(size) else None)
+                sheets[fits[0]] = Sheet.of(f"{file}: {name}", own, size)
                 roles[fits[0]] = role_in(file)
-    if not any(sheet.shapes for sheet in sheets.values()):
+    if not any(sheet.labels for sheet in sheets.values()):
         return None
     found = from_sheets("COCO", sheets, list(classes), settings.task)
     return replace(found, roles={image: r for image, r in roles.items() if r}, strays=strays)
@@ -75,9 +73,7 @@ def _shapes(
     for entry in annotations:
         region = entry.get("segmentation") or []
         pixels = partial(_decoded, region, where) if isinstance(region, dict) else None
-        polygons = (
-            [] if pixels else region if not region or isinstance(region[0], list) else [region]
-        )
+        polygons = [] if pixels else [region] if region and np.isscalar(region[0]) else region
         outlines = [np.array(p, float).reshape(-1, 2) for p in polygons if len(p) >= 6]
         if entry.get("bbox") or not outlines:
             x, y, width, height = map(float, entry["bbox"][:4])
@@ -94,6 +90,5 @@ def _decoded(region: Mapping[str, Any], where: str) -> np.ndarray:
     tools = require("pycocotools.mask", "coco", where)
     with parsing(where):
         is_packed = isinstance(region["counts"], str)
-        return np.asarray(
-            tools.decode(region if is_packed else tools.frPyObjects(region, *region["size"]))
-        )
+        packed = region if is_packed else tools.frPyObjects(region, *region["size"])
+        return np.asarray(tools.decode(packed))

@@ -19,7 +19,7 @@ from orbitwise._io.options import Limits, Settings
 from orbitwise._io.regions.shapes import Found
 from orbitwise._io.regions.texts import texts_of
 from orbitwise._io.regions.voc import listed_roles
-from orbitwise._io.targets.annotations import Annotations, Decoded, Request
+from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 from orbitwise._io.targets.masks import BINARY, distinct, nearest, number_classes, other_size
 from orbitwise._io.trees import Content, Tree, base_name, open_content
 
@@ -87,16 +87,14 @@ def _list(
         parts = [(place, file) for place, row in enumerate(rows) for file in files[row]]
         with strict_and_quiet():
             for at, content in tree.fetch([file for _, file in parts]):
-                yield (
-                    *parts[at],
-                    content if isinstance(content, Error) else _values(content, limits),
-                )
+                values = content if isinstance(content, Error) else _values(content, limits)
+                yield *parts[at], values
 
     def holds(rows: Rows) -> list[np.ndarray]:
         found = {p: distinct([v]) for p, _, v in decoded(rows) if not isinstance(v, Error)}
         return [found.get(place, np.zeros(0)) for place in range(len(rows))]
 
-    def read(asked: Request) -> Decoded:
+    def read(asked: TargetRequest) -> Decoded:
         values, failed = np.zeros((len(asked.rows), *asked.size), np.int32), {}
         for place, file, mask in decoded(asked.rows):
             frame = asked.frames[place]

@@ -1,7 +1,9 @@
 """What VOC, YOLO and COCO have in common: for each image, a sheet of shapes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,11 +12,11 @@ from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import IGNORE, Masks
 from orbitwise._io.images.planes import Frame, Size, upright
-from orbitwise._io.targets.annotations import Annotations, Decoded, Request
+from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 from orbitwise._io.targets.boxes import placed_boxes
 from orbitwise._io.targets.masks import BINARY, nearest
 
-_SAME_SHAPE = 0.02
+_SAME_SHAPE, _LOOKED_AT = 0.02, 200
 
 
 @dataclass(frozen=True)
@@ -29,16 +31,28 @@ class Shape:
 
     @property
     def is_more_than_a_box(self) -> bool:
-        distinct = (len(np.unique(axis)) for outline in self.outlines for axis in outline.T)
+        distinct = (len(set(axis)) for outline in self.outlines for axis in outline.T.tolist())
         return self.pixels is not None or any(count > 2 for count in distinct)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sheet:
+    """One image's shapes. They are parsed once, and only if the image is in the sample."""
+
     file: str
-    shapes: Sequence[Shape] = ()
+    labels: Collection[Hashable] = ()
+    """The classes in it, by any names."""
+    parse: Callable[[], Iterable[Shape]] = tuple
     size: tuple[float, float] | None = None
     """The height and width that the coordinates refer to, if it says. (1, 1) makes them shares."""
+
+    @classmethod
+    def of(cls, file: str, shapes: list[Shape], size: tuple[float, float]) -> "Sheet":
+        return cls(file, {s.label for s in shapes}, shapes.copy, size if all(size) else None)
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        return list(self.parse())
 
 
 @dataclass(frozen=True)
@@ -61,15 +75,18 @@ def from_sheets(
     name: str, sheets: Mapping[str, Sheet], classes: Sequence[str], task: str | None
 ) -> Found:
     """Masks if most shapes are outlines, and else boxes; unless ``task`` says."""
-    shapes = [shape for sheet in sheets.values() for shape in sheet.shapes]
+    drawn, shapes = [sheet for sheet in sheets.values() if sheet.labels], []
+    for sheet in drawn[:: len(drawn) // _LOOKED_AT + 1]:
+        with suppress(Error):  # it is named when its image is read
+            shapes += sheet.shapes
     are_outlines = 2 * sum(shape.is_more_than_a_box for shape in shapes) > len(shapes)
     is_dense, notes = task == Masks.task or (task is None and are_outlines), []
     if is_dense and task is None:
         notes.append("outlines read as masks (--task detection takes their boxes)")
     if is_dense and shapes and not any(shape.outlines or shape.pixels for shape in shapes):
         raise Error(f"The {name} files hold boxes, and no outlines. Leave out --task {task}.")
-    if crowds := sum(shape.is_crowd for shape in shapes):
-        notes.append(f"{crowds:,} crowd regions {'ignored' if is_dense else 'left out'}")
+    if any(shape.is_crowd for shape in shapes):
+        notes.append(f"crowd regions {'ignored' if is_dense else 'left out'}")
 
     def listed(images: Sequence[str]) -> Annotations:
         return (_as_masks if is_dense else _as_boxes)([sheets[i] for i in images], tuple(classes))
@@ -92,51 +109,38 @@ def _frame(sheet: Sheet, frame: Frame) -> tuple[np.ndarray, int]:
 
 
 def _as_boxes(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
-    def table(row: int) -> np.ndarray:
-        kept = [[*s.box, s.label] for s in sheets[row].shapes if not s.is_crowd]
-        return np.array(kept, float).reshape(-1, 5)
-
     def place(row: int, frame: Frame) -> np.ndarray:
-        (sides, orientation), boxes = _frame(sheets[row], frame), table(row)
+        kept = [[*s.box, s.label] for s in sheets[row].shapes if not s.is_crowd]
+        (sides, orientation), boxes = _frame(sheets[row], frame), np.reshape(kept, (-1, 5))
         shares = boxes[:, :4].reshape(-1, 2, 2) / sides
         if orientation > 4:
-            shares = np.where(
-                [orientation in (6, 7), orientation in (7, 8)],
-                1 - shares[..., ::-1],
-                shares[..., ::-1],
-            )
+            is_reversed = [orientation in (6, 7), orientation in (7, 8)]
+            shares = np.where(is_reversed, 1 - shares[..., ::-1], shares[..., ::-1])
         # Some tools write the corners in the order in which they were dragged.
         return np.c_[(np.sort(shares, 1) * frame.size[::-1]).reshape(-1, 4), boxes[:, 4]]
 
-    return placed_boxes(place, lambda row: table(row)[:, 4], classes, [s.file for s in sheets])
+    return placed_boxes(place, lambda row: sheets[row].labels, classes, [s.file for s in sheets])
 
 
 def _as_masks(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
     if len(classes) >= IGNORE:
-        raise Error(
-            f"Masks hold at most {IGNORE} classes, not {len(classes):,}. Use --task detection."
-        )
+        raise Error(f"Masks hold {IGNORE} classes, not {len(classes):,}. Use --task detection.")
     first = int(classes[:1] != BINARY[:1])
 
-    def read(asked: Request) -> Decoded:
+    def read(asked: TargetRequest) -> Decoded:
         masks, failed = [np.zeros((0, *asked.size), np.uint8)], {}
         for place, (row, frame) in enumerate(zip(asked.rows, asked.frames, strict=True)):
             try:
-                sides, orientation = _frame(sheets[row], frame)
+                (sides, orientation), shapes = _frame(sheets[row], frame), sheets[row].shapes
             except Error as fault:
                 failed[place] = Skipped(sheets[row].file, str(fault))
                 continue
             size = (asked.size[1], asked.size[0]) if orientation > 4 else asked.size
-            masks.append(
-                upright(_painted(sheets[row].shapes, sides, size, first), orientation)[None]
-            )
+            masks.append(upright(_painted(shapes, sides, size, first), orientation)[None])
         names = (*BINARY[:first], *classes)
         return Decoded(Masks(torch.from_numpy(np.concatenate(masks))), names, failed=failed)
 
-    def holds(rows: np.ndarray) -> list[np.ndarray]:
-        return [np.unique([shape.label for shape in sheets[row].shapes]) for row in rows]
-
-    return Annotations(task=Masks.task, read=read, holds=holds)
+    return Annotations(Masks.task, read, holds=lambda rows: [sheets[r].labels for r in rows])
 
 
 def _painted(shapes: Sequence[Shape], sides: np.ndarray, size: Size, first: int) -> np.ndarray:
@@ -149,11 +153,8 @@ def _painted(shapes: Sequence[Shape], sides: np.ndarray, size: Size, first: int)
     mask = np.zeros(size, np.uint8)
     centres = (np.indices(size)[::-1].reshape(2, -1).T + 0.5) * sides / size[::-1]
     for shape in sorted(shapes, key=depth):
-        value = (
-            IGNORE
-            if shape.is_crowd or not (shape.outlines or shape.pixels)
-            else first + shape.label
-        )
+        is_known = not shape.is_crowd and (shape.outlines or shape.pixels)
+        value = first + shape.label if is_known else IGNORE
         if shape.pixels is not None:
             mask[nearest(shape.pixels(), size) > 0] = value
             continue

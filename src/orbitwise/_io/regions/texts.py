@@ -1,4 +1,4 @@
-"""Reading many small text files of a tree."""
+"""Reading many small files of a tree."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,10 +8,14 @@ from orbitwise._io.tables.rows import read_text
 from orbitwise._io.trees import Tree
 
 
-def texts_of(tree: Tree, files: Sequence[str], settings: Settings) -> Iterator[tuple[str, str]]:
+def bytes_of(tree: Tree, files: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     """In the order that is cheapest to read."""
     for place, content in tree.fetch(files) if files else ():
-        where = tree.where(files[place])
         if isinstance(content, Error):
-            raise Error(f"{where} cannot be read: {content}. Check that it is whole.")
-        yield files[place], "\n".join(read_text(content, where, settings)[0].splitlines())
+            raise Error(f"{tree.where(files[place])} cannot be read: {content}. Is it whole?")
+        yield files[place], content if isinstance(content, bytes) else content.read_bytes()
+
+
+def texts_of(tree: Tree, files: Sequence[str], settings: Settings) -> Iterator[tuple[str, str]]:
+    for file, content in bytes_of(tree, files):
+        yield file, "\n".join(read_text(content, tree.where(file), settings)[0].splitlines())

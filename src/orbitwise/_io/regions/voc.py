@@ -34,10 +34,10 @@ def find_voc(tree: Tree, settings: Settings) -> Found | None:
                 return None
             named[file] = [_object(each) for each in root.findall("object")]
             size = [_number(root.findtext(f"size/{side}") or "0") for side in ("height", "width")]
-            sizes[file] = (size[0], size[1]) if all(size) else None
+            sizes[file] = size[0], size[1]
     classes = sorted({name for each in named.values() for name, _ in each}, key=natural_order)
     sheets = {
-        images[file]: Sheet(file, [Shape(classes.index(n), box) for n, box in each], sizes[file])
+        images[file]: Sheet.of(file, [Shape(classes.index(n), b) for n, b in each], sizes[file])
         for file, each in named.items()
     }
     strays = [Skipped(file, "its image is missing") for file in files if file not in images]

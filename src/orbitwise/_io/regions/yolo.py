@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,38 +14,46 @@ from orbitwise._io.faults import and_more, parsing
 from orbitwise._io.folders.annotations import pair_up
 from orbitwise._io.options import Settings
 from orbitwise._io.regions.shapes import Found, Shape, Sheet, from_sheets
-from orbitwise._io.regions.texts import texts_of
+from orbitwise._io.regions.texts import bytes_of, texts_of
 from orbitwise._io.splits import role_of
 from orbitwise._io.tables.cells import FileIndex
 from orbitwise._io.trees import Tree, base_name, stem_of
 
 _LINE = re.compile(r"\A\s*(#.*\s*)*\d+(\.0*)?([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4,}\s*(\n|\Z)")
 _NAME_LISTS = re.compile(r"_?(classes|labels|darknet)\.(txt|labels)|.*\.names", re.I)
+_FIRST_WORD = re.compile(r"[\r\n][ \t]*(\d{1,9})")
+_PADDING = b"\0\xef\xbb\xbf\xff\xfe"  # all that UTF-16 or a byte order mark adds to digits
 _MOST_CLASSES, _MOST_SHARE = 100_000, 1.5
 
 
 def find_yolo(tree: Tree, settings: Settings) -> Found | None:
-    files = [f for f in tree.others if f.lower().endswith(".txt") and not role_of(stem_of(f))]
+    files = [file for file in tree.others if file.lower().endswith(".txt")]
+    known = {
+        "/labels/".join(f"/{i}".rsplit("/images/", 1)).rpartition(".")[0]: i for i in tree.images
+    }
+    images = {file: image for file in files if (image := known.get(f"/{file[:-4]}"))}
+    files = [f for f in files if f not in images and not role_of(stem_of(f))]
     files = [file for file in files if not _NAME_LISTS.fullmatch(base_name(file))]
-    images = dict(pair_up(files, tree.images))
-    texts = dict(texts_of(tree, list(images), settings))
+    images = images or dict(pair_up(files, tree.images))
+    texts = {f: b.translate(None, _PADDING).decode("latin-1") for f, b in bytes_of(tree, [*images])}
     if not any(map(_LINE.match, texts.values())):
         return None
     config = read_config(tree, settings) or {}
     names = _names(tree, config, settings)
-    sheets = {}
-    for file, text in texts.items():
-        shapes = list(_shapes(text, tree.where(file), len(names), "kpt_shape" in config))
-        sheets[images[file]] = Sheet(file, shapes, (1, 1))
+    words = {file: set(_FIRST_WORD.findall(f"\n{text}")) for file, text in texts.items()}
+    number = {word: int(word) for word in set().union(*words.values())}
+    names = names or list(map(str, range(min(max(number.values()) + 1, _MOST_CLASSES))))
+    parse = partial(_shapes, len(names), "kpt_shape" in config)
+    sheets = {
+        images[file]: Sheet(file, [number[w] for w in words[file]], partial(parse, text), (1, 1))
+        for file, text in texts.items()
+    }
     # By the format's own rule an image without a file is background, if its neighbours have files.
     folders = {image.rpartition("/")[0] for image in sheets}
     bare = [i for i in tree.images if i not in sheets and i.rpartition("/")[0] in folders]
     sheets |= {image: Sheet(image) for image in bare}
-    most = max(shape.label for sheet in sheets.values() for shape in sheet.shapes)
-    found = from_sheets("YOLO", sheets, names or list(map(str, range(most + 1))), settings.task)
-    notes = [
-        f"no label file, so no objects: {image}{and_more(len(bare) - 1)}" for image in bare[:1]
-    ]
+    found = from_sheets("YOLO", sheets, names, settings.task)
+    notes = [f"no label file, so no objects: {i}{and_more(len(bare) - 1)}" for i in bare[:1]]
     homes = {file.rpartition("/")[0] for file in images} - {""}
     lost = [f for f in files if f not in images and f.rpartition("/")[0] in homes]
     return replace(
@@ -59,7 +68,7 @@ def read_config(tree: Tree, settings: Settings) -> Mapping[str, Any] | None:
     """The topmost YAML file that names classes."""
     import yaml
 
-    files = sorted((f for f in tree.others if re.search(r"\.ya?ml$", f, re.I)), key=len)
+    files = sorted((f for f in tree.others if f.lower().endswith((".yaml", ".yml"))), key=len)
     texts = dict(texts_of(tree, files, settings))
     for file in (file for file in files if re.search(r"^\W{0,2}names\W*:", texts[file], re.M)):
         with parsing(tree.where(file), "Repair its YAML."):
@@ -80,29 +89,24 @@ def _names(tree: Tree, config: Mapping[str, Any], settings: Settings) -> list[st
     return list(filter(None, map(str.strip, lines)))
 
 
-def _shapes(text: str, where: str, classes: int, has_points: bool) -> Iterator[Shape]:
+def _shapes(classes: int, has_points: bool, text: str) -> Iterator[Shape]:
     for number, line in enumerate(text.splitlines(), 1):
-        if not (words := line.partition("#")[0].split()):
+        if not (words := line.partition("#")[0].replace(",", ".").split()):
             continue
-        with parsing(f"{where}, line {number},", "Write a class number, and then x, y, w and h."):
-            label, *values = (float(word.replace(",", ".")) for word in words)
-            is_box = has_points or len(values) in (4, 5)  # the fifth is a prediction's confidence
+        try:
+            label, *values = map(float, words)
             x, y, width, height = values[:4]
-            outline = np.reshape(values[: len(values) // 2 * 2], (-1, 2))
-        if not (label.is_integer() and 0 <= label < (classes or _MOST_CLASSES)):
-            known = (
-                f"data.yaml or the list of names has {classes}"
-                if classes
-                else "it is a number from 0"
-            )
-            raise Error(
-                f"{where}, line {number}: no class {label:g}; {known}. Correct one of them."
-            )
-        if (min(x, y) if is_box else outline.min()) > _MOST_SHARE:
-            raise Error(f"{where}, line {number} is in pixels. Divide by the image's sides.")
+        except ValueError:
+            raise Error(f"line {number} is not a class number, and then x, y, w and h") from None
+        is_box = has_points or len(values) in (4, 5)  # the fifth is a prediction's confidence
+        if not (label.is_integer() and 0 <= label < classes):
+            raise Error(f"line {number} has the class {label:g}, and there are {classes} names")
+        if (min(x, y) if is_box else min(values)) > _MOST_SHARE:
+            raise Error(f"line {number} is in pixels, and not in shares of the image's sides")
         if is_box:
             yield Shape(int(label), [x - width / 2, y - height / 2, x + width / 2, y + height / 2])
         else:
+            outline = np.reshape(values[: len(values) // 2 * 2], (-1, 2))
             yield Shape(int(label), [*outline.min(0), *outline.max(0)], [outline])
 
 
@@ -112,7 +116,8 @@ def _roles(tree: Tree, config: Mapping[str, Any], settings: Settings) -> Iterato
     for key in ("test", "val", "train"):
         entries, role = config.get(key) or [], str(role_of(key))
         for entry in entries if isinstance(entries, list) else [entries]:
-            lists = [f for f in tree.others if base_name(f) == base_name(str(entry))]
+            name = base_name(str(entry))
+            lists = [f for f in tree.others if f.endswith(name) and base_name(f) == name]
             for _, text in texts_of(tree, lists[:1], settings):
                 places = (index.find(line.strip())[0] for line in text.splitlines())
                 yield from ((tree.images[place], role) for found in places for place in found)

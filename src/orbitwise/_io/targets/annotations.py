@@ -1,7 +1,8 @@
 """Targets as they are listed, before the items that they belong to are decoded."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class TargetRequest:
     """The decoded items that need their targets."""
 
     rows: Rows
@@ -41,13 +42,13 @@ class Decoded:
     """What is missing from ``targets``, by its place among the rows that were asked for."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Annotations:
     """What stands in a listing in place of one class for each item."""
 
     task: str
-    read: Callable[[Request], Decoded]
-    holds: Callable[[Rows], Sequence[np.ndarray]] | None = None
+    read: Callable[[TargetRequest], Decoded]
+    holds: Callable[[Rows], Sequence[Iterable[Any]]] | None = None
     """The classes in each of these items, by any numbering, so that a sample can keep rare ones."""
     known: Flags | None = None
     """Which items have a target, if some have none."""

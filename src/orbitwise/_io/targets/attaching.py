@@ -12,7 +12,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.randomness import Keys
 from orbitwise._core.targets import IGNORE, Boxes, Masks, Numbers, Tags, Targets
 from orbitwise._io.faults import and_more
-from orbitwise._io.targets.annotations import Annotations, Request
+from orbitwise._io.targets.annotations import Annotations, TargetRequest
 from orbitwise._samples.sampling import balanced_sample
 
 _SEARCHED = 4  # times the sample's size; masks must be decoded to see their classes
@@ -26,19 +26,17 @@ def sample(listed: Annotations, rows: Rows, keys: Keys, count: int, seed: int) -
     if listed.task == Masks.task:
         pool = balanced_sample(keys, None, max(_SEARCHED * count, 500), seed)
         rows, keys = rows[pool], keys[pool]
-    held = [classes.tolist() for classes in listed.holds(rows)]
+    held = list(map(set, listed.holds(rows)))
     seen = Counter(name for classes in held for name in classes)
     order = {name: i for i, name in enumerate(sorted(seen, key=lambda name: (seen[name], name)))}
-    rarest = np.array(
-        [min(map(order.__getitem__, classes), default=len(order)) for classes in held]
-    )
+    rarest = np.array([min(map(order.__getitem__, each), default=len(order)) for each in held])
     even = balanced_sample(keys, rarest, min(count, max(count // 4, len(set(rarest)))), seed)
     rest = np.delete(np.arange(len(rows)), even)
     others = rest[balanced_sample(keys[rest], None, count - len(even), seed)]
     return rows[np.sort(np.concatenate([even, others]))]
 
 
-def attach(data: Dataset, listed: Annotations, asked: Request) -> Dataset:
+def attach(data: Dataset, listed: Annotations, asked: TargetRequest) -> Dataset:
     if listed.task in (Masks.task, Boxes.task) and data.form.kind != "image":
         raise Error(f"{data.source} holds signals, and {listed.task} needs images. Check --layout.")
     found = listed.read(asked)

@@ -1,6 +1,7 @@
 """Boxes: checked against their images, and brought to the size of those."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.targets import Boxes
 from orbitwise._io.faults import and_more
 from orbitwise._io.images.planes import Frame
-from orbitwise._io.targets.annotations import Annotations, Decoded, Request
+from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 
 Place = Callable[[int, Frame], np.ndarray]
 """A row's K×5 boxes, in the pixels of its upright image. It raises if they cannot be placed."""
@@ -45,13 +46,13 @@ def list_boxes(boxes: Sequence[np.ndarray], names: Sequence[str] | None, where: 
 
 def placed_boxes(
     place: Place,
-    classes_in: Callable[[int], np.ndarray],
+    classes_in: Callable[[int], Iterable[Any]],
     classes: tuple[str, ...],
     files: Sequence[str] | None = None,
 ) -> Annotations:
     """``files`` says where each row's boxes are written, if not with the item."""
 
-    def read(asked: Request) -> Decoded:
+    def read(asked: TargetRequest) -> Decoded:
         kept, skipped, clipped, failed = [], [], [], {}
         for at, (row, frame) in enumerate(zip(asked.rows.tolist(), asked.frames, strict=True)):
             file = asked.names[at] if files is None else files[row]
@@ -74,9 +75,7 @@ def placed_boxes(
         notes += _note(clipped, "cut at the edge of the image")
         return Decoded(Boxes(tuple(kept)), classes, notes, tuple(skipped), failed)
 
-    return Annotations(
-        task=Boxes.task, read=read, holds=lambda rows: [np.unique(classes_in(r)) for r in rows]
-    )
+    return Annotations(Boxes.task, read, lambda rows: list(map(classes_in, rows.tolist())))
 
 
 def _has_area(boxes: np.ndarray) -> np.ndarray:

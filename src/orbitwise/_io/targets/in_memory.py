@@ -9,7 +9,7 @@ import torch
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import Boxes, Classes, Masks, Numbers, Tags, Targets
 from orbitwise._io.labels import Labels, as_text, encode_labels
-from orbitwise._io.targets.annotations import Annotations, Decoded, Request
+from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 from orbitwise._io.targets.boxes import list_boxes, placed_boxes
 from orbitwise._io.targets.masks import distinct, list_masks, nearest
 from orbitwise._io.targets.values import list_numbers, list_tag_sets, list_tags
@@ -61,13 +61,11 @@ def list_loaded(targets: Targets, classes: tuple[str, ...], where: str) -> Annot
     if not isinstance(targets, Masks):
         return (list_tags if isinstance(targets, Tags) else list_numbers)(values, classes, where)
 
-    def read(asked: Request) -> Decoded:
+    def read(asked: TargetRequest) -> Decoded:
         masks = np.stack([nearest(values[row], asked.size) for row in asked.rows])
         return Decoded(Masks(torch.from_numpy(masks)), classes)
 
-    return Annotations(
-        task=Masks.task, read=read, holds=lambda rows: [distinct([values[r]]) for r in rows]
-    )
+    return Annotations(Masks.task, read, lambda rows: [distinct([values[r]]) for r in rows])
 
 
 def plain(value: Any) -> Any:

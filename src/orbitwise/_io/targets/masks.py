@@ -9,7 +9,7 @@ from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import IGNORE, Masks
 from orbitwise._io.images.planes import Size
-from orbitwise._io.targets.annotations import Annotations, Decoded, Request
+from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 
 BINARY = ("background", "foreground")
 _LEAST_GAP = 24  # between grey levels that were chosen to be seen
@@ -31,7 +31,7 @@ def other_size(mask: Sequence[int], image: Size) -> str:
 def list_masks(masks: Sequence[np.ndarray], names: Sequence[str] | None, where: str) -> Annotations:
     """Masks in memory, each H×W or with an axis of one or of one-hot classes."""
 
-    def read(asked: Request) -> Decoded:
+    def read(asked: TargetRequest) -> Decoded:
         kept, failed = [], {}
         for place, (row, frame) in enumerate(zip(asked.rows, asked.frames, strict=True)):
             mask = _plane(masks[row], frame.size, where)
