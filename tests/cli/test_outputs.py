@@ -29,7 +29,7 @@ def _in_a_folder_with_data(tmp_path, monkeypatch):
 
 @pytest.fixture
 def _no_reading(monkeypatch):
-    monkeypatch.setattr("orbitwise._io.loading.list_source", lambda *_: pytest.fail("it was read"))
+    monkeypatch.setattr("orbitwise._io.source.list_source", lambda *_: pytest.fail("it was read"))
 
 
 @pytest.mark.parametrize("target", ["photos/metadata.csv", "photos/0.png", "link", "twin"])

@@ -22,7 +22,7 @@ from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import NOT_IN_JSON, Record, Result
 from orbitwise._core.transformation import Transformation, refuse_relabelling
 from orbitwise._evidence import plan_views
-from orbitwise._io import DataLike, Reading, read
+from orbitwise._io import DataLike, Reading, open_source
 from orbitwise._models.small import NETWORKS, Standardise, small_network
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise.bounds import binomial_bound, kl_bound, monte_carlo_bound
@@ -306,9 +306,8 @@ def _read(
     size: Any,
     reading: Reading,
 ) -> Dataset:
-    sample = read(
-        data, labels, samples=samples, seed=seed, size=size, with_test=True, test=test, **reading
-    )
+    source = open_source(data, labels, test=test, **reading)
+    sample = source.with_test(source.read(samples, seed, size))
     require_classes(sample)
     if test is not None and sample.test is not None and sample.test.y is None:
         raise Error(f"--test {sample.test.source} has no labels. Give a labelled test set.")

@@ -21,7 +21,7 @@ from orbitwise._cover.orbits.resources import Resources
 from orbitwise._cover.proofs import CoverBounds, check_bound_settings, cover_bounds
 from orbitwise._cover.solvers.solution import assign
 from orbitwise._cover.solving import METHODS, Measured, Solver
-from orbitwise._io import DataLike, Reading, read
+from orbitwise._io import DataLike, Reading, open_source
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise.transforms import parse
 from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
@@ -137,8 +137,7 @@ def cover(
     resources = Resources(resolve_device(device), most_bytes, executor, blocks)
     seconds = non_negative("--time-limit", time_limit)
     solver = Solver(one_of("method", method, METHODS), seconds, resources)
-    sample = read(data, labels, samples=samples, seed=seed, size=size, **reading)
-    sample = in_content_order(sample)
+    sample = in_content_order(open_source(data, labels, **reading).read(samples, seed, size))
     orbits = [
         Orbit.plan(candidate, sample.form, most=most, drawn=DRAWN_VIEWS, seed=seed)
         for candidate in candidates or default_candidates(sample)

@@ -13,7 +13,7 @@ from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Plotted
 from orbitwise._cover.api import DRAWN_VIEWS
 from orbitwise._cover.orbits.graph import distance_matrices
-from orbitwise._io import DataLike, Reading, read
+from orbitwise._io import DataLike, Reading, open_source
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise.transforms._grammar import Spec, parse
 
@@ -53,7 +53,7 @@ def distances(
            [2., 0.]])
     """
     transformation, most, place = parse(transform), check_views(views), resolve_device(device)
-    sample = read(data, None, samples=samples, seed=seed, size=size, **reading)
+    sample = open_source(data, **reading).read(samples, seed, size)
     orbit = Orbit.plan(transformation, sample.form, most=most, drawn=DRAWN_VIEWS, seed=seed)
     direct, closed = distance_matrices(sample, orbit, place)
     return Distances(

@@ -29,7 +29,7 @@ from orbitwise._evidence.curvature.likelihoods import Categorical, Gaussian
 from orbitwise._evidence.curvature.mode import slope_norm
 from orbitwise._evidence.curvature.problem import Problem
 from orbitwise._evidence.curvature.spectrum import is_at_edge
-from orbitwise._io import DataLike, Reading, read
+from orbitwise._io import DataLike, Reading, open_source
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise.bounds._checks import finite_array, positive
@@ -117,7 +117,7 @@ def evidence(
         raise Error("targets need a Gaussian likelihood. Set noise_variance, such as 1.0.")
     noise = None if noise_variance is None else positive("noise_variance", noise_variance)
     family, place = parse(transform), resolve_device(device)
-    sample = read(data, labels, samples=samples, seed=seed, size=size, shrink=False, **reading)
+    sample = open_source(data, labels, **reading).read(samples, seed, size, shrink=False)
     sample = in_content_order(sample)
     orbit = plan_views(family, sample, views, seed)
     task = Task(sample, place, over, noise, None if targets is None else _rows(targets, sample))

@@ -28,7 +28,7 @@ from orbitwise._evidence.api import (
     stack_views,
 )
 from orbitwise._evidence.curvature.laplace import GIGABYTE, LYLES_VARIANCE, Laplace, in_gigabytes
-from orbitwise._io import DataLike, Reading, read
+from orbitwise._io import DataLike, Reading, open_source
 from orbitwise._models.small import NETWORKS, Standardise, small_network
 from orbitwise._rank import KernelEvidence
 from orbitwise._samples.copies import independent_groups
@@ -129,7 +129,7 @@ def select(
     name = "custom" if callable(model) else one_of("--model", model, NETWORKS)
     width, count = whole_number("--width", width, least=1), whole_number("--seeds", seeds, least=1)
     place = resolve_device(device)
-    sample = in_content_order(read(data, labels, samples=samples, seed=seed, size=size, **reading))
+    sample = in_content_order(open_source(data, labels, **reading).read(samples, seed, size))
     require_classes(sample)
     if candidates is None:
         suited = default_candidates(sample)

@@ -2,7 +2,18 @@
 
 from orbitwise._io.inputs import is_input
 from orbitwise._io.inspection import Copies, Inspection, inspect
-from orbitwise._io.loading import DataLike, load, read
 from orbitwise._io.options import Reading
+from orbitwise._io.source import DataLike, Source, load, open_source, read
 
-__all__ = ["Copies", "DataLike", "Inspection", "Reading", "inspect", "is_input", "load", "read"]
+__all__ = [
+    "Copies",
+    "DataLike",
+    "Inspection",
+    "Reading",
+    "Source",
+    "inspect",
+    "is_input",
+    "load",
+    "open_source",
+    "read",
+]

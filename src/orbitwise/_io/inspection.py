@@ -13,8 +13,8 @@ from orbitwise._core.form import to_float
 from orbitwise._core.result import NOT_IN_JSON, Record, Reported
 from orbitwise._core.targets import Numbers, as_arrays
 from orbitwise._io.faults import and_more
-from orbitwise._io.loading import DataLike, read
 from orbitwise._io.options import Reading
+from orbitwise._io.source import DataLike, open_source
 from orbitwise._samples.copies import components, copy_keys
 from orbitwise._samples.near_copies import near_pairs
 from orbitwise._samples.sampling import part_of
@@ -96,9 +96,10 @@ def inspect(
     The arguments are those of :func:`load`.
     """
     # A look at everything goes past bad files, and shrinks a large set.
-    options: dict[str, Any] = {"samples": samples, "seed": seed, "size": size, **reading}
-    options.update(skip_bad=True, shrink=False, most_pixels=_MOST_SURVEYED_PIXELS)
-    found = read(data, labels, **options, with_test=True, test=test)
+    reading["skip_bad"] = True
+    source = open_source(data, labels, test=test, **reading)
+    found = source.read(samples, seed, size, shrink=False, most_pixels=_MOST_SURVEYED_PIXELS)
+    found = source.with_test(found)
     held_out = found.test
     copies, near = _copies(found, held_out)
     shared = 0
@@ -113,7 +114,7 @@ def inspect(
         duplicates=tuple(c for c in copies if not (c.items and c.test_items)),
         leaks=tuple(c for c in copies if c.items and c.test_items),
         shared_groups=shared,
-        warnings=tuple(_warnings(summary)),
+        warnings=(*summary.warnings, *_warnings(summary)),
         near_duplicates=tuple(c for c in near if not (c.items and c.test_items)),
         near_leaks=tuple(c for c in near if c.items and c.test_items),
         reading=found.reading,

@@ -20,6 +20,10 @@ from orbitwise._io.targets.annotations import Annotations
 from orbitwise._io.trees import Tree
 from orbitwise._io.values import Scale
 
+ORPHAN = "its image is missing"
+DOUBLE = "its image has another annotation"
+"""How the reasons for skipping such annotations begin. ``inspect`` counts them."""
+
 Columns = Mapping[str, Callable[[], Any]]
 """By name, ways to get one value per item."""
 

@@ -36,6 +36,8 @@ class Tree:
     others: Sequence[str]
     skipped: Sequence[Skipped]
     fetch: Fetch
+    root: str | None = None
+    """What stands before each file's path, if they all lie in one folder on disk."""
 
     @classmethod
     def of(cls, name: str, files: Iterable[str], skipped: list[Skipped], fetch: Fetch) -> Tree:
@@ -53,6 +55,28 @@ class Tree:
         if isinstance(content, Error):
             raise Error(f"{self.where(file)} cannot be read: {content}. Check that it is whole.")
         return content
+
+    def read(self, files: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        """Each file's bytes, in the order that is cheapest to read."""
+        if self.root is None:
+            for place, content in self.fetch(files) if files else ():
+                yield files[place], self._bytes_of(files[place], content)
+            return
+        for file in files:  # making a Path takes as long as reading a small file
+            yield file, self._bytes_of(file, self.root + file)
+
+    def _bytes_of(self, file: str, content: Content | Error | str) -> bytes:
+        try:
+            if isinstance(content, Error):
+                raise content
+            if isinstance(content, bytes):
+                return content
+            with open(content, "rb", buffering=0) as opened:  # noqa: PTH123
+                return opened.readall()
+        except (Error, OSError) as fault:
+            raise Error(
+                f"{self.where(file)} cannot be read: {reason(fault)}. Check that it is whole."
+            ) from None
 
     def heads(self, files: Sequence[str]) -> Iterator[tuple[str, str]]:
         """The start of each readable file as rough text, enough to tell what kind it is."""
@@ -73,6 +97,7 @@ class Tree:
             [file[cut:] for file in self.others if file.startswith(prefix)],
             [replace(s, file=s.file[cut:]) for s in self.skipped if s.file.startswith(prefix)],
             lambda files: self.fetch([prefix + file for file in files]),
+            self.root and self.root + prefix,
         )
 
     def unused(self) -> list[Skipped]:
@@ -116,7 +141,7 @@ def grafted(tree: Tree, other: Tree, folder: str) -> Tree:
             return tree.fetch(files)
         return other.fetch([file.removeprefix(prefix) for file in files])
 
-    return replace(tree, others=sorted({*tree.others, *theirs}), fetch=fetch)
+    return replace(tree, others=sorted({*tree.others, *theirs}), fetch=fetch, root=None)
 
 
 def walk(root: Path) -> Tree:
@@ -145,7 +170,7 @@ def walk(root: Path) -> Tree:
                 skipped.append(Skipped(prefix, HIDDEN))
                 continue
             raise Error(f"Cannot list {folder}: {reason(fault)}. Check its permissions.") from None
-    return Tree.of(str(root), files, skipped, _fetch_from(root))
+    return replace(Tree.of(str(root), files, skipped, _fetch_from(root)), root=f"{root}/")
 
 
 def _fetch_from(root: Path) -> Fetch:

@@ -3,9 +3,34 @@
 from dataclasses import dataclass
 
 import numpy as np
+from typing_extensions import Self
 
 from orbitwise._core.dataset import Dataset, Skipped
 from orbitwise._core.result import Record
+
+
+class Guess(str):
+    """A note on a choice that the data left open. It names the flag that overrides the choice."""
+
+    flag: str
+
+    def __new__(cls, text: str, flag: str = "") -> Self:
+        note = super().__new__(cls, text if flag in text else f"{text} ({flag} overrides this)")
+        note.flag = flag
+        return note
+
+
+class Doubt(str):
+    """A note that the data may have been misread. Results show it as a warning."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assumption(Record):
+    """A guess that was made in reading."""
+
+    text: str
+    flag: str
+    """What overrides it, such as ``--task detection``."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,16 +56,23 @@ class DataSummary(Record):
     """The input's rows that were used, ascending."""
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
+    """Every decision taken in reading, with the guesses first."""
     groups: int | None = None
     """Groups of related items among those used, if any were given."""
     task: str = "classification"
     """Or ``multilabel``, ``regression``, ``segmentation`` or ``detection``."""
+    assumed: tuple[Assumption, ...] = ()
+    """The notes that are guesses, each with the flag that overrides it."""
+    warnings: tuple[str, ...] = ()
+    """Signs that the data was misread."""
 
 
 def summarise(data: Dataset, seed: int) -> DataSummary:
     counts = [] if data.y is None else data.y.bincount(minlength=len(data.classes)).tolist()
     if data.targets is not None:
         counts = data.targets.presence(len(data.classes)).sum(0).tolist()
+    guesses = [note for note in data.notes if isinstance(note, Guess)]
+    facts = [note for note in data.notes if not isinstance(note, Guess | Doubt)]
     return DataSummary(
         source=data.source,
         kind=data.form.kind,
@@ -53,7 +85,9 @@ def summarise(data: Dataset, seed: int) -> DataSummary:
         seed=int(seed),
         rows=np.sort(data.rows),
         skipped=data.skipped,
-        notes=data.notes,
+        notes=(*map(str, guesses), *facts),
         groups=None if data.groups is None else len(np.unique(data.groups)),
         task=data.task,
+        assumed=tuple(Assumption(text=str(guess), flag=guess.flag) for guess in guesses),
+        warnings=tuple(str(note) for note in data.notes if isinstance(note, Doubt)),
     )

@@ -159,7 +159,7 @@ def _is_items_and_labels(first: Any, second: Any, settings: Settings) -> bool:
     )
     is_one_number_each = axes == labels.ndim == 1 and labels.dtype.kind != "f"
     is_masks = (
-        axes == labels.ndim > 2 and np.shape(first[0])[-1] > 4 and len(first) == len(labels) > 4
+        axes == labels.ndim > 2 and len(first) == len(labels) > 4 and np.shape(first[0])[-1] > 4
     )
     return is_masks or axes > labels.ndim > 0 or is_one_hot or is_one_number_each
 

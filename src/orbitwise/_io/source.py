@@ -1,0 +1,345 @@
+"""A dataset that is listed and parsed once, and then sampled and decoded as often as needed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+from typing_extensions import Unpack
+
+from orbitwise._core.dataset import Dataset, Rows
+from orbitwise._core.errors import Error, whole_number
+from orbitwise._core.randomness import Keys
+from orbitwise._core.targets import Classes
+from orbitwise._core.targets.motion import AffineMotion, affine
+from orbitwise._io.dispatch import list_source
+from orbitwise._io.held_out import GroupNumbers, conform, decoding_like
+from orbitwise._io.images.planes import Size, SizeLike, Sizing
+from orbitwise._io.inputs import paths_in
+from orbitwise._io.labels import lookalikes, match_classes, measurements
+from orbitwise._io.listing import Decoding, Items, Listing
+from orbitwise._io.options import Reading, Settings
+from orbitwise._io.tables.columns import find_column, no_such_column
+from orbitwise._io.targets.annotations import Annotations, TargetRequest
+from orbitwise._io.targets.attaching import attach, sample, share_classes
+from orbitwise._io.unlabelled import choose_test, labelled, mark_unlabelled
+from orbitwise._samples.sampling import balanced_sample
+
+DataLike: TypeAlias = Any
+"""A path, a built-in name, an array, a tensor, ``(x, y)``, a mapping, or either kind of Dataset."""
+Region = tuple[int, int, int, int]
+"""Top, left, height and width, in the pixels of the upright image."""
+
+_THUMBNAIL = Sizing((8, 8), 0)
+_NATIVE = Sizing(None, np.inf)
+
+
+def load(
+    data: DataLike,
+    labels: Any = None,
+    *,
+    samples: int | Literal["all"] = "all",
+    seed: int = 0,
+    size: int | tuple[int, int] | Literal["native"] | None = None,
+    test: DataLike = None,
+    **reading: Unpack[Reading],
+) -> Dataset:
+    """Read data once, to look at it or to pass it to several functions.
+
+    Args:
+        data: A path, ``"demo"``, ``"digits"``, an array, a tensor, ``(x, y)`` or a ``Dataset``.
+        labels: One class, row of tags or numbers, mask or K×5 array of boxes per item; or a file
+            or table of them.
+        samples: The size of a class-balanced sample.
+        seed: Picks the sample.
+        size: The side, or ``(height, width)``, in pixels to resize images to. Images of one size
+            are otherwise kept.
+        test: A test set, in place of the one that the data holds.
+        task: ``"classification"``, ``"multilabel"``, ``"regression"``, ``"segmentation"`` or
+            ``"detection"``, where the data leaves it open.
+        layout: The axes of an array, such as ``"NHWC"``, where they cannot be inferred.
+        label_column: The name, or number from 1, of a table's column of labels. In nested
+            folders, ``"folder"`` or ``"top-folder"``.
+        group: A column's name, or one value per item. Items that share a value stay on one side
+            of every validation.
+        encoding: That of text tables, in place of a guess.
+        skip_bad: Go on without files that cannot be read, and list them.
+        max_pixels: The most pixels in one image; 250 million by default.
+        max_expansion: How many times an archive may expand; 250 by default.
+        max_memory: The GiB that the data may fill; half of the machine's by default.
+    """
+    source = open_source(data, labels, test=test, **reading)
+    return source.with_test(source.read(samples, seed, size, shrink=False))
+
+
+def open_source(
+    data: DataLike, labels: Any = None, *, test: DataLike = None, **reading: Unpack[Reading]
+) -> Source:
+    """List the data and parse its labels. The arguments are those of :func:`load`."""
+    settings = Settings.of(reading)
+    listing = list_source(data, labels, settings)
+    if (wanted := settings.label_column) is not None:
+        names = list(listing.columns)
+        is_obeyed = listing.took_label_column or find_column(names, wanted) is not None
+        if listing.labels is None or not is_obeyed:
+            raise no_such_column(listing.name, wanted, names, "--label-column")
+    listing, groups = mark_unlabelled(listing), GroupNumbers(settings.group)
+    if settings.task and _task_of(listing) != settings.task:
+        found = f"{_task_of(listing)} data" if listing.labels else "without labels"
+        raise Error(
+            f"{listing.name} is read as {listing.reading or 'data'}: {found}. For --task "
+            f"{settings.task}, give such labels with --labels."
+        )
+    doubts = lookalikes(own.classes) + measurements(own) if (own := listing.classes) else ()
+    listing = replace(listing, notes=listing.notes + doubts, groups=groups.of(listing))
+    inputs = tuple(dict.fromkeys(paths_in((data, labels, test))))
+    return Source(listing, settings, inputs, groups, test)
+
+
+class Source:
+    """Opened data. Its rows count from 0 through all that is listed, labelled or not."""
+
+    def __init__(
+        self,
+        listing: Listing,
+        settings: Settings,
+        inputs: tuple[str, ...],
+        groups: GroupNumbers,
+        test: DataLike = None,
+    ) -> None:
+        self.name, self.task = listing.name, _task_of(listing)
+        self.rows: Rows = np.flatnonzero(labelled(listing))
+        """The items that can be used: those with a label, or all where none has one."""
+        self.count = len(self.rows)
+        self.names = listing.files
+        """Each row's file, where items are files."""
+        self.targets = listing.labels
+        """Each row's class, or its other targets as they are listed."""
+        self._listing, self._settings, self._inputs = listing, settings, inputs
+        self._groups, self._given_test = groups, test
+        self._samples: dict[tuple[int, int], Rows] = {}
+        self._sizes: dict[int, Size] = {}
+        self._last: tuple[object, Dataset] | None = None
+
+    def sample(self, samples: int | str, seed: int) -> Rows:
+        """The ascending rows of a sample that is balanced by class. ``samples`` may be ``all``."""
+        seed, rows, targets = whole_number("--seed", seed, least=0), self.rows, self.targets
+        if samples == "all":
+            return rows
+        if (count := whole_number("--samples (or 'all')", samples, least=1)) >= self.count:
+            return rows
+        if (count, seed) not in self._samples:
+            if isinstance(targets, Annotations):
+                drawn = sample(targets, rows, self._keys, count, seed)
+            else:
+                y = None if targets is None else targets.y[rows]
+                drawn = rows[balanced_sample(self._keys, y, count, seed)]
+            self._samples[count, seed] = drawn
+        return self._samples[count, seed]
+
+    def decode(
+        self, rows: Rows, size: SizeLike = None, *, shrink: bool = True, most_pixels: float = np.inf
+    ) -> Dataset:
+        """Those items, with their targets.
+
+        Without ``size``, large images shrink to the size for analyses. Without ``shrink`` too,
+        they do so only if they have more than ``most_pixels`` in all.
+        """
+        sizing = Sizing.of(size, shrink=shrink)
+        sizing = sizing if size else replace(sizing, most_in_all=most_pixels)
+        return self._decode(rows, Decoding(sizing, self._settings))
+
+    def read(
+        self,
+        samples: int | str,
+        seed: int,
+        size: SizeLike = None,
+        *,
+        shrink: bool = True,
+        most_pixels: float = np.inf,
+    ) -> Dataset:
+        """:meth:`decode` of :meth:`sample`."""
+        return self.decode(self.sample(samples, seed), size, shrink=shrink, most_pixels=most_pixels)
+
+    def rows_of(self, data: Dataset) -> Rows:
+        """Where the items of a decoded sample stand here.
+
+        These are ``data.rows``, unless the source is itself a loaded sample of another input.
+        """
+        if (own := self._listing.rows) is None:
+            return data.rows
+        order = np.argsort(own)
+        return order[np.searchsorted(own, data.rows, sorter=order)]
+
+    def sizes(self, rows: Rows) -> list[Size]:
+        """The height and width of those images as stored, set upright. Signals have none.
+
+        Rows that were decoded before cost nothing. Bad files that are skipped have no entry.
+        """
+        if unseen := [row for row in rows.tolist() if row not in self._sizes]:
+            self._items(np.array(unseen), Decoding(_THUMBNAIL, self._settings))
+        return [self._sizes[row] for row in rows.tolist() if row in self._sizes]
+
+    def side(self, data: Dataset) -> int:
+        """The shorter side of the median image of a decoded sample, as the source holds it."""
+        return int(np.median([min(size) for size in self.sizes(self.rows_of(data))]))
+
+    def window(self, row: int, region: Region, like: Dataset) -> Dataset:
+        """Part of one image at its own scale, with the targets that lie in that part.
+
+        The region is cut to the image. Values, channels and class numbers follow the decoded
+        sample ``like``. Windows of one row that follow each other share one decoding.
+        """
+        whole = share_classes(like, self._decode_like(like, np.array([row]), _NATIVE))[1]
+        top, left, height, width = region
+        down, across = (slice(max(a, 0), max(a + n, 0)) for a, n in ((top, height), (left, width)))
+        x = whole.x[..., down, across].clone()
+        if not x.numel():
+            size = "×".join(map(str, whole.x.shape[-2:]))
+            raise Error(f"{self.name}: the window {region} lies outside row {row}, of {size}.")
+        if x.shape[-3] < like.x.shape[-3]:  # a grey image among colour ones
+            x = x.repeat_interleave(like.x.shape[-3], dim=-3)
+        shift = affine(torch.ones(1), 0, -across.start, 0, 1, -down.start)
+        cut = _Cut([shift], tuple(x.shape[-3:]), (down, across))
+        targets = None if whole.targets is None else whole.targets.moved(cut)
+        return replace(whole, x=x, targets=targets)
+
+    @property
+    def test(self) -> Source | None:
+        """The test set that was given, or else the data's own. It is listed on first use."""
+        return self._held_out[0]
+
+    def with_test(self, train: Dataset, rows: Rows | None = None) -> Dataset:
+        """A decoded sample with its ``test`` set, if there is one, or with those ``rows`` of it.
+
+        Both have one size, one scale and one numbering of classes. Samples that agree in those
+        share one decoding of the test set.
+        """
+        test, notes = self._held_out
+        if test is None:
+            return train
+        decoded = test._decode_like(train, test.rows if rows is None else rows)
+        train, decoded = share_classes(replace(train, notes=train.notes + notes), decoded)
+        return replace(train, test=conform(decoded, train))
+
+    @cached_property
+    def _held_out(self) -> tuple[Source | None, tuple[str, ...]]:
+        """With notes on the splits that it was preferred to."""
+        train, own = self._listing, self._listing.classes
+        notes: tuple[str, ...] = ()
+        if self._given_test is not None:
+            as_trained = replace(self._settings, task=self.task if train.labels else None)
+            test = list_source(self._given_test, None, as_trained)
+            test = mark_unlabelled(test, own.classes if own else None)
+        elif train.tests:
+            test, notes = choose_test(train)
+        else:
+            return None, ()
+        test = replace(test, groups=self._groups.of(test, is_test=True), tests=())
+        if test.labels and train.labels and _task_of(test) != self.task:
+            raise Error(
+                f"{test.name} is {_task_of(test)} data, and {self.name} {self.task} data. "
+                "Label both alike, or pass --task."
+            )
+        if test.classes and own:
+            test = replace(test, labels=match_classes(test.classes, own.classes, test.name))
+        return Source(test, self._settings, self._inputs, self._groups), notes
+
+    @cached_property
+    def _keys(self) -> Keys:
+        return self._listing.keys()[self.rows]
+
+    def _decode_like(self, like: Dataset, rows: Rows, sizing: Sizing | None = None) -> Dataset:
+        """The last answer is kept, as the next question is often the same."""
+        decoding = decoding_like(like, self._settings)
+        decoding = replace(decoding, sizing=sizing or decoding.sizing)
+        asked = (rows.tobytes(), like.classes, {**vars(decoding), "settings": None})
+        if self._last is None or self._last[0] != asked:
+            self._last = None  # two large test sets must not be held at once
+            self._last = asked, self._decode(rows, decoding, like.classes)
+        return self._last[1]
+
+    def _items(self, rows: Rows, decoding: Decoding) -> tuple[Items, Rows]:
+        """With the rows that could be read."""
+        items = self._listing.read(rows, decoding)
+        rows = np.delete(rows, list(items.failed))
+        self._sizes.update(zip(rows.tolist(), (f.size for f in items.frames), strict=False))
+        return items, rows
+
+    def _decode(
+        self, rows: Rows, decoding: Decoding, like: tuple[str, ...] | None = None
+    ) -> Dataset:
+        listing, labels = self._listing, self._listing.classes
+        if isinstance(self.targets, Annotations):
+            decoding = replace(decoding, sizing=replace(decoding.sizing, whole=True))
+        items, rows = self._items(rows, decoding)
+        unlabelled = listing.count - self.count
+        data = Dataset(
+            x=items.x,
+            y=None if labels is None else torch.from_numpy(labels.y[rows]),
+            classes=() if labels is None else labels.classes,
+            rows=rows if listing.rows is None else listing.rows[rows],
+            source=self.name,
+            total=(listing.total or listing.count) - len(items.failed) - unlabelled,
+            has_views=items.has_views,
+            groups=None if listing.groups is None else listing.groups[rows],
+            files=None if self.names is None else tuple(self.names[row] for row in rows.tolist()),
+            skipped=(*items.failed.values(), *listing.skipped),
+            notes=tuple(dict.fromkeys(listing.notes + items.notes)),
+            stored=items.stored,
+            reading=listing.reading,
+            inputs=self._inputs,
+        )
+        if not isinstance(self.targets, Annotations):
+            return data
+        asked = TargetRequest(
+            rows=rows,
+            names=data.files or [f"row {row}" for row in data.rows],
+            frames=items.frames,
+            size=(items.x.shape[-2], items.x.shape[-1]),
+            settings=self._settings,
+            like=like,
+        )
+        return attach(data, self.targets, asked)
+
+
+@dataclass(frozen=True, eq=False)
+class _Cut(AffineMotion):
+    """A shift into a smaller frame."""
+
+    kept: tuple[slice, slice]
+
+    def maps(self, values: Tensor, fill: int) -> Tensor:
+        return values[:, self.kept[0], self.kept[1]].clone()
+
+
+def _task_of(listing: Listing) -> str:
+    return listing.labels.task if isinstance(listing.labels, Annotations) else Classes.task
+
+
+def read(
+    data: DataLike,
+    labels: Any,
+    *,
+    samples: int | str,
+    seed: int,
+    size: SizeLike,
+    shrink: bool = True,
+    with_test: bool = False,
+    test: DataLike = None,
+    most_pixels: float = np.inf,
+    run: tuple[int, int] | None = None,
+    **reading: Unpack[Reading],
+) -> Dataset:
+    """Opens the data for a single use. Prefer :func:`open_source`."""
+    source = open_source(data, labels, test=test, **reading)
+    held_out = source.test if with_test or test is not None else None
+    rows = (held_out if run and held_out else source).sample(samples, seed)
+    rows = rows[run[0] :: run[1]] if run else rows
+    own = source.sample(500, 0) if run and held_out else rows
+    train = source.decode(own, size, shrink=shrink, most_pixels=most_pixels)
+    return source.with_test(train, rows if run else None) if held_out else train
