@@ -138,9 +138,11 @@ def yolo_labels(root: Path, count: int) -> dict[str, float]:
     seconds = {
         "plain Python: read and split": cpu_seconds(plain),
         "inspect, decoding 100 images": cpu_seconds(lambda: ow.inspect(root, samples=100)),
-        "inspect, decoding every image": cpu_seconds(lambda: ow.inspect(root), 1),
-        "inspect of the images alone": cpu_seconds(lambda: ow.inspect(root / "images/train"), 1),
+        "inspect, decoding every image": cpu_seconds(lambda: ow.inspect(root)),
+        "inspect of the images alone": cpu_seconds(lambda: ow.inspect(root / "images/train")),
     }
+    *_, every, alone = seconds.values()
+    seconds["the labels' part: the difference of those two"] = every - alone
     print_ratios(f"{count:,} YOLO label files", seconds)
     return seconds
 

@@ -13,8 +13,7 @@ import numpy as np
 from orbitwise._core.dataset import Skipped
 from orbitwise._io.faults import parsing, require
 from orbitwise._io.options import Settings
-from orbitwise._io.regions.shapes import Found, Shape, Sheet, from_sheets
-from orbitwise._io.regions.texts import texts_of
+from orbitwise._io.regions.shapes import Found, Shape, Sheet, from_sheets, texts_of
 from orbitwise._io.splits import role_in
 from orbitwise._io.tables.cells import FileIndex
 from orbitwise._io.trees import Tree

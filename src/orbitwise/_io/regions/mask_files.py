@@ -16,8 +16,7 @@ from orbitwise._io.folders.annotations import without_masks
 from orbitwise._io.images.pictures import strict_and_quiet
 from orbitwise._io.images.planes import upright
 from orbitwise._io.options import Limits, Settings
-from orbitwise._io.regions.shapes import Found
-from orbitwise._io.regions.texts import texts_of
+from orbitwise._io.regions.shapes import Found, texts_of
 from orbitwise._io.regions.voc import listed_roles
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 from orbitwise._io.targets.masks import BINARY, distinct, nearest, number_classes, other_size

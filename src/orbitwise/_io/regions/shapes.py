@@ -1,9 +1,10 @@
 """What VOC, YOLO and COCO have in common: for each image, a sheet of shapes."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,15 +13,17 @@ from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import IGNORE, Masks
 from orbitwise._io.images.planes import Frame, Size, upright
+from orbitwise._io.options import Settings
+from orbitwise._io.tables.rows import read_text
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 from orbitwise._io.targets.boxes import placed_boxes
 from orbitwise._io.targets.masks import BINARY, nearest
+from orbitwise._io.trees import Tree
 
 _SAME_SHAPE, _LOOKED_AT = 0.02, 200
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(NamedTuple):
     label: int
     box: Sequence[float]
     """x1, y1, x2, y2."""
@@ -95,7 +98,7 @@ def from_sheets(
     return Found(name, Masks.task if is_dense else "detection", files, listed, notes=tuple(notes))
 
 
-def _frame(sheet: Sheet, frame: Frame) -> tuple[np.ndarray, int]:
+def _frame(sheet: Sheet, frame: Frame) -> tuple[tuple[float, float], int]:
     """The width and height that its coordinates span, and the EXIF turn that they still need."""
     height, width = sheet.size or frame.size
     turned = frame.orientation > 4 and (width, height) == frame.size and height != width
@@ -105,19 +108,26 @@ def _frame(sheet: Sheet, frame: Frame) -> tuple[np.ndarray, int]:
             f"it is for {height:g}×{width:g} pixels, "
             f"and the image has {frame.size[0]}×{frame.size[1]}"
         )
-    return np.array([width, height]), frame.orientation if turned else 1
+    return (width, height), frame.orientation if turned else 1
 
 
 def _as_boxes(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
-    def place(row: int, frame: Frame) -> np.ndarray:
-        kept = [[*s.box, s.label] for s in sheets[row].shapes if not s.is_crowd]
-        (sides, orientation), boxes = _frame(sheets[row], frame), np.reshape(kept, (-1, 5))
-        shares = boxes[:, :4].reshape(-1, 2, 2) / sides
-        if orientation > 4:
-            is_reversed = [orientation in (6, 7), orientation in (7, 8)]
-            shares = np.where(is_reversed, 1 - shares[..., ::-1], shares[..., ::-1])
-        # Some tools write the corners in the order in which they were dragged.
-        return np.c_[(np.sort(shares, 1) * frame.size[::-1]).reshape(-1, 4), boxes[:, 4]]
+    def place(row: int, frame: Frame) -> list[list[float]]:
+        (width, height), turn = _frame(sheets[row], frame)
+        boxes, (down, across) = [], frame.size
+        for shape in sheets[row].shapes:
+            x1, y1, x2, y2 = shape.box
+            xs, ys = (x1 / width, x2 / width), (y1 / height, y2 / height)
+            if turn > 4:
+                xs, ys = (
+                    (1 - ys[0], 1 - ys[1]) if turn in (6, 7) else ys,
+                    (1 - xs[0], 1 - xs[1]) if turn in (7, 8) else xs,
+                )
+            # Some tools write the corners in the order in which they were dragged.
+            (x1, x2), (y1, y2) = sorted(xs), sorted(ys)
+            if not shape.is_crowd:
+                boxes.append([x1 * across, y1 * down, x2 * across, y2 * down, shape.label])
+        return boxes
 
     return placed_boxes(place, lambda row: sheets[row].labels, classes, [s.file for s in sheets])
 
@@ -136,7 +146,7 @@ def _as_masks(sheets: Sequence[Sheet], classes: tuple[str, ...]) -> Annotations:
                 failed[place] = Skipped(sheets[row].file, str(fault))
                 continue
             size = (asked.size[1], asked.size[0]) if orientation > 4 else asked.size
-            masks.append(upright(_painted(shapes, sides, size, first), orientation)[None])
+            masks.append(upright(_painted(shapes, np.array(sides), size, first), orientation)[None])
         names = (*BINARY[:first], *classes)
         return Decoded(Masks(torch.from_numpy(np.concatenate(masks))), names, failed=failed)
 
@@ -162,3 +172,8 @@ def _painted(shapes: Sequence[Shape], sides: np.ndarray, size: Size, first: int)
         for outline in shape.outlines or [np.array([[x1, y1], [x2, y1], [x2, y2], [x1, y2]])]:
             mask[Path(outline).contains_points(centres).reshape(size)] = value
     return mask
+
+
+def texts_of(tree: Tree, files: Sequence[str], settings: Settings) -> Iterator[tuple[str, str]]:
+    for file, content in tree.read(files):
+        yield file, "\n".join(read_text(content, tree.where(file), settings)[0].splitlines())

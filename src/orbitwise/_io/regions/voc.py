@@ -11,8 +11,7 @@ from orbitwise._io.faults import parsing
 from orbitwise._io.folders.annotations import pair_up
 from orbitwise._io.labels import natural_order
 from orbitwise._io.options import Settings
-from orbitwise._io.regions.shapes import Found, Shape, Sheet, from_sheets
-from orbitwise._io.regions.texts import texts_of
+from orbitwise._io.regions.shapes import Found, Shape, Sheet, from_sheets, texts_of
 from orbitwise._io.splits import role_of
 from orbitwise._io.trees import Tree, stem_of
 

@@ -13,8 +13,7 @@ from orbitwise._core.errors import Error
 from orbitwise._io.faults import and_more, parsing
 from orbitwise._io.folders.annotations import pair_up
 from orbitwise._io.options import Settings
-from orbitwise._io.regions.shapes import Found, Shape, Sheet, from_sheets
-from orbitwise._io.regions.texts import bytes_of, texts_of
+from orbitwise._io.regions.shapes import Found, Shape, Sheet, from_sheets, texts_of
 from orbitwise._io.splits import role_of
 from orbitwise._io.tables.cells import FileIndex
 from orbitwise._io.trees import Tree, base_name, stem_of
@@ -35,7 +34,7 @@ def find_yolo(tree: Tree, settings: Settings) -> Found | None:
     files = [f for f in files if f not in images and not role_of(stem_of(f))]
     files = [file for file in files if not _NAME_LISTS.fullmatch(base_name(file))]
     images = images or dict(pair_up(files, tree.images))
-    texts = {f: b.translate(None, _PADDING).decode("latin-1") for f, b in bytes_of(tree, [*images])}
+    texts = {f: b.translate(None, _PADDING).decode("latin-1") for f, b in tree.read([*images])}
     if not any(map(_LINE.match, texts.values())):
         return None
     config = read_config(tree, settings) or {}

@@ -13,7 +13,7 @@ from orbitwise._io.faults import and_more
 from orbitwise._io.images.planes import Frame
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 
-Place = Callable[[int, Frame], np.ndarray]
+Place = Callable[[int, Frame], np.ndarray | Sequence[Sequence[float]]]
 """A row's K×5 boxes, in the pixels of its upright image. It raises if they cannot be placed."""
 
 _SLACK = 1.001  # pixels; formats disagree by one on where an image ends
@@ -53,33 +53,38 @@ def placed_boxes(
     """``files`` says where each row's boxes are written, if not with the item."""
 
     def read(asked: TargetRequest) -> Decoded:
-        kept, skipped, clipped, failed = [], [], [], {}
+        names = asked.names if files is None else [files[row] for row in asked.rows.tolist()]
+        placed, failed = {}, {}
         for at, (row, frame) in enumerate(zip(asked.rows.tolist(), asked.frames, strict=True)):
-            file = asked.names[at] if files is None else files[row]
             try:
-                boxes = place(row, frame)
+                placed[at] = place(row, frame)
             except Error as fault:
-                failed[at] = Skipped(file, str(fault))
-                continue
-            ends = np.tile(frame.size[::-1], 2)
-            inside = boxes[:, :4].clip(0, ends)
-            is_good = _has_area(inside) & np.isfinite(boxes).all(1)
-            for i in np.flatnonzero(~is_good):
-                why = "it lies outside its image" if _has_area(boxes)[i] else "it has no area"
-                skipped.append(Skipped(f"{file}, box {i + 1} ({classes[int(boxes[i, 4])]})", why))
-            juts = is_good & (np.abs(inside - boxes[:, :4]) > _SLACK).any(1)
-            clipped += [f"{file}, box {i + 1}" for i in np.flatnonzero(juts)]
-            scaled = np.c_[inside * np.tile(asked.size[::-1], 2) / ends, boxes[:, 4]]
-            kept.append(torch.from_numpy(scaled[is_good]).float())
+                failed[at] = Skipped(names[at], str(fault))
+        # All images at once: a call of NumPy costs more than reading a label file.
+        boxes = np.array([box for each in placed.values() for box in each], float).reshape(-1, 5)
+        owners = np.repeat(np.array([*placed], int), [len(each) for each in placed.values()])
+        ends = np.array([frame.size[::-1] * 2 for frame in asked.frames])[owners]
+        inside = boxes[:, :4].clip(0, ends)
+        has_area = (boxes[:, 2:4] > boxes[:, :2]).all(1) & np.isfinite(boxes).all(1)
+        is_good = has_area & (inside[:, 2:] > inside[:, :2]).all(1)
+        juts = is_good & (np.abs(inside - boxes[:, :4]) > _SLACK).any(1)
+        numbers = np.arange(len(owners)) - np.searchsorted(owners, owners) + 1
+        skipped = tuple(
+            Skipped(
+                f"{names[owners[i]]}, box {numbers[i]} ({classes[int(boxes[i, 4])]})",
+                "it lies outside its image" if has_area[i] else "it has no area",
+            )
+            for i in np.flatnonzero(~is_good)
+        )
+        clipped = [f"{names[owners[i]]}, box {numbers[i]}" for i in np.flatnonzero(juts)]
         notes = _note([f"{s.file}: {s.reason}" for s in skipped], "left out")
         notes += _note(clipped, "cut at the edge of the image")
-        return Decoded(Boxes(tuple(kept)), classes, notes, tuple(skipped), failed)
+        scaled = np.c_[inside * (asked.size[::-1] * 2) / ends, boxes[:, 4]][is_good]
+        counts = np.bincount(owners[is_good], minlength=len(names))[[*placed]].tolist()
+        kept = torch.from_numpy(scaled).float().split(counts)
+        return Decoded(Boxes(tuple(kept)), classes, notes, skipped, failed)
 
     return Annotations(Boxes.task, read, lambda rows: list(map(classes_in, rows.tolist())))
-
-
-def _has_area(boxes: np.ndarray) -> np.ndarray:
-    return np.asarray((boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1]))
 
 
 def _note(boxes: Sequence[str], what: str) -> tuple[str, ...]:
