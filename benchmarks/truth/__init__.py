@@ -1,0 +1,1 @@
+"""What each recipe is worth to a pretrained model. Nothing here imports orbitwise."""
