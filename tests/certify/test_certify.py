@@ -10,9 +10,8 @@ from torch import distributions, nn
 
 import orbitwise as ow
 from orbitwise import bounds
-from orbitwise._certify.errors import count_errors, sampled_error
-from orbitwise._certify.split import split_for_bound
-from orbitwise._certify.stochastic import Gaussians, Predictor
+from orbitwise._certify.stochastic import Gaussians, Predictor, count_errors, sampled_error
+from orbitwise._certify.training import split_for_bound
 from orbitwise._core.orbit import Orbit
 from orbitwise._models.small import NETWORKS, small_network
 

@@ -6,7 +6,7 @@ from PIL import Image
 from scipy import ndimage
 
 import orbitwise as ow
-from orbitwise._samples import neighbours
+from orbitwise._samples import near_copies
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.near_copies import count_near_copies, related_groups
 
@@ -74,8 +74,8 @@ def test_flat_images_tight_classes_and_digits_stay_apart():
 
 
 def test_a_search_by_cells_finds_them_in_any_order_of_rows(monkeypatch):
-    monkeypatch.setattr(neighbours, "_MOST_SEARCHED_WHOLE", 100)
-    monkeypatch.setattr(neighbours, "_MOST_IN_A_CELL", 100)
+    monkeypatch.setattr(near_copies, "_MOST_SEARCHED_WHOLE", 100)
+    monkeypatch.setattr(near_copies, "_MOST_IN_A_CELL", 100)
     x = stored(thrice("noise of 8", scenes(100, side=16)))
     order = np.random.default_rng(0).permutation(len(x))
     straight, mixed = related_groups(ow.load(x)), related_groups(ow.load(x[order]))

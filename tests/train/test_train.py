@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 import orbitwise as ow
-from orbitwise._samples.splits import hold_out
+from orbitwise._samples.sampling import hold_out
 from orbitwise._train.runs import Run
 from orbitwise._train.trainer import Trainer
 

@@ -11,10 +11,8 @@ import torch
 from torch import nn
 from typing_extensions import Unpack
 
-from orbitwise._certify.errors import held_out_errors, sampled_error
-from orbitwise._certify.split import fingerprint, split_for_bound
-from orbitwise._certify.stochastic import Gaussians, Predictor
-from orbitwise._certify.training import PRIOR_SCALES, Trainer
+from orbitwise._certify.stochastic import Gaussians, Predictor, held_out_errors, sampled_error
+from orbitwise._certify.training import PRIOR_SCALES, BoundTrainer, fingerprint, split_for_bound
 from orbitwise._core.dataset import Dataset, require_classes, subset
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, one_of, whole_number
@@ -22,7 +20,7 @@ from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import NOT_IN_JSON, Record, Result
 from orbitwise._core.transformation import Transformation, refuse_relabelling
 from orbitwise._evidence import plan_views
-from orbitwise._io import DataLike, Reading, open_source
+from orbitwise._io import DataLike, Reading, Source, open_source
 from orbitwise._models.small import NETWORKS, Standardise, small_network
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise.bounds import binomial_bound, kl_bound, monte_carlo_bound
@@ -122,8 +120,8 @@ class Certificate(Setting, Result):
         them. That a learned prior saw none of the bound's examples is taken on trust.
         """
         place, seed = resolve_device(device), whole_number("--seed", seed, least=0)
-        items, own_seed = self.data.items, self.data.seed
-        sample = _read(data, labels, test, items, own_seed, size, reading)
+        source, own_seed = open_source(data, labels, test=test, **reading), self.data.seed
+        sample = _read(source, self.data.items, own_seed, size, test is not None)
         examples = subset(sample, np.flatnonzero(np.isin(sample.rows, self.bound_rows)))
         if fingerprint(examples) != self.fingerprint:
             raise Error(
@@ -181,7 +179,8 @@ def certify(
     epochs, place = whole_number("--epochs", epochs, least=1), resolve_device(device)
     draws = None if draws is None else whole_number("--draws", draws, least=1)
     name = None if model is None else one_of("--model", model, NETWORKS)
-    sample = _read(data, labels, test, samples, seed, size, reading)
+    source = open_source(data, labels, test=test, **reading)
+    sample = _read(source, samples, seed, size, test is not None)
     name = name or ("edges" if not is_learned and sample.form.kind == "image" else "cnn")
     for_prior, examples = split_for_bound(sample, share if is_learned else 0, seed)
     if len(examples) < LEAST_EXAMPLES or (is_learned and not len(for_prior)):
@@ -195,7 +194,9 @@ def certify(
     averaged = orbit if how == "average" else plan_views(parse("none"), sample, None, seed)
     scaling = Standardise.fitted_to(for_prior.x) if is_learned else Standardise(0.0, 1.0)
     predictor = _predictor(name, width, scaling, len(sample.classes), averaged, place)
-    trainer = Trainer(predictor, orbit if how == "augment" else None, _generator(seed, _TRAINING))
+    trainer = BoundTrainer(
+        predictor, orbit if how == "augment" else None, _generator(seed, _TRAINING)
+    )
     choices = len(PRIOR_SCALES) * runs
     price = functools.partial(
         price_of_a_nat, n=len(examples), delta=(1 - _MONTE_CARLO_SHARE) * delta, choices=choices
@@ -297,19 +298,10 @@ def _predictor(
     return Predictor(nn.Sequential(scaling, network), orbit, device)
 
 
-def _read(
-    data: DataLike,
-    labels: Any,
-    test: DataLike,
-    samples: Any,
-    seed: int,
-    size: Any,
-    reading: Reading,
-) -> Dataset:
-    source = open_source(data, labels, test=test, **reading)
+def _read(source: Source, samples: Any, seed: int, size: Any, was_given_test: bool) -> Dataset:
     sample = source.with_test(source.read(samples, seed, size))
     require_classes(sample)
-    if test is not None and sample.test is not None and sample.test.y is None:
+    if was_given_test and sample.test is not None and sample.test.y is None:
         raise Error(f"--test {sample.test.source} has no labels. Give a labelled test set.")
     return sample
 

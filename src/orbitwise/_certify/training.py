@@ -1,20 +1,23 @@
 """Learning a prior on one part of the data, and a posterior on the rest by descending the bound."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from orbitwise._certify.stochastic import Gaussians, Predictor
-from orbitwise._core.dataset import Dataset
+from orbitwise._core.dataset import Dataset, keys_of, subset
 from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
 from orbitwise._core.transformation import render
+from orbitwise._samples.copies import independent_groups
 
 PRIOR_SCALES = tuple(2 ** (step / 2) for step in range(-14, 10))
 """The prior's deviation is one of these times a weight's natural scale. Training picks one."""
@@ -26,14 +29,8 @@ Price = Callable[[float, float], float]
 """From an error and a KL to the error that the bound would trade for one nat."""
 
 
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    rate: float
-
-
 @dataclass(frozen=True, eq=False)
-class Trainer:
+class BoundTrainer:
     predictor: Predictor
     augmentation: Orbit | None
     generator: torch.Generator
@@ -45,24 +42,22 @@ class Trainer:
         """The distributions and the prior's scale. With no items for it, the prior is data-free."""
         if not len(for_prior):
             start = self.predictor.initial_weights()
-            return self._posterior(examples, start, 1.0, Schedule(epochs, 0.03), price)
-        centre = self._prior_centre(for_prior, Schedule(epochs, 0.006))
+            return self._posterior(examples, start, 1.0, epochs, 0.03, price)
+        centre = self._prior_centre(for_prior, epochs, 0.006)
         # Near a good prior, little is left to gain, and long strides only add KL.
-        return self._posterior(
-            examples, centre, 1 / 16, Schedule(math.ceil(epochs / 5), 1e-3), price
-        )
+        return self._posterior(examples, centre, 1 / 16, math.ceil(epochs / 5), 1e-3, price)
 
-    def _prior_centre(self, data: Dataset, schedule: Schedule) -> Tensor:
+    def _prior_centre(self, data: Dataset, epochs: int, rate: float) -> Tensor:
         """Weights fitted by cross-entropy."""
         weights = self.predictor.initial_weights().requires_grad_()
         optimiser = torch.optim.AdamW([weights], weight_decay=0.05)
-        for _, views, labels in self._steps("Learning the prior", data, schedule, optimiser):
+        for _, views, labels in self._steps("Learning the prior", data, epochs, rate, optimiser):
             log_probs = self.predictor.log_probabilities(weights, views)
             functional.nll_loss(log_probs, labels).backward()
         return weights.detach()
 
     def _posterior(
-        self, data: Dataset, centre: Tensor, scale: float, schedule: Schedule, price: Price
+        self, data: Dataset, centre: Tensor, scale: float, epochs: int, rate: float, price: Price
     ) -> tuple[Gaussians, float]:
         """The distributions, and the member of ``PRIOR_SCALES`` reached from ``scale``."""
         natural = self.predictor.natural_scales()
@@ -72,7 +67,7 @@ class Trainer:
         optimiser = torch.optim.Adam([shift], eps=1e-12)
         optimiser.add_param_group({"params": [log_ratio, log_scale], "pace": 0.1})
         error = None
-        for done, views, labels in self._steps("Lowering the bound", data, schedule, optimiser):
+        for done, views, labels in self._steps("Lowering the bound", data, epochs, rate, optimiser):
             weights = Gaussians(centre, natural * log_scale.exp(), shift, log_ratio)
             log_probs = self.predictor.log_probabilities(weights.draw(1, self.generator)[0], views)
             wrong = float((log_probs.argmax(1) != labels).float().mean())
@@ -91,21 +86,21 @@ class Trainer:
         return Gaussians(centre, natural * scale, shift.detach(), log_ratio.detach()), scale
 
     def _steps(
-        self, description: str, data: Dataset, schedule: Schedule, optimiser: torch.optim.Optimizer
+        self, title: str, data: Dataset, epochs: int, rate: float, optimiser: torch.optim.Optimizer
     ) -> Iterator[tuple[float, Tensor, Tensor]]:
         """The share of training done, and a batch. Steps once the caller has set gradients."""
         assert data.y is not None
         per_epoch = max(math.ceil(len(data) / _BATCH), _LEAST_STEPS_PER_EPOCH)
-        total = schedule.epochs * per_epoch
+        total = epochs * per_epoch
         waiting: list[Tensor] = []
-        with progress(description, total) as advance:
+        with progress(title, total) as advance:
             for step in range(total):
                 if not waiting:
                     order = torch.randperm(len(data), generator=self.generator)
                     waiting = list(order.tensor_split(math.ceil(len(data) / _BATCH)))
                 rows, done = waiting.pop(), (step + 1) / (total + 1)
                 for group in optimiser.param_groups:
-                    group["lr"] = schedule.rate * group.get("pace", 1) * min(20 * done, 1 - done)
+                    group["lr"] = rate * group.get("pace", 1) * min(20 * done, 1 - done)
                 optimiser.zero_grad()
                 yield done, self._inputs(data, rows), data.y[rows].to(self.predictor.device)
                 optimiser.step()
@@ -116,5 +111,25 @@ class Trainer:
             return self.predictor.views(data, rows)
         family, x = self.augmentation.transformation, data.x[rows]
         x = x[:, 0] if data.has_views and not family._takes_views else x
-        luck = torch.rand(len(x), family.randoms, generator=self.generator, dtype=torch.float64)
-        return to_float(render(family, x, family.draw(luck, data.form.shape)))[:, None]
+        draws = torch.rand(len(x), family.randoms, generator=self.generator, dtype=torch.float64)
+        return to_float(render(family, x, family.draw(draws, data.form.shape)))[:, None]
+
+
+def split_for_bound(data: Dataset, prior_share: float, seed: int) -> tuple[Dataset, Dataset]:
+    """The prior's items, and one item from each other group of copies or relatives.
+
+    Only chance decides. A split that balanced the classes would tie the two parts together.
+    """
+    rng, groups = np.random.default_rng(seed), independent_groups(data)
+    count = int(groups.max()) + 1
+    for_prior = (rng.permutation(count) < round(prior_share * count))[groups]
+    others = rng.permutation(np.flatnonzero(~for_prior))
+    originals = others[np.unique(groups[others], return_index=True)[1]]
+    return subset(data, np.flatnonzero(for_prior)), subset(data, np.sort(originals))
+
+
+def fingerprint(data: Dataset) -> str:
+    """Of the items and their labels, in order."""
+    assert data.y is not None
+    content = keys_of(data).astype("<u8").tobytes() + data.y.numpy().astype("<i8").tobytes()
+    return hashlib.sha256(content).hexdigest()

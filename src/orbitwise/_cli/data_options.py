@@ -10,65 +10,37 @@ from orbitwise._cli.options import Decorator, all_of
 _TASKS = "classification, multilabel, regression, segmentation or detection"
 
 
-class _NumberOr(click.ParamType):  # type: ignore[type-arg]
-    def __init__(self, word: str) -> None:
-        self.word, self.name = word, f"N|{word}"
-
-    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
-        return self.name
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return value if value == self.word else int(value)
-        except ValueError:
-            self.fail(f"{value!r} is neither a whole number nor {self.word!r}.", param, ctx)
+def _count(text: str) -> int | str:
+    if text != "all" and not re.fullmatch("-?[0-9]{1,999}", text):
+        raise click.BadParameter(f"{text!r} is neither a whole number nor 'all'.")
+    return text if text == "all" else int(text)
 
 
-class _Size(_NumberOr):
-    def __init__(self) -> None:
-        self.word, self.name = "native", "N|HxW|native"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if sides := re.fullmatch("([0-9]{1,99})[xX×]([0-9]{1,99})", str(value)):
-            return int(sides[1]), int(sides[2])
-        try:
-            return super().convert(value, param, ctx)
-        except click.BadParameter:
-            self.fail(f"{value!r} is not a size such as 64, 224x160 or 'native'.", param, ctx)
+def _size(text: str) -> int | tuple[int, int] | str:
+    if sides := re.fullmatch("(-?[0-9]{1,999})(?:[xX×]([0-9]{1,999}))?", text):
+        return (int(sides[1]), int(sides[2])) if sides[2] else int(text)
+    if text != "native":
+        raise click.BadParameter(f"{text!r} is not a size such as 64, 224x160 or 'native'.")
+    return text
 
 
 def data_options(samples: str) -> Decorator:
+    def flag(name: str, metavar: str, text: str, **options: Any) -> Decorator:
+        return click.option(name, metavar=metavar, help=text, show_default=True, **options)
+
     return all_of(
         click.argument("data"),
-        click.option("--labels", metavar="FILE", help="A table or an array of labels."),
-        click.option(
-            "--label-column",
-            metavar="COLUMN",
-            help="The table's column of labels; or folder, top-folder.",
-        ),
-        click.option(
-            "--task",
-            metavar="TASK",
-            help=f"Where the data leaves it open: {_TASKS}.",
-        ),
-        click.option("--group", metavar="COLUMN", help="Hold out items that share it together."),
-        click.option(
-            "--samples",
-            type=_NumberOr("all"),
-            default=samples,
-            show_default=True,
-            help="Size of the class-balanced sample.",
-        ),
-        click.option("--seed", default=0, show_default=True, help="Seeds the sample and views."),
-        click.option("--size", type=_Size(), help="Resize images to this side, or height x width."),
-        click.option("--layout", metavar="AXES", help="An array's axes, such as NHWC or NCL."),
-        click.option("--encoding", metavar="NAME", help="That of a table, if it is not Unicode."),
+        flag("--labels", "FILE", "A table or an array of labels."),
+        flag("--label-column", "COLUMN", "The table's column of labels; or folder, top-folder."),
+        flag("--task", "TASK", f"Where the data leaves it open: {_TASKS}."),
+        flag("--group", "COLUMN", "Hold out items that share it together."),
+        flag("--samples", "N|all", "Size of the balanced sample.", type=_count, default=samples),
+        flag("--seed", "INTEGER", "Seeds the sample and views.", default=0),
+        flag("--size", "N|HxW|native", "Resize to this side, or height x width.", type=_size),
+        flag("--layout", "AXES", "An array's axes, such as NHWC or NCL."),
+        flag("--encoding", "NAME", "That of a table, if it is not Unicode."),
         click.option("--skip-bad", is_flag=True, help="Go on without unreadable files."),
-        click.option("--max-pixels", type=float, metavar="N", help="Per image.  [default: 250e6]"),
-        click.option(
-            "--max-expansion", type=float, metavar="N", help="Of an archive.  [default: 250]"
-        ),
-        click.option(
-            "--max-memory", type=float, metavar="GIB", help="For the data.  [default: half of all]"
-        ),
+        flag("--max-pixels", "N", "Per image.  [default: 250e6]", type=float),
+        flag("--max-expansion", "N", "Of an archive.  [default: 250]", type=float),
+        flag("--max-memory", "GIB", "For the data.  [default: half of all]", type=float),
     )

@@ -15,9 +15,8 @@ from orbitwise._core.executor import Executor, run_tasks
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Plotted, Record
 from orbitwise._core.storage import PathLike
-from orbitwise._cover.orbits.checkpoint import Checkpoint
 from orbitwise._cover.orbits.graph import kernel_name, nearest_neighbour_distances
-from orbitwise._cover.orbits.resources import Resources
+from orbitwise._cover.orbits.resources import Checkpoint, Resources
 from orbitwise._cover.proofs import CoverBounds, check_bound_settings, cover_bounds
 from orbitwise._cover.solvers.solution import assign
 from orbitwise._cover.solving import METHODS, Measured, Solver
@@ -179,9 +178,8 @@ def cover_each(
     if executor is None:
         yield from (_covered(shared, orbit) for orbit in orbits[1:])
     else:
-        yield from map(
-            dict(run_tasks(executor, _covered, shared, orbits[1:])).__getitem__, orbits[1:]
-        )
+        done = dict(run_tasks(executor, _covered, shared, orbits[1:]))
+        yield from (done[orbit] for orbit in orbits[1:])
 
 
 def _covered(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
 from orbitwise._core.orbit import Orbit
-from orbitwise._cover.orbits.graph import distance_matrices, measure_neighbourhoods
+from orbitwise._cover.orbits.graph import Neighbourhoods, distance_matrices, measure_neighbourhoods
 from orbitwise._cover.orbits.resources import Resources
 from orbitwise._cover.radius_graph import RadiusGraph
 from orbitwise._cover.solvers.exact import exact_cover
@@ -20,10 +20,7 @@ MAX_KMEDOIDS_ITEMS = 3000
 
 
 @dataclass(frozen=True)
-class Measured:
-    graph: RadiusGraph
-    class_distance: float | None
-    plan: str
+class Measured(Neighbourhoods):
     solve: Callable[[float], Solution]
 
 

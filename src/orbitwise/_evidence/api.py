@@ -25,9 +25,8 @@ from orbitwise._evidence.curvature.laplace import (
     Laplace,
     in_gigabytes,
 )
-from orbitwise._evidence.curvature.likelihoods import Categorical, Gaussian
 from orbitwise._evidence.curvature.mode import slope_norm
-from orbitwise._evidence.curvature.problem import Problem
+from orbitwise._evidence.curvature.problem import Categorical, Gaussian, Problem
 from orbitwise._evidence.curvature.spectrum import is_at_edge
 from orbitwise._io import DataLike, Reading, open_source
 from orbitwise._samples.copies import independent_groups
@@ -120,7 +119,9 @@ def evidence(
     sample = open_source(data, labels, **reading).read(samples, seed, size, shrink=False)
     sample = in_content_order(sample)
     orbit = plan_views(family, sample, views, seed)
-    task = Task(sample, place, over, noise, None if targets is None else _rows(targets, sample))
+    task = EvidenceTask(
+        sample, place, over, noise, None if targets is None else _rows(targets, sample)
+    )
     problem = task.problem(model, stack_views(sample, orbit, laplace.memory))
     found = task.measure(problem, orbit, replace(laplace, hessian=matrix == "hessian"), seed)
     if not math.isfinite(found.log_evidence):
@@ -173,7 +174,7 @@ def copy_notes(data: Dataset) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class EvidenceTask:
     """The data, and how a model's outputs are read."""
 
     data: Dataset

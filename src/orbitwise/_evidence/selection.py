@@ -19,7 +19,7 @@ from orbitwise._core.result import Plotted, Record
 from orbitwise._core.seeding import seeded
 from orbitwise._evidence.api import (
     Curvature,
-    Task,
+    EvidenceTask,
     Variance,
     check_laplace,
     check_view_memory,
@@ -140,7 +140,7 @@ def select(
     else:
         for orbit in orbits:
             check_view_memory(sample, orbit, laplace.memory)
-        run = _laplace_trials(Task(sample, place), model, width, laplace)
+        run = _laplace_trials(EvidenceTask(sample, place), model, width, laplace)
     trials: dict[Orbit, list[Trial]] = {orbit: [] for orbit in orbits}
     with progress("Weighing candidates", count * len(orbits)) as advance:
         for own_seed in range(seed, seed + count):
@@ -164,7 +164,9 @@ def select(
 Trials = Callable[[Sequence[Orbit], int], Iterator[Trial]]
 
 
-def _laplace_trials(task: Task, model: str | Factory, width: int, laplace: Laplace) -> Trials:
+def _laplace_trials(
+    task: EvidenceTask, model: str | Factory, width: int, laplace: Laplace
+) -> Trials:
     data = task.data
     standardise = Standardise.fitted_to(data.x)
 

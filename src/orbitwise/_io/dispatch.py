@@ -51,11 +51,7 @@ def _list(data: Any, settings: Settings) -> Listing | Tree:
         if isinstance(data, str) and data in BUILT_IN and not Path(data).exists():
             return BUILT_IN[data](settings)
         return _list_path(_existing(data), settings)
-    if (
-        isinstance(data, tuple)
-        and len(data) == 2
-        and _is_items_and_labels(data[0], data[1], settings)
-    ):
+    if isinstance(data, tuple) and len(data) == 2 and _is_items_and_labels(data, settings):
         return list_source(data[0], data[1], settings)
     if listing := _first(reader.value(data, settings) for reader in READERS):
         return listing
@@ -122,9 +118,8 @@ def _relabel(listing: Listing, labels: Any, settings: Settings) -> Listing:
         if not keys:
             raise Error(f"{labels} has no array named y. Store the labels under that name.")
         labels = arrays[keys[0]]
-    return replace(
-        listing, labels=encode_targets(labels, listing.count, where, None, settings.task)
-    )
+    targets = encode_targets(labels, listing.count, where, None, settings.task)
+    return replace(listing, labels=targets)
 
 
 def _label_by_table(listing: Listing, path: Path, settings: Settings) -> Listing:
@@ -145,23 +140,20 @@ def _holds_arrays(path: Path) -> bool:
     return array_files.READER.claims(path) or idx.READER.claims(path)
 
 
-def _is_items_and_labels(first: Any, second: Any, settings: Settings) -> bool:
-    is_list = (
-        isinstance(second, list | tuple)
-        and np.ndim(next(iter(first), 0) if isinstance(first, list) else first) > 1
-    )
-    if second is None or settings.task or is_list:
+def _is_items_and_labels(pair: tuple[Any, ...], settings: Settings) -> bool:
+    first, second = pair
+    lead = next(iter(first), 0) if isinstance(first, list) else first
+    if second is None or settings.task or (isinstance(second, list | tuple) and np.ndim(lead) > 1):
         return True
     axes = getattr(first, "ndim", 3 if isinstance(first, list) else 0)
     labels = as_array(second, "the labels")
-    is_one_hot = (
-        axes == labels.ndim == 2 and len(first) == len(labels) and first.shape != labels.shape
-    )
-    is_one_number_each = axes == labels.ndim == 1 and labels.dtype.kind != "f"
-    is_masks = (
-        axes == labels.ndim > 2 and len(first) == len(labels) > 4 and np.shape(first[0])[-1] > 4
-    )
-    return is_masks or axes > labels.ndim > 0 or is_one_hot or is_one_number_each
+    if axes != labels.ndim:
+        return axes > labels.ndim > 0
+    if axes < 2:
+        return axes == 1 and labels.dtype.kind != "f"
+    if axes == 2:  # one-hot rows
+        return len(first) == len(labels) and first.shape != labels.shape
+    return len(first) == len(labels) > 4 and np.shape(first[0])[-1] > 4  # masks
 
 
 def _existing(name: str | os.PathLike[str]) -> Path:

@@ -1,21 +1,24 @@
-"""Reading a test set as its training set was read: one size, scale and numbering of groups."""
+"""Keeping items apart: those without labels, and a test set, read as its training set was."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from orbitwise._core.dataset import Dataset, Rows
+from orbitwise._core.dataset import Dataset, Rows, Skipped
 from orbitwise._core.errors import Error
 from orbitwise._io.images.planes import Sizing
-from orbitwise._io.labels import group_names
+from orbitwise._io.labels import NO_LABEL, Labels, group_names, unlabelled_note
 from orbitwise._io.listing import Decoding, Listing
 from orbitwise._io.options import Settings
 from orbitwise._io.tables.columns import find_column, no_such_column
-from orbitwise._io.values import Scale
+from orbitwise._io.targets.annotations import Flags
+from orbitwise._io.values import ValueScale
 
 _MOST_MISMATCH = 100  # between the two sets' largest values; a forgotten 255 exceeds it
+_HIDDEN = "-1"
 
 
 def decoding_like(train: Dataset, settings: Settings) -> Decoding:
@@ -24,7 +27,7 @@ def decoding_like(train: Dataset, settings: Settings) -> Decoding:
     length = shape[-1] if train.form.kind == "signal" else None
     if train.stored is None:
         return Decoding(sizing, settings, None, length)
-    scale = Scale(train.stored.divisor, train.x.dtype == torch.uint8, "")
+    scale = ValueScale(train.stored.divisor, train.x.dtype == torch.uint8, "")
     stretched = any(size.name != "×".join(map(str, shape[1:])) for size in train.stored.sizes)
     return Decoding(sizing, settings, scale, length, stretched)
 
@@ -79,3 +82,63 @@ class GroupNumbers:
         for key in (*sorted({name for name in names if name is not None}), *keys):
             self.numbers.setdefault(key, len(self.numbers))
         return np.array([self.numbers[key] for key in keys], np.int64)
+
+
+def mark_unlabelled(listing: Listing, classes: Collection[str] | None = None) -> Listing:
+    """Lists the items that have no label. A test set comes with the training ``classes``."""
+    labels, notes = listing.labels, list(listing.notes)
+    if labels is None:
+        return listing
+    if isinstance(labels, Labels) and _HIDDEN in labels.classes and not labels.are_named:
+        others = set(labels.classes) - {_HIDDEN}
+        if not (_has_class_minus_one(others) if classes is None else _HIDDEN in classes):
+            labels = _without(labels, _HIDDEN)
+            notes.append("the label -1 taken to mean no label")
+        elif classes is None and "0" in others:
+            notes.append("the label -1 taken as a class; leave it empty or NaN if it means none")
+    rows = np.flatnonzero(~labelled(replace(listing, labels=labels))).tolist()
+    if len(rows) == listing.count:
+        return replace(listing, labels=None, notes=(*notes, "no item has a label"))
+    given = rows if listing.rows is None else listing.rows[rows]
+    names = [listing.files[row] for row in rows] if listing.files else [f"row {n}" for n in given]
+    return replace(
+        listing,
+        labels=labels,
+        skipped=(*listing.skipped, *(Skipped(name, "it has no label") for name in names)),
+        notes=(*notes, *unlabelled_note(len(rows))),
+    )
+
+
+def labelled(listing: Listing) -> Flags:
+    """Which items are used: those with a label, or all where none has one."""
+    if isinstance(listing.labels, Labels):
+        return np.asarray(listing.labels.y != NO_LABEL)
+    known = None if listing.labels is None else listing.labels.known
+    return np.ones(listing.count, bool) if known is None else known
+
+
+def choose_test(train: Listing) -> tuple[Listing, tuple[str, ...]]:
+    """The first held-out split that has labels, or else the first; and a note on each other one."""
+    classes, chosen, passed = train.classes.classes if train.classes else None, 0, []
+    for place, split in enumerate(train.tests):
+        passed.append(mark_unlabelled(split.list(), classes))
+        if passed[-1].labels is not None or train.labels is None:
+            chosen = place
+            break
+    notes = tuple(
+        f"{split.name} not used{', since it has no labels' if place < chosen else ''}"
+        for place, split in enumerate(train.tests)
+        if place != chosen
+    )
+    return passed[chosen], notes
+
+
+def _has_class_minus_one(others: set[str]) -> bool:
+    """As in −1 and 1, in −1, 0 and 1, and in any scale that goes further below zero."""
+    return bool(others) and (others <= {"0", "1"} or any(name[:1] == "-" for name in others))
+
+
+def _without(labels: Labels, name: str) -> Labels:
+    gone = labels.classes.index(name)
+    y = np.where(labels.y == gone, NO_LABEL, labels.y - (labels.y > gone))
+    return Labels(y, labels.classes[:gone] + labels.classes[gone + 1 :])

@@ -11,7 +11,7 @@ from typing_extensions import Unpack
 from orbitwise._core.dataset import Dataset, Rows, Stored, first_views, keys_of, targets_of
 from orbitwise._core.form import to_float
 from orbitwise._core.result import NOT_IN_JSON, Record, Reported
-from orbitwise._core.targets import Numbers, as_arrays
+from orbitwise._core.targets import KINDS, Numbers, as_arrays
 from orbitwise._io.faults import and_more
 from orbitwise._io.options import Reading
 from orbitwise._io.source import DataLike, open_source
@@ -195,7 +195,7 @@ def _classes(data: Dataset, places: Rows) -> set[str]:
 
 def _warnings(data: DataSummary) -> Iterator[str]:
     counts = dict(zip(data.classes, data.counts, strict=True))
-    if data.task != "classification":
+    if not KINDS[data.task].is_default:
         if unseen := [name for name, count in counts.items() if not count]:
             yield f"No item holds {unseen[0]!r}{and_more(len(unseen) - 1)}."
         return

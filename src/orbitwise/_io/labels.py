@@ -126,13 +126,8 @@ def _one_per_item(values: Any, where: str) -> np.ndarray:
         raise Error(f"{where}: the labels are lists or records. {_NOT_CLASSES}")
     if array.ndim == 2 and array.shape[1] == 1:
         return array[:, 0]
-    is_numeric = array.size > 0 and array.dtype.kind in "biuf"
-    if (
-        array.ndim == 2
-        and is_numeric
-        and np.isin(array, (0, 1)).all()
-        and (array.sum(1) == 1).all()
-    ):
+    is_table = array.ndim == 2 and array.size > 0 and array.dtype.kind in "biuf"
+    if is_table and np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all():
         return np.asarray(array.argmax(1))
     if array.ndim != 1:
         finding = f"{where}: labels of shape {array.shape} are neither one per item nor one-hot"

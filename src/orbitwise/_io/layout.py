@@ -1,9 +1,13 @@
-"""Which axis of an array is which."""
+"""The shape of an array: which axis is which, and signals of unequal length."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
+from orbitwise._core.dataset import Rows
 from orbitwise._core.errors import Error, one_of
 from orbitwise._core.form import Shape
+from orbitwise._io.options import Limits
 
 LAYOUTS = (
     *("NHW", "NCHW", "NHWC", "NVHW", "NVCHW", "NVHWC"),
@@ -11,6 +15,7 @@ LAYOUTS = (
 )
 
 _MOST_BANDS = 16
+_LEAST_LENGTH = 2
 
 
 def resolve_layout(shape: Shape, layout: str | None, where: str) -> str:
@@ -57,3 +62,31 @@ def _image_axes(first: int, middle: int, last: int) -> str | None:
         if channels_first != channels_last:
             return "CHW" if channels_first else "HWC"
     return None
+
+
+def padded(signals: Sequence[np.ndarray], where: str, limits: Limits) -> np.ndarray:
+    """One array, with NaN after the end of each shorter signal. Time is the last axis."""
+    shape = (len(signals), *signals[0].shape[:-1], max(signal.shape[-1] for signal in signals))
+    limits.check_items(where, shape, 8)
+    x = np.full(shape, np.nan)
+    for row, signal in zip(x, signals, strict=True):
+        row[..., : signal.shape[-1]] = signal
+    return x
+
+
+def lengths_of(x: np.ndarray) -> Rows:
+    """The count of values before the padding, along the last axis; 0 where there is a gap."""
+    present = ~np.isnan(x)
+    count = present.sum(-1)
+    has_gap = (present[..., 1:] > present[..., :-1]).any(-1)
+    return np.where(has_gap | (count < min(_LEAST_LENGTH, x.shape[-1])), 0, count)
+
+
+def stretch(x: np.ndarray, length: int) -> np.ndarray:
+    """Each signal, without its padding, interpolated linearly to ``length`` values."""
+    lengths = lengths_of(x)
+    result = np.empty((*x.shape[:-1], length), np.result_type(x.dtype, np.float32))
+    for index in np.ndindex(lengths.shape):
+        own = int(lengths[index])
+        result[index] = np.interp(np.linspace(0, own - 1, length), np.arange(own), x[index][:own])
+    return result

@@ -18,7 +18,7 @@ from orbitwise._io.options import Settings
 from orbitwise._io.tables.rows import Table
 from orbitwise._io.targets.annotations import Annotations
 from orbitwise._io.trees import Tree
-from orbitwise._io.values import Scale
+from orbitwise._io.values import ValueScale
 
 ORPHAN = "its image is missing"
 DOUBLE = "its image has another annotation"
@@ -32,7 +32,7 @@ Columns = Mapping[str, Callable[[], Any]]
 class Decoding:
     sizing: Sizing
     settings: Settings
-    like: Scale | None = None
+    like: ValueScale | None = None
     """The training set's scale, when this is its test set."""
     length: int | None = None
     """The length of the training signals, when this is their test set."""
@@ -41,7 +41,7 @@ class Decoding:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Items:
+class DecodedItems:
     """Decoded items, laid out as ``Dataset.x`` is."""
 
     x: Tensor
@@ -57,7 +57,7 @@ class Items:
 class Listing:
     name: str
     count: int
-    read: Callable[[Rows, Decoding], Items]
+    read: Callable[[Rows, Decoding], DecodedItems]
     keys: Callable[[], Keys]
     """What the sample is drawn by. It does not depend on the order of the items."""
     labels: Labels | Annotations | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
@@ -29,12 +30,13 @@ class Limits:
     """In bytes."""
 
     @classmethod
-    def of(cls, pixels: float | None, expansion: float | None, gib: float | None) -> Limits:
-        return cls(
-            MAX_PIXELS if pixels is None else non_negative("--max-pixels", pixels),
-            MAX_EXPANSION if expansion is None else non_negative("--max-expansion", expansion),
-            _usable_memory() / 2 if gib is None else non_negative("--max-memory", gib) * GIB,
-        )
+    def of(cls, reading: Reading) -> Limits:
+        def given(name: str, default: float) -> float:
+            value = reading.get(f"max_{name}")
+            return default if value is None else non_negative(f"--max-{name}", value)
+
+        memory = given("memory", _usable_memory() / 2 / GIB) * GIB
+        return cls(given("pixels", MAX_PIXELS), given("expansion", MAX_EXPANSION), memory)
 
     def check_pixels(self, count: int) -> None:
         if count > self.pixels:
@@ -69,10 +71,8 @@ def _usable_memory() -> int:
 
     caps = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     caps.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    try:
+    with suppress(OSError, ValueError):
         caps.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        caps.append(0)
     return min((cap for cap in caps if cap > 0), default=_ASSUMED_MEMORY)
 
 
@@ -119,9 +119,7 @@ class Settings:
             group=reading.get("group"),
             encoding=encoding,
             skip_bad=bool(reading.get("skip_bad")),
-            limits=Limits.of(
-                reading.get("max_pixels"), reading.get("max_expansion"), reading.get("max_memory")
-            ),
+            limits=Limits.of(reading),
         )
 
     @property

@@ -17,16 +17,22 @@ from orbitwise._core.randomness import Keys
 from orbitwise._core.targets import Classes
 from orbitwise._core.targets.motion import AffineMotion, affine
 from orbitwise._io.dispatch import list_source
-from orbitwise._io.held_out import GroupNumbers, conform, decoding_like
+from orbitwise._io.held_out import (
+    GroupNumbers,
+    choose_test,
+    conform,
+    decoding_like,
+    labelled,
+    mark_unlabelled,
+)
 from orbitwise._io.images.planes import Size, SizeLike, Sizing
 from orbitwise._io.inputs import paths_in
 from orbitwise._io.labels import lookalikes, match_classes, measurements
-from orbitwise._io.listing import Decoding, Items, Listing
+from orbitwise._io.listing import DecodedItems, Decoding, Listing
 from orbitwise._io.options import Reading, Settings
 from orbitwise._io.tables.columns import find_column, no_such_column
 from orbitwise._io.targets.annotations import Annotations, TargetRequest
 from orbitwise._io.targets.attaching import attach, sample, share_classes
-from orbitwise._io.unlabelled import choose_test, labelled, mark_unlabelled
 from orbitwise._samples.sampling import balanced_sample
 
 DataLike: TypeAlias = Any
@@ -189,7 +195,7 @@ class Source:
         return int(np.median([min(size) for size in self.sizes(self.rows_of(data))]))
 
     def window(self, row: int, region: Region, like: Dataset) -> Dataset:
-        """Part of one image at its own scale, with the targets that lie in that part.
+        """SplitFolder of one image at its own scale, with the targets that lie in that part.
 
         The region is cut to the image. Values, channels and class numbers follow the decoded
         sample ``like``. Windows of one row that follow each other share one decoding.
@@ -263,7 +269,7 @@ class Source:
             self._last = asked, self._decode(rows, decoding, like.classes)
         return self._last[1]
 
-    def _items(self, rows: Rows, decoding: Decoding) -> tuple[Items, Rows]:
+    def _items(self, rows: Rows, decoding: Decoding) -> tuple[DecodedItems, Rows]:
         """With the rows that could be read."""
         items = self._listing.read(rows, decoding)
         rows = np.delete(rows, list(items.failed))

@@ -17,7 +17,7 @@ Span = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Scale:
+class ValueScale:
     """Stored values are divided by ``full``; with ``is_8_bit`` they are whole 255ths of it."""
 
     full: float
@@ -37,7 +37,7 @@ class Scale:
         return not self.is_8_bit or all(_on_levels(chunk, self.full) for chunk in chunks(x))
 
 
-BYTES = Scale(255, True, "8-bit values, scaled to [0, 1]")
+BYTES = ValueScale(255, True, "8-bit values, scaled to [0, 1]")
 
 
 def measure(x: np.ndarray, where: str) -> Span:
@@ -60,38 +60,40 @@ def measure(x: np.ndarray, where: str) -> Span:
     return low, high
 
 
-def choose_scale(x: np.ndarray, span: Span, *, is_image: bool, like: Scale | None) -> Scale:
+def choose_scale(
+    x: np.ndarray, span: Span, *, is_image: bool, like: ValueScale | None
+) -> ValueScale:
     """``like`` is the scale of the training set, which its test set must share."""
     if not is_image:
-        return Scale(1, False, f"{_describe(span)}, used as they are")
+        return ValueScale(1, False, f"{_describe(span)}, used as they are")
     if x.dtype == np.uint8:
         return BYTES
     if like is not None and like.is_8_bit and like.holds(x):
         return replace(like, note=f"{_describe(span)}, scaled as the training set is")
     own = scale_for(span, whole=x.dtype.kind != "f", like=like)
-    on_levels = Scale(
+    on_levels = ValueScale(
         own.full, True, f"{_describe(span)}, all on 8-bit levels: read as 8-bit, scaled to [0, 1]"
     )
     may_be_bytes = own.full <= 255 and (like is None or like.is_8_bit)
     return on_levels if may_be_bytes and on_levels.holds(x) else own
 
 
-def scale_for(span: Span, *, whole: bool, like: Scale | None) -> Scale:
+def scale_for(span: Span, *, whole: bool, like: ValueScale | None) -> ValueScale:
     """The divisor that a range of pixel values calls for."""
     (low, high), values = span, _describe(span)
     # 8-bit training images are in [0, 1] however they were stored, so a test set need only be too.
     if like is not None and not like.is_8_bit:
-        return Scale(like.full, False, f"{values}, divided by {like.full:g} as in training")
+        return ValueScale(like.full, False, f"{values}, divided by {like.full:g} as in training")
     if low >= 0 and 255 < high <= 65535 and whole:
-        return Scale(65535, False, f"16-bit {values}, divided by 65535")
+        return ValueScale(65535, False, f"16-bit {values}, divided by 65535")
     # Resampling overshoots a little; such images keep the scale that they were meant to have.
     if not whole and -_OVERSHOOT * high <= low and 128 < high <= 255 * (1 + _OVERSHOOT):
-        return Scale(255, False, f"{values}, divided by 255")
+        return ValueScale(255, False, f"{values}, divided by 255")
     if low < 0 or high > 255 or (not whole and 1 < high < 2):
-        return Scale(1, False, f"{values}, used as they are (not clipped)")
+        return ValueScale(1, False, f"{values}, used as they are (not clipped)")
     if high <= 1:
-        return Scale(1, False, f"{values}, used as they are")
-    return Scale(255, False, f"{values}, divided by 255")
+        return ValueScale(1, False, f"{values}, used as they are")
+    return ValueScale(255, False, f"{values}, divided by 255")
 
 
 def _describe(span: Span) -> str:

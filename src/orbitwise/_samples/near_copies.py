@@ -5,6 +5,8 @@ images are then far from everything. No distance means "copy" in every dataset, 
 copies are the neighbours that a clear gap sets apart from its other neighbours.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,7 +14,6 @@ from torch.nn import functional
 
 from orbitwise._core.dataset import Dataset, Rows, first_views, keys_of
 from orbitwise._samples.copies import components, independent_groups
-from orbitwise._samples.neighbours import likely_neighbours
 
 # Among unrelated items that vary in d ways, the nearest is this much nearer than the next with a
 # chance of 0.4 ** d: 1% for as few as five.
@@ -26,6 +27,9 @@ _LONGEST_BURST = 32
 _FEW, _MOST_SHARE_OF_CLASS = 4, 1 / 3
 _SIDE, _LENGTH, _MOST_SHIFT = 32, 256, 2
 _VALUES_AT_ONCE = 2**21
+_MOST_SEARCHED_WHOLE = 2048
+_MOST_IN_A_CELL = 512
+_TREES = 3
 
 
 def related_groups(data: Dataset) -> Rows:
@@ -141,3 +145,35 @@ def _aligned_distances(items: Tensor, others: Tensor) -> Tensor:
 def _pattern(values: Tensor) -> Tensor:
     # Below eps lies rounding, and a constant item must resemble nothing.
     return functional.normalize(values - values.mean(-1, keepdim=True), dim=-1, eps=1e-4)
+
+
+def likely_neighbours(points: Tensor, count: int) -> Tensor:
+    """For each point the rows of ``count`` near ones, itself among them.
+
+    A large set is halved again and again, in several ways, and searched within the cells.
+    """
+    rows = torch.arange(len(points))
+    count = min(count, len(points))
+    if len(points) <= _MOST_SEARCHED_WHOLE:
+        return torch.cat([(part @ points.T).topk(count).indices for part in points.split(512)])
+    rng = np.random.default_rng(0)
+    found = torch.empty(len(points), _TREES, count, dtype=torch.int64)
+    likeness = torch.empty(found.shape)
+    for tree in range(_TREES):
+        for cell in _cells(points, rows, rng):
+            best = (points[cell] @ points[cell].T).topk(count, sorted=False)
+            found[cell, tree], likeness[cell, tree] = cell[best.indices], best.values
+    found, order = found.flatten(1).sort(stable=True)
+    likeness = likeness.flatten(1).gather(1, order)
+    likeness[:, 1:][found[:, 1:] == found[:, :-1]] = -torch.inf
+    return found.gather(1, likeness.topk(count).indices)
+
+
+def _cells(points: Tensor, rows: Tensor, rng: np.random.Generator) -> Iterator[Tensor]:
+    if len(rows) <= _MOST_IN_A_CELL:
+        yield rows
+        return
+    # The line between two of the points follows the data's spread, and hardly its noise.
+    one, other = points[rows[torch.from_numpy(rng.choice(len(rows), 2, replace=False))]]
+    for half in rows[(points[rows] @ (one - other)).argsort(stable=True)].chunk(2):
+        yield from _cells(points, half, rng)

@@ -21,7 +21,7 @@ from orbitwise._io import DataLike, Reading
 from orbitwise._models.architectures import names_backbone
 from orbitwise._models.files.opening import load_model
 from orbitwise._models.files.own import MODEL_FILE, MODEL_FORMAT, MODEL_KIND, write_model
-from orbitwise._samples.splits import hold_out
+from orbitwise._samples.sampling import hold_out
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise._train import runs
 from orbitwise._train.invariance import measure_invariance

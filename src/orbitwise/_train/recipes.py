@@ -13,7 +13,7 @@ from orbitwise._core.transformation import Transformation
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._models.architectures import default_model, names_backbone, parse_model
 from orbitwise._models.backbones import Backbone, load_backbone
-from orbitwise._samples.splits import hold_out
+from orbitwise._samples.sampling import hold_out
 from orbitwise._train.objectives import objective_for, table_of
 from orbitwise._train.schedules import SCHEDULES
 from orbitwise._train.trainer import METHODS, Recipe

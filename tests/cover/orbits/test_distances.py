@@ -3,8 +3,7 @@ import pytest
 import torch
 
 import orbitwise as ow
-from orbitwise._cover.orbits.closure import close, close_matrix
-from orbitwise._cover.radius_graph import RadiusGraph
+from orbitwise._cover.radius_graph import RadiusGraph, close, close_matrix
 
 from support import Offsets, random_images
 

@@ -21,9 +21,8 @@ import orbitwise as ow
 from orbitwise._core import integer_product
 from orbitwise._core.orbit import Orbit
 from orbitwise._cover.orbits import cyclic, graph, planner, pruned
-from orbitwise._cover.orbits.checkpoint import Checkpoint
 from orbitwise._cover.orbits.panels import make_panel
-from orbitwise._cover.orbits.resources import Resources
+from orbitwise._cover.orbits.resources import Checkpoint, Resources
 from orbitwise._cover.orbits.search import Search
 from orbitwise._cover.orbits.sketch import Sketcher
 

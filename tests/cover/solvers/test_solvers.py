@@ -9,8 +9,7 @@ from orbitwise._cover.radius_graph import RadiusGraph
 from orbitwise._cover.solvers import exact
 from orbitwise._cover.solvers.greedy import greedy_columns, greedy_cover, improve_by_swaps
 from orbitwise._cover.solvers.kmedoids import MedoidSweep
-from orbitwise._cover.solvers.lower_bounds import dual_bound
-from orbitwise._cover.solvers.solution import assign
+from orbitwise._cover.solvers.solution import assign, dual_bound
 
 from oracles import covering_number
 

@@ -10,9 +10,7 @@ from torch.autograd import functional
 
 from orbitwise._core.seeding import seeded
 from orbitwise._evidence.curvature.laplace import Laplace
-from orbitwise._evidence.curvature.likelihoods import Categorical, Gaussian
-from orbitwise._evidence.curvature.problem import Problem
-from orbitwise._evidence.curvature.products import curvature_product
+from orbitwise._evidence.curvature.problem import Categorical, Gaussian, Problem, curvature_product
 
 
 def convolutional(items, *middle):

@@ -13,13 +13,12 @@ from orbitwise._core.executor import run_tasks
 from orbitwise._core.integer_product import choose_kernel
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import announce, progress
-from orbitwise._cover.orbits.closure import close, close_matrix
 from orbitwise._cover.orbits.panels import make_panel
 from orbitwise._cover.orbits.planner import Plan, panel_items, plan_search
 from orbitwise._cover.orbits.resources import Resources
 from orbitwise._cover.orbits.search import Search, blocks_of, pairs_in
 from orbitwise._cover.orbits.tiles import TILE_ROWS, least_squares, to_distances
-from orbitwise._cover.radius_graph import RadiusGraph
+from orbitwise._cover.radius_graph import RadiusGraph, close, close_matrix
 
 MAX_EDGES = 50_000_000
 """Unless a memory limit says otherwise."""

@@ -13,7 +13,6 @@ from orbitwise._core.orbit import Orbit
 from orbitwise._core.threads import on_all_cores
 
 _VALUES_AT_ONCE = 2**18
-_NORM_VALUES = 2**18
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def make_panel(data: Dataset, orbit: Orbit, items: range, device: torch.device) 
 
 
 def _squared_lengths(rows: Tensor) -> Tensor:
-    parts = rows.split(max(1, _NORM_VALUES // rows.shape[1]))
+    parts = rows.split(max(1, _VALUES_AT_ONCE // rows.shape[1]))
     if rows.dtype != torch.int8:
         return torch.cat([part.square().sum(1) for part in parts])
     # Runs of 1024 squared bytes add up exactly in float32, which is far quicker than integers.

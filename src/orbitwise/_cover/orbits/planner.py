@@ -65,22 +65,15 @@ def plan_search(
     if search.plan == "fft":
         work = view_pairs * 400 * data.form.shape[0]
     elif work >= LEAST_PRUNED_WORK and depth >= LEAST_PRUNED_DEPTH and n > 1:
-        fitting = make_panel(
-            data,
-            replace(orbit, size=min(2, orbit.size)),
-            range(min(n, _FITTING_ITEMS)),
-            resources.device,
-        )
-        sketcher = Sketcher(fitting)
+        two_views, first = replace(orbit, size=min(2, orbit.size)), range(min(n, _FITTING_ITEMS))
+        sketcher = Sketcher(make_panel(data, two_views, first, resources.device))
         exact_share, edge_share = _trial(replace(search, sketcher=sketcher), per_panel)
         edges = edge_share * n * n / 2
         pruned_share = _GATHERING * (WIDTH / depth + exact_share)
         if pruned_share < 1 or not LEAST_PRUNED_WORK:
             order = _order(data, orbit, sketcher, resources.device)
-            search, work = (
-                replace(search, data=subset(data, order), sketcher=sketcher),
-                work * pruned_share,
-            )
+            search = replace(search, data=subset(data, order), sketcher=sketcher)
+            work *= pruned_share
 
     if resources.executor is not None or resources.checkpoint is not None:
         per_panel = min(per_panel, -(-n // _SHARED_RUNS))
@@ -117,10 +110,7 @@ def _trial(search: Search, most_items: int) -> tuple[float, float]:
 
 def _order(data: Dataset, orbit: Orbit, sketcher: Sketcher, device: torch.device) -> np.ndarray:
     still = replace(orbit, size=1)
-    runs = (
-        run for run, other in blocks_of(len(data), panel_items(data, still, 2**25)) if run == other
-    )
-    points = torch.cat(
-        [sketcher(make_panel(data, still, run, device)).coarse[:, 0] for run in runs]
-    )
+    blocks = blocks_of(len(data), panel_items(data, still, 2**25))
+    panels = (make_panel(data, still, run, device) for run, other in blocks if run == other)
+    points = torch.cat([sketcher(panel).coarse[:, 0] for panel in panels])
     return neighbourly_order(points.cpu().numpy(), max(4, group_size(orbit.size)))

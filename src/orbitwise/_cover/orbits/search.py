@@ -67,15 +67,11 @@ class Search:
         """Of all that decides a block's result. A user's own code is known by a few views."""
         orbit, data = self.orbit, self.data
         settings = (orbit.transformation.spec, orbit.size, orbit.seed, self.radius, self.reach)
-        digest = hashlib.sha256(
-            repr((settings, data.x.shape, data.x.dtype)).encode(errors="replace")
-        )
-        digest.update(
-            keys_of(data).tobytes() + (b"" if data.y is None else data.y.numpy().tobytes())
-        )
+        text = repr((settings, data.x.shape, data.x.dtype)).encode(errors="replace")
+        labels = b"" if data.y is None else data.y.numpy().tobytes()
         few = make_panel(data, self._listed, range(min(len(data), 8)), torch.device("cpu"))
-        digest.update(few.views.numpy().tobytes())
-        return digest.hexdigest()[:32]
+        content = text + keys_of(data).tobytes() + labels + few.views.numpy().tobytes()
+        return hashlib.sha256(content).hexdigest()[:32]
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_held": {}}

@@ -52,9 +52,8 @@ def panel_tiles(
         for columns in later.split(side or max(1, TILE_ROWS // right.views.shape[1])):
             distances = to_distances(least(rows, columns), rows)
             if columns.start < rows.start + len(rows):
-                distances[np.tri(len(rows), len(columns), rows.start - columns.start, bool)] = (
-                    np.inf
-                )
+                not_later = np.tri(len(rows), len(columns), rows.start - columns.start, bool)
+                distances[not_later] = np.inf
             yield Tile(rows.start, columns.start, distances)
 
 

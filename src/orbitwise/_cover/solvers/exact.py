@@ -8,9 +8,8 @@ from scipy import sparse
 
 from orbitwise._cover.radius_graph import RadiusGraph
 from orbitwise._cover.solvers.greedy import greedy_columns, improve_by_swaps
-from orbitwise._cover.solvers.lower_bounds import dual_bound, packing
 from orbitwise._cover.solvers.reduction import reduce
-from orbitwise._cover.solvers.solution import Solution
+from orbitwise._cover.solvers.solution import Solution, dual_bound, packing
 
 _PART_COLUMNS = 300
 

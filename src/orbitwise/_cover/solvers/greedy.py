@@ -6,9 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from orbitwise._cover.radius_graph import RadiusGraph
-from orbitwise._cover.solvers.lower_bounds import dual_bound
 from orbitwise._cover.solvers.reduction import reduce
-from orbitwise._cover.solvers.solution import Solution
+from orbitwise._cover.solvers.solution import Solution, dual_bound
 
 _SWAP_ROUNDS, _PATIENCE = 30, 4
 
@@ -42,7 +41,7 @@ def greedy_columns(reach: sparse.csr_matrix) -> np.ndarray:
 
 def improve_by_swaps(reach: sparse.csr_matrix, columns: np.ndarray) -> np.ndarray:
     """Add a column, and drop those that it makes needless. An even swap may open a better one."""
-    members, luck = _members(reach), np.random.default_rng(0)
+    members, rng = _members(reach), np.random.default_rng(0)
     chosen = np.bincount(columns, minlength=reach.shape[1]) > 0
     times_covered = reach @ chosen.astype(np.int64)
 
@@ -62,7 +61,7 @@ def improve_by_swaps(reach: sparse.csr_matrix, columns: np.ndarray) -> np.ndarra
         replaces = _replacements(reach, chosen, times_covered)
         counts = np.diff(replaces.indptr)
         options = np.flatnonzero((counts > 0) & ~chosen)
-        for column in options[np.argsort(luck.random(len(options)) - counts[options])]:
+        for column in options[np.argsort(rng.random(len(options)) - counts[options])]:
             rivals = replaces.indices[replaces.indptr[column] : replaces.indptr[column + 1]]
             if chosen[rivals].any():
                 times_covered[members[column]] += 1

@@ -7,8 +7,7 @@ from scipy import sparse
 
 from orbitwise._core.progress import progress
 from orbitwise._cover.radius_graph import RadiusGraph, with_slack
-from orbitwise._cover.solvers.lower_bounds import dual_bound
-from orbitwise._cover.solvers.solution import Solution
+from orbitwise._cover.solvers.solution import Solution, dual_bound
 
 
 class MedoidSweep:

@@ -10,7 +10,7 @@ _MOST_OVERLAP_WORK = 2e8
 
 
 @dataclass(frozen=True)
-class Problem:
+class ReducedCover:
     """What is left to decide, once the ``forced`` centres are taken."""
 
     forced: np.ndarray
@@ -40,7 +40,7 @@ class Problem:
         return [(self.reach[of_row == p][:, own], own) for p, own in enumerate(owned)]
 
 
-def reduce(adjacency: sparse.csr_matrix) -> Problem:
+def reduce(adjacency: sparse.csr_matrix) -> ReducedCover:
     """Apply three safe rules until none changes anything.
 
     An item with one candidate forces it. A candidate that covers a subset of another's items
@@ -60,7 +60,7 @@ def reduce(adjacency: sparse.csr_matrix) -> Problem:
         reach = reach[~_nested(reach, drop_inner=False)]
         if reach.shape == before:
             break
-    return Problem(np.concatenate(forced), candidates, reach)
+    return ReducedCover(np.concatenate(forced), candidates, reach)
 
 
 def _nested(sets: sparse.csr_matrix, *, drop_inner: bool) -> np.ndarray:

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from orbitwise._core.progress import progress
-from orbitwise._evidence.curvature.problem import Problem
-from orbitwise._evidence.curvature.products import curvature_product
+from orbitwise._evidence.curvature.problem import Problem, curvature_product
 from orbitwise._evidence.curvature.spectrum import Spectrum
 
 _CHUNK_VALUES = 2**22

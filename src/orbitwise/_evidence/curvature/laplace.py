@@ -10,8 +10,7 @@ from orbitwise._evidence.curvature.dense import dense_bytes, gauss_newton_spectr
 from orbitwise._evidence.curvature.kronecker import kronecker_bytes, kronecker_spectrum
 from orbitwise._evidence.curvature.lanczos import lanczos_bytes, lanczos_spectrum
 from orbitwise._evidence.curvature.mode import find_mode
-from orbitwise._evidence.curvature.problem import Problem
-from orbitwise._evidence.curvature.products import curvature_product
+from orbitwise._evidence.curvature.problem import Problem, curvature_product
 from orbitwise._evidence.curvature.spectrum import Spectrum
 
 CURVATURES = ("auto", "exact", "kronecker", "lanczos")
@@ -28,7 +27,7 @@ def in_gigabytes(count: float) -> str:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class LaplaceFit:
     log_likelihood: float
     weight_penalty: float
     variance: float
@@ -75,7 +74,7 @@ class Laplace:
             )
         return replace(self, curvature=chosen)
 
-    def fit(self, problem: Problem, seed: int) -> Fitted:
+    def fit(self, problem: Problem, seed: int) -> LaplaceFit:
         """Train if asked to. An optimised variance and the mode are improved in turns."""
         variance, settled = self.variance or LYLES_VARIANCE, True
         for _ in range(_MOST_ROUNDS):
@@ -88,7 +87,7 @@ class Laplace:
             if settled := not self.epochs or 0.9 < variance / before < 1.1:
                 break
         penalty = problem.squared_norm() / (2 * variance)
-        return Fitted(-problem.loss(), penalty, variance, spectrum, settled)
+        return LaplaceFit(-problem.loss(), penalty, variance, spectrum, settled)
 
     def spectrum(self, problem: Problem, seed: int) -> Spectrum:
         if self.curvature == "kronecker":

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from orbitwise._core.dataset import Rows, Skipped
 from orbitwise._core.randomness import hash_keys
 from orbitwise._io.images.decoding import read_images
-from orbitwise._io.listing import Decoding, Items, Listing
+from orbitwise._io.listing import DecodedItems, Decoding, Listing
 from orbitwise._io.trees import Tree, base_name
 
 
 def list_files(tree: Tree, files: Sequence[str], skipped: Sequence[Skipped]) -> Listing:
-    def read(rows: Rows, decoding: Decoding) -> Items:
+    def read(rows: Rows, decoding: Decoding) -> DecodedItems:
         chosen = [files[row] for row in rows]
         return read_images(tree.name, chosen, lambda: tree.fetch(chosen), decoding)
 

@@ -3,20 +3,21 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import Tags
 from orbitwise._io.folders.classes import class_folders
 from orbitwise._io.folders.files import list_files
-from orbitwise._io.folders.parts import Part
+from orbitwise._io.folders.parts import SplitFolder
 from orbitwise._io.labels import unlabelled_note
 from orbitwise._io.listing import Listing, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
 from orbitwise._io.tables.labels import LabelTable, by_file
 from orbitwise._io.tables.rows import Table
-from orbitwise._io.tables.targets import Valued, labels_from, tag_label
+from orbitwise._io.tables.targets import RichLabel, labels_from, tag_label
 from orbitwise._io.trees import Tree, base_name, stem_of
 
 
@@ -44,7 +45,7 @@ class Join:
         return replace(self, body=self.body.only(rows), files=files, labels=labels)
 
 
-def join(tree: Tree, table: Table, parts: Sequence[Part], settings: Settings) -> Join:
+def join(tree: Tree, table: Table, parts: Sequence[SplitFolder], settings: Settings) -> Join:
     homes = tuple(part.top for part in _homes(tree, table, parts))
     preferred = {place for place, file in enumerate(tree.images) if file.startswith(homes)}
     body, places, lost = by_file(table, tree.images, preferred, settings)
@@ -64,7 +65,7 @@ def join(tree: Tree, table: Table, parts: Sequence[Part], settings: Settings) ->
     return found.only([row for row in range(len(places)) if row not in strays])
 
 
-def _homes(tree: Tree, table: Table, parts: Sequence[Part]) -> Sequence[Part]:
+def _homes(tree: Tree, table: Table, parts: Sequence[SplitFolder]) -> Sequence[SplitFolder]:
     """The splits that a table is likely to be about: by its place, its name, or its length."""
     where = "/" + table.where.replace("\\", "/")
     own = [file for file in tree.others if where.endswith(f"/{file}")]
@@ -81,13 +82,13 @@ def _homes(tree: Tree, table: Table, parts: Sequence[Part]) -> Sequence[Part]:
 
 
 def list_joined(
-    tree: Tree, joins: Sequence[Join], parts: Sequence[Part], skipped: Sequence[Skipped]
+    tree: Tree, joins: Sequence[Join], parts: Sequence[SplitFolder], skipped: Sequence[Skipped]
 ) -> tuple[str, Listing]:
     """The first split that the tables label, and its role. Their other splits are its tests."""
     entries: dict[str, _Entry] = {}
     for one in joins:
         for row, (file, role) in enumerate(zip(one.files, _roles(one, parts), strict=True)):
-            entry = _Entry(one, row, role)
+            entry = _Entry(one, row, role, one.labels[row] if one.labels else None)
             entries[file] = _reconcile(file, entries[file], entry) if file in entries else entry
     order = in_order_of_use(entry.role for entry in entries.values())
     chosen: dict[str | None, list[str]] = {role: [] for role in order}
@@ -127,24 +128,18 @@ def list_joined(
     return order[0], replace(first, skipped=tuple(skipped), notes=notes, tests=tuple(tests))
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(NamedTuple):
     join: Join
     row: int
     role: str | None
-    merged: str | None = None
-    """The tags of all the file's rows, if it has several."""
-
-    @property
-    def label(self) -> str | None:
-        return self.merged or (None if self.join.labels is None else self.join.labels[self.row])
+    label: str | None
 
     @property
     def line(self) -> int:
         return self.join.body.rows[self.row].line
 
 
-def _roles(one: Join, parts: Sequence[Part]) -> Sequence[str | None]:
+def _roles(one: Join, parts: Sequence[SplitFolder]) -> Sequence[str | None]:
     """A column of splits decides; else the folder, unless the table holds part of it out."""
     if roles := one.body.roles():
         return roles
@@ -162,18 +157,13 @@ def _reconcile(file: str, first: _Entry, second: _Entry) -> _Entry:
         # A list of all the files must not bring the held-out ones back into training.
         return second if first.join is not second.join and first.role == TRAIN else first
     is_one = first.join is second.join
-    tags = [e.label for e in (first, second) if isinstance(e.label, Valued)]
+    tags = [e.label for e in (first, second) if isinstance(e.label, RichLabel)]
     if is_one and tags and tags[0].task == Tags.task:
-        return replace(
-            first, merged=tag_label(n for t in tags for n, has in t.values.items() if has)
-        )
+        return first._replace(label=tag_label(n for t in tags for n in t.values if t.values[n]))
     other = "" if is_one else f" of {second.join.body.where}"
+    ours = "Give each image one label; or, if these are tags, pass --task multilabel."
     raise Error(
         f"{first.join.body.where}: {file} is {first.label!r} in line {first.line} and "
         f"{second.label!r} in line {second.line}{other}. "
-        + (
-            "Give each image one label; or, if these are tags, pass --task multilabel."
-            if is_one
-            else "Choose one table with --labels."
-        )
+        + (ours if is_one else "Choose one table with --labels.")
     )

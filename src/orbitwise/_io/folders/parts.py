@@ -13,7 +13,7 @@ Subfolders = Mapping[str, set[str]]
 
 
 @dataclass(frozen=True)
-class Part:
+class SplitFolder:
     """A split, or the whole of a dataset that has none. Paths are empty, or end in a slash."""
 
     role: str | None
@@ -21,21 +21,21 @@ class Part:
     folder: str
     """Where its classes or files lie: ``top``, or a folder that ``top`` only wraps."""
 
-    def within(self, parent: str, role: str | None = None) -> "Part":
-        return Part(self.role or role, f"{parent}/{self.top}", f"{parent}/{self.folder}")
+    def within(self, parent: str, role: str | None = None) -> "SplitFolder":
+        return SplitFolder(self.role or role, f"{parent}/{self.top}", f"{parent}/{self.folder}")
 
 
-def find_parts(tree: Tree) -> list[Part]:
+def find_parts(tree: Tree) -> list[SplitFolder]:
     """In order of use. Images outside all of them are not used."""
     folders = subfolders(tree.images)
     if splits := _splits(folders):
         return [
-            Part(role, f"{name}/", f"{name}/{find_parts(tree.under(name))[0].folder}")
+            SplitFolder(role, f"{name}/", f"{name}/{find_parts(tree.under(name))[0].folder}")
             for role, name in ((role, splits[role]) for role in in_order_of_use(splits))
         ]
     if (only := _wrapper(tree, folders)) is not None:
         return [part.within(only, role_of(only)) for part in find_parts(tree.under(only))]
-    return [Part(None, "", "")]
+    return [SplitFolder(None, "", "")]
 
 
 def subfolders(files: Sequence[str]) -> dict[str, set[str]]:

@@ -1,4 +1,4 @@
-"""Label tables that lie among the images, and that nobody named."""
+"""Label tables that lie among the images, and that nobody named; and their class numbers."""
 
 import re
 from collections import Counter
@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 from orbitwise._core.errors import Error
 from orbitwise._io.folders.classes import class_folders
 from orbitwise._io.folders.joins import Join, join
-from orbitwise._io.folders.parts import METADATA, Part, folders_down_to
+from orbitwise._io.folders.parts import METADATA, SplitFolder, folders_down_to
+from orbitwise._io.labels import Labels, natural_order, text_labels
+from orbitwise._io.listing import Listing
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import role_in
 from orbitwise._io.tables import columns
 from orbitwise._io.tables.cells import FileIndex, is_number
 from orbitwise._io.tables.labels import NamesNoFile
 from orbitwise._io.tables.rows import read_table
-from orbitwise._io.tables.targets import Valued
+from orbitwise._io.tables.targets import RichLabel
 from orbitwise._io.trees import Tree, base_name, stem_of
 
 _BINARY = (".xlsx", ".parquet")
@@ -44,7 +46,7 @@ class SideTable:
 
 
 def find_tables(
-    tree: Tree, parts: Sequence[Part], settings: Settings
+    tree: Tree, parts: Sequence[SplitFolder], settings: Settings
 ) -> tuple[list[SideTable], list[Error]]:
     """Also what is wrong with those that mention an image and cannot be read."""
     tables, faults = [], []
@@ -73,7 +75,7 @@ def naming_images(tree: Tree, files: Sequence[str]) -> Iterator[str]:
             yield file
 
 
-def about(tables: Sequence[SideTable], part: Part, count: int) -> list[SideTable]:
+def about(tables: Sequence[SideTable], part: SplitFolder, count: int) -> list[SideTable]:
     """The tables that name most of the ``count`` images of a part, alone or as its splits."""
     own = [replace(table, join=table.join.within(part.top)) for table in tables]
     own = [t for t in own if t.join.files and (t.join.role or 2 * len(t.join.files) >= count)]
@@ -93,7 +95,7 @@ def contradicts_folders(one: Join, folder: str) -> bool:
     return False
 
 
-def _candidates(tree: Tree, parts: Sequence[Part]) -> list[str]:
+def _candidates(tree: Tree, parts: Sequence[SplitFolder]) -> list[str]:
     """Tables above the classes, or in a folder of their own. Not one for each image or class."""
     if not any(file.lower().endswith(TABLE_SUFFIXES) for file in tree.others):
         return []
@@ -103,9 +105,7 @@ def _candidates(tree: Tree, parts: Sequence[Part]) -> list[str]:
     above: set[str] = set()
     for part in parts:
         names = class_folders(tree.under(part.folder).images)
-        above.update(
-            folders_down_to(f"{part.folder}{names[0]}/" if len(names) == 1 else part.folder)
-        )
+        above.update(folders_down_to(part.folder + (f"{names[0]}/" if len(names) == 1 else "")))
 
     def is_placed(file: str) -> bool:
         *parents, folder = folders_down_to(file)
@@ -122,7 +122,7 @@ def _candidates(tree: Tree, parts: Sequence[Part]) -> list[str]:
 
 
 def _side_table(
-    tree: Tree, file: str, parts: Sequence[Part], settings: Settings
+    tree: Tree, file: str, parts: Sequence[SplitFolder], settings: Settings
 ) -> SideTable | None:
     table = read_table(tree.content(file), tree.where(file), settings)
     found = replace(join(tree, table, parts, settings), role=role_in(base_name(file)))
@@ -140,7 +140,56 @@ def _side_table(
     # Classes recur, unlike captions; but a small split may have only one item of each.
     is_of_split = found.role or any(part.role and file.startswith(part.top) for part in parts)
     most = max(len(labels) / 2, _FEW_CLASSES if is_of_split else 0)
-    is_valued = any(isinstance(label, Valued) for label in labels)
+    is_valued = any(isinstance(label, RichLabel) for label in labels)
     if is_valued and (settings.task or is_of_split):  # measurements do not recur either
         return side
     return side if distinct and (side.says_labels or 1 < distinct <= most) else None
+
+
+def name_numbers(
+    test: Listing, classes: Sequence[str], lists: Sequence[Join], folder: str, tree: Tree
+) -> Listing:
+    """``lists`` number the training images, whose class folders lie in ``folder``."""
+    labels = test.labels
+    if not isinstance(labels, Labels) or not all(name.isdecimal() for name in labels.classes):
+        return test
+    names, origin = _from_lists(lists, folder), "the list of training files"
+    if not names:
+        if set(labels.classes) <= set(classes):
+            return test
+        order, origin = _order(tree, classes)
+        # A list that never says 0 may count from 1.
+        is_sure = "0" in labels.classes
+        names = {str(number): name for number, name in enumerate(order)} if is_sure else {}
+    if not set(labels.classes) <= names.keys():
+        return test
+    named = text_labels([names[number] for number in labels.classes])
+    return replace(
+        test,
+        labels=Labels(named.y[labels.y], named.classes, are_named=True),
+        notes=(*test.notes, f"class numbers named by {origin}"),
+    )
+
+
+def _from_lists(lists: Sequence[Join], folder: str) -> dict[str, str]:
+    pairs = {
+        (label, file[len(folder) :].partition("/")[0])
+        for one in lists
+        for label, file in zip(one.labels or (), one.files, strict=False)
+    }
+    return dict(pairs) if len(dict(pairs)) == len(pairs) else {}
+
+
+def _order(tree: Tree, classes: Sequence[str]) -> tuple[Sequence[str], str]:
+    """That of a file with one class to a line; else the sorted one, if there is only one such."""
+    files = sorted((f for f in tree.others if f.lower().endswith((".txt", ".names"))), key=len)
+    known = set(classes)
+    for file, head in tree.heads(files[:_MOST_TABLES]):
+        lines = [line.strip() for line in head.splitlines() if line.strip()]
+        names = [line if line in known else line.split()[0] for line in lines]
+        if sorted(names) == sorted(classes):
+            return names, file
+    is_plain = (
+        sorted(classes) == sorted(classes, key=natural_order) == sorted(classes, key=str.lower)
+    )
+    return sorted(classes) if is_plain else [], "the sorted class folders, counted from 0"

@@ -9,7 +9,6 @@ from orbitwise._io.formats import (
     idx,
     image_folders,
     signals,
-    time_series,
     torch_datasets,
 )
 
@@ -21,7 +20,6 @@ READERS = (
     arrow.READER,
     annotated.READER,
     signals.READER,
-    time_series.READER,
     image_folders.READER,
     arrays.READER,
     torch_datasets.READER,

@@ -16,15 +16,14 @@ from orbitwise._core.randomness import Keys, content_keys
 from orbitwise._core.targets import Boxes, Masks
 from orbitwise._io.images.planes import Frame, resize, resize_note
 from orbitwise._io.labels import Labels
-from orbitwise._io.layout import arrange, resolve_layout
-from orbitwise._io.lengths import lengths_of, padded, stretch, stretch_note
-from orbitwise._io.listing import Decoding, Items, Listing, Reader, Split
+from orbitwise._io.layout import arrange, lengths_of, padded, resolve_layout, stretch
+from orbitwise._io.listing import DecodedItems, Decoding, Listing, Reader, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TEST, TRAIN, in_order_of_use, role_of
 from orbitwise._io.tables.columns import find_column
 from orbitwise._io.targets.annotations import Annotations
 from orbitwise._io.targets.in_memory import encode_targets, list_loaded
-from orbitwise._io.values import BYTES, Scale, choose_scale, chunks, measure
+from orbitwise._io.values import BYTES, ValueScale, choose_scale, chunks, measure
 
 ITEMS = ("x", "images", "image", "imgs", "data", "inputs", "signals", "samples", "arr_0")
 LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
@@ -35,7 +34,7 @@ REGIONS = {
 
 
 @dataclass(frozen=True)
-class Part:
+class SplitKeys:
     """The keys of one split."""
 
     x: str
@@ -44,7 +43,7 @@ class Part:
     """Further keys, by their names without the split's."""
 
 
-def find_parts(keys: Sequence[object]) -> list[Part]:
+def _find_splits(keys: Sequence[object]) -> list[SplitKeys]:
     """In order of use. Names go as ``x``, ``x_test``, ``X_train`` or ``val_images``."""
     names = [key for key in keys if isinstance(key, str)]
     splits: dict[str | None, dict[str, str]] = {}
@@ -59,9 +58,9 @@ def find_parts(keys: Sequence[object]) -> list[Part]:
         x, y = (next((lower[n] for n in known if n in lower), None) for known in (ITEMS, LABELS))
         if x is not None:
             others = {n: key for n, key in splits[role].items() if key not in (x, "classes")}
-            parts.append(Part(x, y, others))
+            parts.append(SplitKeys(x, y, others))
     is_lone = not parts and len(names) == 1 and names[0].lower() not in LABELS
-    return [Part(names[0], None, {})] if is_lone else parts
+    return [SplitKeys(names[0], None, {})] if is_lone else parts
 
 
 def as_array(values: Any, where: str) -> np.ndarray:
@@ -98,7 +97,7 @@ def pad_signals(items: Sequence[Any], name: str, settings: Settings) -> Any:
 
 def list_arrays(arrays: Mapping[str, Any], name: str, settings: Settings) -> Listing:
     """A source from items and, where present, labels, class names, groups and a test set."""
-    parts = find_parts(list(arrays))
+    parts = _find_splits(list(arrays))
     if not parts:
         raise Error(
             f"{name} has no array of items; it has: {', '.join(map(str, arrays)) or 'nothing'}. "
@@ -109,7 +108,7 @@ def list_arrays(arrays: Mapping[str, Any], name: str, settings: Settings) -> Lis
     if isinstance(listing.labels, Annotations):  # a test set's numbers may happen to be whole
         settings = replace(settings, task=listing.labels.task)
 
-    def list_test(part: Part) -> Listing:
+    def list_test(part: SplitKeys) -> Listing:
         return _list_part(arrays, part, f"{name} ({part.x})", layout, settings)[0]
 
     tests = (Split(part.x, TEST, functools.partial(list_test, part)) for part in parts[1:])
@@ -119,7 +118,7 @@ def list_arrays(arrays: Mapping[str, Any], name: str, settings: Settings) -> Lis
 def _list_dataset(data: Dataset) -> Listing:
     """Data that was loaded before. Its values are never rescaled again."""
     x, test = data.x.numpy(), data.test
-    scale = BYTES if x.dtype == np.uint8 else Scale(1, False, "")
+    scale = BYTES if x.dtype == np.uint8 else ValueScale(1, False, "")
     return Listing(
         name=data.source,
         count=len(x),
@@ -146,7 +145,7 @@ def _labels_of(data: Dataset) -> Labels | Annotations | None:
     return None if data.y is None else Labels(data.y.numpy(), data.classes, are_named=True)
 
 
-def _label_key(part: Part, settings: Settings) -> tuple[str | None, str | None]:
+def _label_key(part: SplitKeys, settings: Settings) -> tuple[str | None, str | None]:
     """The array that labels the items, and the task if that is settled. Classes come first."""
     names = list(part.others)
     asked = find_column(names, settings.label_column or "")
@@ -159,7 +158,7 @@ def _label_key(part: Part, settings: Settings) -> tuple[str | None, str | None]:
 
 
 def _list_part(
-    arrays: Mapping[str, Any], part: Part, name: str, layout: str | None, settings: Settings
+    arrays: Mapping[str, Any], part: SplitKeys, name: str, layout: str | None, settings: Settings
 ) -> tuple[Listing, str]:
     raw = as_array(arrays[part.x], name)
     if not raw.ndim or not raw.size:
@@ -172,10 +171,10 @@ def _list_part(
     span = measure(x, name)
 
     @functools.cache
-    def scale_like(like: Scale | None) -> Scale:
+    def scale_like(like: ValueScale | None) -> ValueScale:
         return choose_scale(x, span, is_image=is_image, like=like)
 
-    def read(rows: Rows, decoding: Decoding) -> Items:
+    def read(rows: Rows, decoding: Decoding) -> DecodedItems:
         scale = scale_like(decoding.like)
         sizes = Counter({"×".join(map(str, x.shape[2 + has_views :])): len(rows)})
         if is_image or (lengths is None and not decoding.was_stretched):
@@ -185,7 +184,8 @@ def _list_part(
             length, sizes = decoding.length or x.shape[-1], Counter(map(str, own[rows]))
             signals = stretch(unstretched[rows], length)
             items = _read(signals, np.arange(len(rows)), scale, has_views, name, decoding)
-            items = replace(items, notes=(stretch_note(own, length),))
+            note = f"signals of {own.min()} to {own.max()} values, each stretched to {length}"
+            items = replace(items, notes=(note,))
         stored = Stored(
             sizes=tuple(Tally(*size) for size in sizes.most_common()),
             depths=(Tally(raw.dtype.name, len(rows)),),
@@ -222,13 +222,13 @@ def _unequal_lengths(x: np.ndarray) -> Rows | None:
     return longest if lengths.all() else None
 
 
-def _keys(x: np.ndarray, scale: Scale) -> Keys:
+def _keys(x: np.ndarray, scale: ValueScale) -> Keys:
     return np.concatenate([content_keys(scale.convert(chunk)) for chunk in chunks(x)])
 
 
 def _read(
-    x: np.ndarray, rows: Rows, scale: Scale, has_views: bool, name: str, decoding: Decoding
-) -> Items:
+    x: np.ndarray, rows: Rows, scale: ValueScale, has_views: bool, name: str, decoding: Decoding
+) -> DecodedItems:
     sizes = [(x.shape[-2], x.shape[-1])]
     is_image = x.ndim - has_views == 4
     whole = decoding.sizing.whole
@@ -243,7 +243,7 @@ def _read(
         filled += len(part)
     notes = (resize_note(sizes, target, whole),) if target else ()
     frames = [Frame(sizes[0])] * (len(rows) * is_image)
-    return Items(
+    return DecodedItems(
         x=torch.from_numpy(items), stored=None, has_views=has_views, frames=frames, notes=notes
     )
 

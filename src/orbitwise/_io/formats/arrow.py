@@ -18,7 +18,7 @@ from orbitwise._io.formats.arrays import list_arrays, pad_signals
 from orbitwise._io.formats.signals import list_signals
 from orbitwise._io.images.decoding import read_images
 from orbitwise._io.labels import Labels
-from orbitwise._io.listing import Decoding, Items, Listing, Reader, Split
+from orbitwise._io.listing import DecodedItems, Decoding, Listing, Reader, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TRAIN, in_order_of_use, is_set_apart, role_in, role_of
 from orbitwise._io.tables import columns
@@ -39,7 +39,7 @@ class _Chunk:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _ArrowTable:
     name: str
     schema: Any
     chunks: Sequence[_Chunk]
@@ -85,7 +85,7 @@ def _list_hugging_face(data: Any, settings: Settings, name: str = "the dataset")
         _Chunk(min(_ROWS_AT_ONCE, len(data) - start), functools.partial(read, start))
         for start in range(0, len(data), _ROWS_AT_ONCE)
     ]
-    return _list(_Source(name, data.features.arrow_schema, chunks, None), settings)
+    return _list(_ArrowTable(name, data.features.arrow_schema, chunks, None), settings)
 
 
 def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
@@ -144,7 +144,7 @@ def _list_parquet(tree: Tree, files: Sequence[str], settings: Settings) -> Listi
             ]
         if not schemas[-1].equals(schemas[0]):
             raise Error(f"{where} has other columns than {files[0]}. Name one file.")
-    return _list(_Source(name, schemas[0], chunks, Path(tree.name)), settings)
+    return _list(_ArrowTable(name, schemas[0], chunks, Path(tree.name)), settings)
 
 
 def _with_test(
@@ -167,7 +167,7 @@ def _with_test(
     return replace(listing, notes=listing.notes + unused, tests=tuple(tests))
 
 
-def _list(source: _Source, settings: Settings) -> Listing:
+def _list(source: _ArrowTable, settings: Settings) -> Listing:
     count = sum(chunk.count for chunk in source.chunks)
     if count <= 0:
         raise Error(f"{source.name} holds no items. Give at least one.")
@@ -201,7 +201,7 @@ def _list(source: _Source, settings: Settings) -> Listing:
     )
 
 
-def _label_column(source: _Source, names: Sequence[str], settings: Settings) -> int | None:
+def _label_column(source: _ArrowTable, names: Sequence[str], settings: Settings) -> int | None:
     among = range(len(names))
     found = columns.named_label_column(names, among, settings.label_column, source.name)
     classed = [i for i in among if _class_names(source, names[i])]
@@ -210,7 +210,7 @@ def _label_column(source: _Source, names: Sequence[str], settings: Settings) -> 
     return next(iter(classed), None) if found is None else found
 
 
-def _class_names(source: _Source, column: str) -> list[str] | None:
+def _class_names(source: _ArrowTable, column: str) -> list[str] | None:
     try:
         features = json.loads(source.schema.metadata[b"huggingface"])["info"]["features"]
         return [str(name) for name in features[column]["names"]]
@@ -218,14 +218,14 @@ def _class_names(source: _Source, column: str) -> list[str] | None:
         return None
 
 
-def _labels(source: _Source, column: str, count: int, task: str | None) -> Labels | Annotations:
+def _labels(source: _ArrowTable, column: str, count: int, task: str | None) -> Labels | Annotations:
     values, names = source.values(column), _class_names(source, column)
     if names:  # -1 is Hugging Face's mark for a hidden label
         values = [None if value == -1 else value for value in values]
     return encode_targets(values, count, source.name, names, task)
 
 
-def _list_images(source: _Source, column: str, count: int) -> Listing:
+def _list_images(source: _ArrowTable, column: str, count: int) -> Listing:
     def cells(rows: Rows) -> Iterator[tuple[int, Any]]:
         start = 0
         for chunk in source.chunks:
@@ -239,7 +239,7 @@ def _list_images(source: _Source, column: str, count: int) -> Listing:
     def fetch(rows: Rows) -> Fetched:
         return ((place, _content(cell, source.folder)) for place, cell in cells(rows))
 
-    def read(rows: Rows, decoding: Decoding) -> Items:
+    def read(rows: Rows, decoding: Decoding) -> DecodedItems:
         names = [f"row {row}" for row in rows]
         return read_images(source.name, names, lambda: fetch(rows), decoding)
 

@@ -12,8 +12,8 @@ from orbitwise._io.folders import side_tables
 from orbitwise._io.folders.annotations import refuse_boxes, without_masks
 from orbitwise._io.folders.classes import OWN_FOLDER, TOP_FOLDER, class_folders, list_classes
 from orbitwise._io.folders.joins import Join, join, list_joined
-from orbitwise._io.folders.numbering import name_numbers
-from orbitwise._io.folders.parts import METADATA, Part, find_parts, folders_down_to
+from orbitwise._io.folders.parts import METADATA, SplitFolder, find_parts, folders_down_to
+from orbitwise._io.folders.side_tables import name_numbers
 from orbitwise._io.formats.annotated import list_annotated
 from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
@@ -27,7 +27,7 @@ from orbitwise._io.trees import Tree
 def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing:
     by_folder = table is None and settings.label_column in (OWN_FOLDER, TOP_FOLDER)
     plain, masks = (tree, {}) if by_folder else without_masks(tree, settings.limits)
-    folder = _Folder(plain, settings)
+    folder = _ImageFolder(plain, settings)
     listing = folder.unasked() if table is None else folder.by_table(table, None)
     if not _has_classes(listing) and table is None and not by_folder:
         if annotated := list_annotated(tree, settings):
@@ -41,7 +41,7 @@ def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing
     return replace(listing, notes=(*listing.notes, *hint))
 
 
-class _Folder:
+class _ImageFolder:
     """Each split takes its labels from the first of: a table that was named, Hugging Face's
     metadata, its class folders, and other tables that name its images."""
 
@@ -82,14 +82,14 @@ class _Folder:
         tests = list(listing.tests)
         if role != TRAIN and first.role == TRAIN and (train := rest.pop(first, None)):
             held_out = replace(listing, name=f"{tree.name} ({role})", tests=())
-            # The table that was named is the one to test on.
-            tests = [_ready(role, TEST, self._with_class_names(held_out, train)), *tests]
+            named = self._with_class_names(held_out, train)  # the user wants to test on this
+            tests = [Split(role, TEST, lambda: named), *tests]
             listing = replace(train, took_label_column=True)
         known = set(listing.classes.classes if listing.classes else ())
         for part, other in rest.items():
             other = other and self._with_class_names(other, listing)
             if other and (not other.classes or set(other.classes.classes) <= known | {"-1"}):
-                tests.append(_ready(part.top, part.role or TEST, other))
+                tests.append(Split(part.top, part.role or TEST, functools.partial(replace, other)))
             elif other:
                 unused = Skipped(part.top, "not in the label table")
                 listing = replace(listing, skipped=(*listing.skipped, unused))
@@ -103,7 +103,7 @@ class _Folder:
         self.used = {table.file for table in tables if table.fault is None}
         return tables
 
-    def _tables_of(self, part: Part) -> list[side_tables.SideTable]:
+    def _tables_of(self, part: SplitFolder) -> list[side_tables.SideTable]:
         return side_tables.about(self._tables, part, len(self.tree.under(part.folder).images))
 
     def _by_metadata(self, folders: Sequence[str]) -> Listing | None:
@@ -112,14 +112,13 @@ class _Folder:
             if file := next((file for file in tree.others if file.lower() in METADATA), None):
                 table = read_table(tree.content(file), tree.where(file), self.settings)
                 with suppress(NamesNoFile):  # then it is just another file that lies there
-                    listing = _Folder(tree, self.settings).by_table(table, file)
+                    listing = _ImageFolder(tree, self.settings).by_table(table, file)
                     return self._with_outside(listing, [folder]) if not self.parts[1:] else listing
         return None
 
-    def _list_part(self, part: Part, tried: Sequence[str]) -> Listing:
-        if listing := self._by_metadata(
-            [f for f in folders_down_to(part.folder) if f not in tried]
-        ):
+    def _list_part(self, part: SplitFolder, tried: Sequence[str]) -> Listing:
+        untried = [folder for folder in folders_down_to(part.folder) if folder not in tried]
+        if listing := self._by_metadata(untried):
             return listing
         tree, tables = self.tree.under(part.folder), self._tables_of(part)
         usable = [table for table in tables if table.fault is None]
@@ -147,7 +146,7 @@ class _Folder:
         ]
         return replace(listing, notes=(*listing.notes, *hints[:1]))
 
-    def _if_labelled(self, part: Part) -> Listing | None:
+    def _if_labelled(self, part: SplitFolder) -> Listing | None:
         """A split that the user's table leaves out must not stop the command."""
         with suppress(Error):
             shared = folders_down_to(part.top)[:-1]
@@ -155,7 +154,7 @@ class _Folder:
             return listing if _has_classes(listing) else None
         return None
 
-    def _list_test(self, part: Part, train: Listing, tried: Sequence[str]) -> Listing:
+    def _list_test(self, part: SplitFolder, train: Listing, tried: Sequence[str]) -> Listing:
         listing = self._list_part(part, tried)
         if listing.name == self.tree.name:
             listing = replace(listing, name=self.tree.where(part.top))
@@ -174,7 +173,7 @@ class _Folder:
         lists = [table.join for table in self._tables_of(first)]
         return name_numbers(listing, named.classes, lists, first.folder, self.tree)
 
-    def _assemble(self, listing: Listing, tests: Sequence[Split], first: Part) -> Listing:
+    def _assemble(self, listing: Listing, tests: Sequence[Split], first: SplitFolder) -> Listing:
         listing = self._with_outside(listing, [part.folder for part in self.parts])
         reading = f"{first.top} as the data: {listing.reading}" if first.role else listing.reading
         return replace(listing, tests=_test_first([*tests, *listing.tests]), reading=reading)
@@ -204,10 +203,6 @@ def _has_classes(listing: Listing) -> bool:
     return bool(listing.labels) and (not labels or len(labels.classes) > 1 or not labels.are_named)
 
 
-def _ready(name: str, role: str, listing: Listing) -> Split:
-    return Split(name, role, lambda: listing)
-
-
 def _test_first(tests: Sequence[Split]) -> tuple[Split, ...]:
     return tuple(sorted(tests, key=lambda split: split.role != TEST))
 
@@ -217,7 +212,9 @@ def _not_named(images: Sequence[str], joins: Sequence[Join]) -> list[Skipped]:
     return [Skipped(file, "not in the label table") for file in images if file not in named]
 
 
-def _folder_labels(files: Sequence[str], parts: Sequence[Part]) -> tuple[list[str] | None, str]:
+def _folder_labels(
+    files: Sequence[str], parts: Sequence[SplitFolder]
+) -> tuple[list[str] | None, str]:
     tops = [part.top for part in parts if part.role]
     paths = [
         file.removeprefix(next(filter(file.startswith, tops), "")).split("/") for file in files

@@ -12,7 +12,8 @@ import numpy as np
 from orbitwise._core.dataset import Rows, Skipped
 from orbitwise._core.errors import Error
 from orbitwise._io.formats.arrays import list_arrays
-from orbitwise._io.lengths import lengths_of
+from orbitwise._io.formats.time_series import list_time_series
+from orbitwise._io.layout import lengths_of
 from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TEST, TRAIN, held_out_file, in_order_of_use
@@ -24,32 +25,31 @@ from orbitwise._io.tables.rows import Row, Table, read_table
 from orbitwise._io.tables.targets import labels_from
 from orbitwise._io.trees import Tree, beside
 
-_FILE = r".*(\.(csv|tsv|tab|txt|xlsx|xlsm|jsonl|ndjson|json)|_train|_test)"
+_NAME = "a table or a .ts file of signals"
+_FILE = r".*(\.(csv|tsv|tab|txt|xlsx|xlsm|jsonl|ndjson|json|ts)|_train|_test)"
 _NOT_VALUES = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | columns.FILE_NAMES
 _LEAST_COUNTED = 8  # fewer rows may count up by chance
 
 
 def _list_file(path: Path, settings: Settings) -> Listing:
-    return _list(
-        beside(path, held_out_file(path.name)), path.name, held_out_file(path.name), settings
-    )
+    test = held_out_file(path.name)
+    return _list(beside(path, test), path.name, test, settings)
 
 
 def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
-    files = [file for file in tree.others if held_out_file(file) and READER.claims(Path(file))]
-    if not tree.images:
-        files = files or [
-            f for f in tree.others if held_out_file(f, bare=True) and READER.claims(Path(f))
-        ]
+    known = [f for f in tree.others if held_out_file(f, bare=True) and READER.claims(Path(f))]
+    files = list(filter(held_out_file, known)) or ([] if tree.images else known)
+    # The archives add to a .ts file the same signals as tables, once for each channel.
+    files = [file for file in files if file.lower().endswith(".ts")] or files
     if len({file.rpartition(".")[0] or file for file in files}) > 1:
-        if any(file.lower().endswith(".ts") for file in tree.others):
-            return None  # the same signals, once for each channel
         raise Error(f"{tree.name} holds several sets of signals, such as {files[0]}. Name one.")
     return _list(tree, files[0], held_out_file(files[0], bare=True), settings) if files else None
 
 
 def _list(tree: Tree, file: str, test: str, settings: Settings) -> Listing:
     def list_one(name: str) -> Listing:
+        if name.lower().endswith(".ts"):
+            return list_time_series(tree.content(name), tree.where(name), settings)
         return list_signals(read_table(tree.content(name), tree.where(name), settings), settings)
 
     listing = list_one(file)
@@ -268,6 +268,4 @@ def _not_signals(where: str) -> Error:
     )
 
 
-READER = Reader(
-    "a table of signals", _FILE, _list_file, _list_folder, beside=lambda name: [held_out_file(name)]
-)
+READER = Reader(_NAME, _FILE, _list_file, _list_folder, beside=lambda f: [held_out_file(f)])

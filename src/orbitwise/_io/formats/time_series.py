@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,39 +9,20 @@ from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._io.faults import parsing
 from orbitwise._io.formats.arrays import list_arrays
-from orbitwise._io.lengths import lengths_of, padded
-from orbitwise._io.listing import Listing, Reader, Split
+from orbitwise._io.layout import lengths_of, padded
+from orbitwise._io.listing import Listing
 from orbitwise._io.options import Settings
-from orbitwise._io.splits import TEST, held_out_file
 from orbitwise._io.tables.cells import tidy_names
 from orbitwise._io.tables.rows import read_text
 from orbitwise._io.tables.targets import labels_from, read_numbers
-from orbitwise._io.trees import Tree, beside
+from orbitwise._io.trees import Content
 
 _STAMPED = re.compile(r"\(([^()]*),([^(),]*)\)")
 
 
-def _list_file(path: Path, settings: Settings) -> Listing:
-    return _list(beside(path, held_out_file(path.name)), path.name, settings)
-
-
-def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
-    files = [file for file in tree.others if file.lower().endswith(".ts") and held_out_file(file)]
-    if files[1:]:
-        raise Error(f"{tree.name} holds several sets of signals, such as {files[0]}. Name one.")
-    return _list(tree, files[0], settings) if files else None
-
-
-def _list(tree: Tree, file: str, settings: Settings) -> Listing:
-    test = held_out_file(file)
-    split = Split(test, TEST, lambda: _list_one(tree, test, settings))
-    return replace(_list_one(tree, file, settings), tests=(split,) if test in tree.others else ())
-
-
-def _list_one(tree: Tree, file: str, settings: Settings) -> Listing:
-    where = tree.where(file)
+def list_time_series(content: Content, where: str, settings: Settings) -> Listing:
     with parsing(where):
-        text, notes = read_text(tree.content(file), where, settings)
+        text, notes = read_text(content, where, settings)
     header, cases = _sections(text, where)
     has_numbers = header.get("targetlabel") == "true"
     has_labels = has_numbers or header.get("classlabel") == "true"
@@ -100,8 +80,3 @@ def _signal(text: str, where: str, settings: Settings) -> np.ndarray:
     if np.isinf(signal).any() or not lengths_of(signal).all():
         raise ValueError("a value is missing or infinite")
     return signal
-
-
-READER = Reader(
-    "a .ts file", r".*\.ts", _list_file, _list_folder, beside=lambda name: [held_out_file(name)]
-)

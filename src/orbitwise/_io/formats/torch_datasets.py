@@ -17,7 +17,7 @@ from orbitwise._io.faults import reason
 from orbitwise._io.formats.arrays import ITEMS, LABELS, REGIONS, as_array, list_arrays, pad_signals
 from orbitwise._io.images.decoding import read_images
 from orbitwise._io.layout import arrange, resolve_layout
-from orbitwise._io.listing import Decoding, Items, Listing, Reader
+from orbitwise._io.listing import DecodedItems, Decoding, Listing, Reader
 from orbitwise._io.options import Settings
 from orbitwise._io.targets.in_memory import encode_targets, plain
 
@@ -40,7 +40,7 @@ def _list_torch_dataset(data: Any, settings: Settings) -> Listing:
     sized = not isinstance(data, torch.utils.data.IterableDataset) and hasattr(data, "__len__")
     if sized and _knows_files_and_labels(data):
 
-        def read(rows: Rows, decoding: Decoding) -> Items:
+        def read(rows: Rows, decoding: Decoding) -> DecodedItems:
             items, _ = _collect((data[row] for row in rows.tolist()), len(rows), name, settings)
             return _list_items(items, name, settings).read(np.arange(len(rows)), decoding)
 
@@ -79,7 +79,7 @@ def _list_items(items: Sequence[Any], name: str, settings: Settings) -> Listing:
             return list_arrays({"x": signals}, name, settings)
     sources = [i if isinstance(i, Image.Image) else _planes(i, name, settings) for i in items]
 
-    def read(rows: Rows, decoding: Decoding) -> Items:
+    def read(rows: Rows, decoding: Decoding) -> DecodedItems:
         names = [f"item {row}" for row in rows]
         return read_images(
             name, names, lambda: ((i, sources[row]) for i, row in enumerate(rows)), decoding

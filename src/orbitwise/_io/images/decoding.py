@@ -17,15 +17,15 @@ from orbitwise._core.dataset import Skipped, Stored, Tally
 from orbitwise._core.errors import Error
 from orbitwise._core.progress import progress
 from orbitwise._io.faults import and_more, reason, require
-from orbitwise._io.images.pictures import Picture, Source, decode, strict_and_quiet
+from orbitwise._io.images.pictures import ImageContent, Picture, decode, strict_and_quiet
 from orbitwise._io.images.planes import EIGHT_BITS_KEPT, Frame, Size, Sizing, resize_note
 from orbitwise._io.images.tiffs import missing_package
-from orbitwise._io.listing import Decoding, Items
+from orbitwise._io.listing import DecodedItems, Decoding
 from orbitwise._io.options import Limits
 from orbitwise._io.trees import HEIC_SUFFIXES
-from orbitwise._io.values import BYTES, Scale, scale_for
+from orbitwise._io.values import BYTES, ValueScale, scale_for
 
-Sources = Callable[[], Generator[tuple[int, Source | Error], None, None]]
+ImageStream = Callable[[], Generator[tuple[int, ImageContent | Error], None, None]]
 """Yields each image's place and content, in any order."""
 Outcome = tuple[int, Picture | Error]
 
@@ -39,7 +39,9 @@ class _NeedsResizing(Exception):
     """The images cannot stay at their own size."""
 
 
-def read_images(where: str, names: Sequence[str], sources: Sources, decoding: Decoding) -> Items:
+def read_images(
+    where: str, names: Sequence[str], sources: ImageStream, decoding: Decoding
+) -> DecodedItems:
     sizing, limits = decoding.sizing.for_count(len(names)), decoding.settings.limits
     # Such files are not bad, so --skip-bad must not drop them.
     if heic := next((name for name in names if name.lower().endswith(HEIC_SUFFIXES)), None):
@@ -70,7 +72,7 @@ def read_images(where: str, names: Sequence[str], sources: Sources, decoding: De
     notes = [resize_note(sizes, x.shape[-2:], sizing.whole)] if sizing.target_for(sizes) else []
     if any(len(picture.planes) < channels for picture in pictures):
         notes.append("grey images repeated over three channels, to match the colour ones")
-    return Items(
+    return DecodedItems(
         x=torch.from_numpy(x),
         stored=_stored(pictures, scale),
         frames=[Frame(picture.size, picture.orientation) for picture in pictures],
@@ -88,7 +90,7 @@ class _Decoder:
         self.alone = threading.Lock()
 
     def run(
-        self, where: str, sources: Iterator[tuple[int, Source | Error]], count: int
+        self, where: str, sources: Iterator[tuple[int, ImageContent | Error]], count: int
     ) -> dict[int, Picture | Error]:
         if self.target:
             self.limits.check_items(where, (count, *self.target), 1)
@@ -99,13 +101,11 @@ class _Decoder:
                 done.update(batch)
                 advance(len(batch))
                 if isinstance(last := batch[-1][1], Picture):
-                    self.limits.check_items(
-                        where, (count, *last.planes.shape), last.planes.itemsize
-                    )
+                    self.limits.check_items(where, (count,), last.planes.nbytes)
         return done
 
     def _in_parallel(
-        self, sources: Iterator[tuple[int, Source | Error]]
+        self, sources: Iterator[tuple[int, ImageContent | Error]]
     ) -> Generator[list[Outcome], None, None]:
         """Few batches wait at a time, so an archive is never in memory whole."""
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
@@ -121,10 +121,10 @@ class _Decoder:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _batch(self, batch: list[tuple[int, Source | Error]]) -> list[Outcome]:
+    def _batch(self, batch: list[tuple[int, ImageContent | Error]]) -> list[Outcome]:
         return [(place, s if isinstance(s, Error) else self._one(s)) for place, s in batch]
 
-    def _one(self, source: Source) -> Picture | Error:
+    def _one(self, source: ImageContent) -> Picture | Error:
         def admit(pixels: int, bands: int) -> None:
             self.limits.check_pixels(pixels)
             self.limits.check_memory("it", pixels * bands)
@@ -169,17 +169,19 @@ def _channels(where: str, found: Sequence[tuple[str, Picture]]) -> int:
 
 def _stack(
     where: str, pictures: Sequence[Picture], channels: int, decoding: Decoding
-) -> tuple[np.ndarray, Scale]:
+) -> tuple[np.ndarray, ValueScale]:
     """Bytes and 16-bit samples carry their own scale. All other types share an inferred one."""
     types = {picture.stored.name for picture in pictures}
     free = [p for p in pictures if p.stored.name not in ("uint8", "uint16")]
-    scale = BYTES if types == {"uint8"} else Scale(65535, False, "16-bit values divided by 65535")
+    scale = (
+        BYTES if types == {"uint8"} else ValueScale(65535, False, "16-bit values divided by 65535")
+    )
     if free:
         span = min(p.span[0] for p in free), max(p.span[1] for p in free)
         whole = all(p.stored.kind != "f" for p in free)
         scale = scale_for(span, whole=whole, like=decoding.like)
     if len(types) > 1 and "uint8" in types:
-        scale = Scale(scale.full, False, f"{scale.note}, and 8-bit values by 255")
+        scale = ValueScale(scale.full, False, f"{scale.note}, and 8-bit values by 255")
     shape = (len(pictures), channels, *pictures[0].planes.shape[1:])
     decoding.settings.limits.check_items(where, shape, 1 if scale.is_8_bit else 4)
     x = np.empty(shape, np.uint8 if scale.is_8_bit else np.float32)
@@ -190,7 +192,7 @@ def _stack(
     return x, scale
 
 
-def _stored(pictures: Sequence[Picture], scale: Scale) -> Stored:
+def _stored(pictures: Sequence[Picture], scale: ValueScale) -> Stored:
     return Stored(
         sizes=_tally(f"{p.size[0]}×{p.size[1]}" for p in pictures),
         depths=_tally(picture.depth for picture in pictures),

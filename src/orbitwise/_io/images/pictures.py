@@ -28,7 +28,7 @@ from orbitwise._io.images.tiffs import TIFF_MAGIC, check_fallback, read_tiff
 from orbitwise._io.trees import Content, open_content
 from orbitwise._io.values import Span
 
-Source = Content | Image.Image | np.ndarray
+ImageContent = Content | Image.Image | np.ndarray
 """A file, an open image, or C×H×W planes."""
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "AVIF")
@@ -73,7 +73,7 @@ def strict_and_quiet() -> Iterator[None]:
                 log.setLevel(level)
 
 
-def decode(source: Source, target: Size | None, admit: Admit, whole: bool = False) -> Picture:
+def decode(source: ImageContent, target: Size | None, admit: Admit, whole: bool = False) -> Picture:
     if isinstance(source, np.ndarray):
         admit(source[0].size, len(source))
         return _from_raster(Raster(source, source.dtype.name), target, whole)

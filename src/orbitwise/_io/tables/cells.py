@@ -2,14 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from urllib.parse import unquote
 
 import numpy as np
 
 from orbitwise._io.labels import NOT_A_NUMBER
-from orbitwise._io.trees import IMAGE_SUFFIXES, base_name
+from orbitwise._io.trees import IMAGE_SUFFIXES, base_name, stem_of
 
 _MISSING = re.compile(r"#(N/A|NV|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)")
 # Servers put a random code before the name of an uploaded file.
@@ -77,7 +77,7 @@ class FileIndex:
         for index, sureness in ((self._by_name, BY_NAME), (self._by_stem, BY_STEM)):
             if name in index:
                 return self._closest(path, index[name]), sureness
-        if self._by_number and (number := whole_number_in(cell)) in self._by_number:
+        if self._by_number and (number := str(whole_number_in(cell))) in self._by_number:
             return self._by_number[number], BY_NUMBER
         return self._find_uploaded(cell)
 
@@ -117,32 +117,28 @@ class FileIndex:
 
     @cached_property
     def _by_name(self) -> dict[str, list[int]]:
-        index: dict[str, list[int]] = {}
-        for place, file in enumerate(self._folded):
-            index.setdefault(base_name(file), []).append(place)
-        return index
+        return _places(map(base_name, self._folded))
 
     @cached_property
     def _by_safe_name(self) -> dict[str, list[int]]:
-        index: dict[str, list[int]] = {}
-        for name, places in self._by_name.items():
-            index.setdefault(_safe(name), []).extend(places)
-        return index
+        return _places(_safe(base_name(file)) for file in self._folded)
 
     @cached_property
     def _by_stem(self) -> dict[str, list[int]]:
-        index: dict[str, list[int]] = {}
-        for name, places in self._by_name.items():
-            index.setdefault(name.rpartition(".")[0], []).extend(places)
-        return index
+        return _places(map(stem_of, self._folded))
 
     @cached_property
-    def _by_number(self) -> dict[int | None, list[int]]:
-        index: dict[int | None, list[int]] = {}
-        for stem, places in self._by_stem.items():
-            if stem.isascii() and stem.isdigit() and len(stem) < 16:
-                index.setdefault(int(stem), []).extend(places)
-        return index
+    def _by_number(self) -> dict[str, list[int]]:
+        numbered = (re.fullmatch("0*([0-9]{1,15})", stem_of(file)) for file in self._folded)
+        return _places(found[1] if found else "" for found in numbered)
+
+
+def _places(keys: Iterable[str]) -> dict[str, list[int]]:
+    index: dict[str, list[int]] = {}
+    for place, key in enumerate(keys):
+        if key:
+            index.setdefault(key, []).append(place)
+    return index
 
 
 def _safe(name: str) -> str:

@@ -27,7 +27,8 @@ from orbitwise._io.tables.cells import (
 )
 from orbitwise._io.tables.columns import find_column, plain
 from orbitwise._io.tables.rows import Row, Table
-from orbitwise._io.tables.targets import Valued, are_measurements, read_column, read_numbers
+from orbitwise._io.tables.targets import RichLabel, are_measurements, read_column, read_numbers
+from orbitwise._samples.summary import Guess
 
 _ROWS_TO_TRY = 500
 _NEVER_LABELS = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | {"text", "caption", "prompt"}
@@ -104,11 +105,10 @@ class LabelTable:
         column = f"{self.where}: column {name}"
         cells, title = self.column(index), self.names[index] or "y"
         labels = read_column(cells, title, column, settings.task, was_asked_for=asked)
-        kinds = {label.task for label in labels if isinstance(label, Valued)}
-        guess = (
-            f", read as {min(kinds)} (--task changes that)" if kinds and not settings.task else ""
-        )
-        return labels, f"labels from column {name}{guess}"
+        kinds = {label.task for label in labels if isinstance(label, RichLabel)}
+        if kinds and not settings.task:
+            return labels, Guess(f"labels from column {name}, read as {min(kinds)}", "--task")
+        return labels, f"labels from column {name}"
 
     def _named_columns(self, settings: Settings) -> list[int]:
         """Those of a ``--label-column`` such as ``x,y``."""
@@ -147,7 +147,9 @@ class LabelTable:
         is_marked = task is None and len(flags) == len(among) and any(row[1:] for row in hot)
         if flags and (task == Tags.task or is_marked):
             rows = ({names[i]: int(i in chosen) for i in flags} for chosen in hot)
-            return [Valued.of(Tags.task, row) for row in rows], "a tag from each column of 0 and 1"
+            return [
+                RichLabel.of(Tags.task, row) for row in rows
+            ], "a tag from each column of 0 and 1"
         raise columns.unclear_labels(self.where, titles)
 
 
@@ -281,11 +283,9 @@ def _file_column(table: Table, header: int | None, body: Sequence[Row], index: F
         # A counter can match numbered files by luck, and so can an id of something else.
         is_counter = header is not None and name in columns.COUNTER_NAMES
         is_name = BY_NAME in sureness
-        is_about_files = bool(re.search("file|im(age|g)|path", name)) and 2 * len(sureness) > len(
-            rows
-        )
+        is_about_files = bool(re.search("file|im(age|g)|path", name))
         is_text = 2 * sum(not is_number(row.cells[column]) for row in rows) > len(rows)
-        is_sure = is_name or is_about_files or (is_text and 2 * len(sureness) > len(rows))
+        is_sure = is_name or ((is_about_files or is_text) and 2 * len(sureness) > len(rows))
         return bool(sureness), is_name or not is_counter, is_sure, sum(sureness)
 
     for rows in (body[:: len(body) // _ROWS_TO_TRY + 1], body):

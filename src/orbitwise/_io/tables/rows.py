@@ -12,10 +12,9 @@ from typing import Any
 
 from orbitwise._core.errors import Error
 from orbitwise._io.archives import check_zip
-from orbitwise._io.faults import parsing, reason, require
+from orbitwise._io.faults import Unsupported, parsing, reason, require
 from orbitwise._io.labels import as_text
 from orbitwise._io.options import Settings
-from orbitwise._io.tables import label_studio
 from orbitwise._io.trees import IMAGE_SUFFIXES, Content, open_content, size_of
 
 _SEPARATORS = "\t;,|"  # commas come after semicolons, since they may be decimal marks
@@ -23,14 +22,6 @@ _LINES_TO_SNIFF = 200
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb2312", "cp950"]  # more would misread Western text
 _ANY_MESS, _USUAL_MESS = 10.0, 0.2  # the second is what the library allows in prose
-_AS_WRITTEN = {
-    "header": None,
-    "dtype": object,
-    "na_filter": False,
-    "skip_blank_lines": False,
-    "skipinitialspace": True,
-    "engine": "python",  # the C engine reads past a stray quote
-}
 _BYTES_IN_MEMORY = 12  # per byte of text, once each cell is a string
 
 Line = tuple[int, Sequence[Any]]
@@ -169,23 +160,15 @@ def _is_list_entry(line: str) -> bool:
 
 
 def _split(lines: list[str], separator: str, where: str) -> Iterator[Line]:
-    import pandas
-
     if separator == " ":
         lines = [line.strip() + "\n" for line in lines]
-    # pandas takes the width from the first row, which may be a title. It gets a line 0 instead.
-    unquoted = re.sub(f'(?<![^{re.escape(separator)}\n ])("[^"]*")+', "", "".join(lines))
-    width = max(line.count(separator) for line in unquoted.split("\n")) + 1
-    text = io.StringIO("".join([separator.join("x" * width), "\n", *lines]))
+    reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
     try:
-        frame = pandas.read_csv(text, sep=separator, **_AS_WRITTEN)
-    except (pandas.errors.ParserError, csv.Error) as fault:
-        odd = (f", line {n}" for n, line in enumerate(lines, 1) if line.count('"') % 2)
-        raise Error(f"{where}{next(odd, '')}: {reason(fault)}. Check the quotes.") from None
-    number = 1
-    for cells in frame.fillna("").to_numpy().tolist()[1:]:
-        yield number, cells
-        number += 1 + "".join(cells).count("\n")
+        for cells in reader:
+            yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as fault:
+        raise Error(f"{where}, line {number}: {reason(fault)}. Check the quotes.") from None
 
 
 def _regularity(lines: Sequence[str], separator: str) -> float:
@@ -217,8 +200,8 @@ def _records(lines: list[str], where: str) -> list[Line]:
         raise Error(f"{where}, line {strays[0]}: not an object. Write one object a line.")
     if len(records) == 1 and {"images", "annotations"} <= records[0][1].keys():
         raise Error(f"{where} is in COCO's format. Give it with the folder of its images.")
-    if all(label_studio.is_task(record) for _, record in records):
-        records = [(n, flat) for n, task in records for flat in label_studio.flatten(task, where)]
+    if all(_is_label_studio_task(record) for _, record in records):
+        records = [(n, flat) for n, task in records for flat in _answers(task, where)]
     if len(records) == 1 and all("." in key for key in records[0][1]):
         return [(0, ["file", "label"]), *enumerate(records[0][1].items(), 1)]
     names = list(dict.fromkeys(key for _, record in records for key in record))
@@ -239,3 +222,22 @@ def _read_workbook(file: Any, where: str) -> Table:
                 sheets[sheet.title] = [(n, r) for n, r in rows if any(v is not None for v in r)]
     title = max(sheets, key=lambda name: len(sheets[name]))
     return _table(where, sheets[title], notes=(f"sheet {title!r}",) if len(sheets) > 1 else ())
+
+
+def _is_label_studio_task(record: dict[str, Any]) -> bool:
+    return isinstance(record.get("data"), dict) and isinstance(record.get("annotations"), list)
+
+
+def _answers(task: dict[str, Any], where: str) -> list[dict[str, Any]]:
+    """A record for each of Label Studio's annotations: the data, and a column for each question."""
+    records = []
+    for annotation in task["annotations"]:
+        record = dict(task["data"])
+        for answer in () if annotation.get("was_cancelled") else annotation.get("result", ()):
+            kind = answer.get("type", "")
+            if kind == "choices":
+                record[answer.get("from_name", "choice")] = answer["value"]["choices"]
+            elif "original_width" in answer or kind.endswith("labels"):
+                raise Unsupported.of(f"{where} holds regions ({kind})")
+        records.append(record)
+    return records or [task["data"]]

@@ -24,29 +24,27 @@ _LEAST_SHARE_COMBINED = 0.1
 _MOST_CODES, _MOSTLY = 20, 0.8
 
 
-class Valued(str):
+class RichLabel(str):
     """A label that holds tags or numbers. As text it is what a message shows of it."""
 
     task: str
     values: Mapping[str, float]
 
     @classmethod
-    def of(cls, task: str, values: Mapping[str, float]) -> "Valued":
-        shown = [
-            n if task == Tags.task else repr(v) for n, v in values.items() if v or task != Tags.task
-        ]
+    def of(cls, task: str, values: Mapping[str, float]) -> "RichLabel":
+        shown = filter(values.get, values) if task == Tags.task else map(repr, values.values())
         label = cls(", ".join(shown) or "(no tags)")
         label.task, label.values = task, values
         return label
 
 
-def tag_label(tags: Iterable[str]) -> Valued:
-    return Valued.of(Tags.task, dict.fromkeys(sorted(set(tags) - {""}, key=natural_order), 1))
+def tag_label(tags: Iterable[str]) -> RichLabel:
+    return RichLabel.of(Tags.task, dict.fromkeys(sorted(set(tags) - {""}, key=natural_order), 1))
 
 
 def labels_from(cells: Sequence[str], where: str) -> Labels | Annotations:
     """Of what :func:`read_column` and its kin return. An empty text is no label."""
-    valued = [cell for cell in cells if isinstance(cell, Valued)]
+    valued = [cell for cell in cells if isinstance(cell, RichLabel)]
     if not valued:
         return text_labels(cells)
     names = list(dict.fromkeys(name for cell in valued for name in cell.values))
@@ -54,7 +52,7 @@ def labels_from(cells: Sequence[str], where: str) -> Labels | Annotations:
         names.sort(key=natural_order)
     if not names:
         raise Error(f"{where}: no item has a tag. Give at least one.")
-    rows = (cell.values if isinstance(cell, Valued) else None for cell in cells)
+    rows = (cell.values if isinstance(cell, RichLabel) else None for cell in cells)
     table = np.array([[np.nan if row is None else row.get(n, 0) for n in names] for row in rows])
     return (list_tags if valued[0].task == Tags.task else list_numbers)(table, names, where)
 
@@ -83,9 +81,7 @@ def read_column(
 def are_measurements(cells: Iterable[str], count: int) -> bool:
     """A few fractions may be codes, such as 1.1 and 1.2. Many are measurements."""
     distinct = {cell for cell in cells if cell.lower() not in _NO_NUMBER}
-    numbers = set(
-        filter(is_number, distinct)
-    )  # a stray word among them is named when they are read
+    numbers = set(filter(is_number, distinct))  # a stray word is named when they are read
     if len(distinct) <= min(count / 2, _MOST_CODES) or len(numbers) < _MOSTLY * len(distinct):
         return False
     mark = _decimal_mark(numbers)
@@ -103,7 +99,7 @@ def read_numbers(columns: Mapping[str, Sequence[str]], where: str) -> list[str]:
         raise Error(f"{where}: {min(given)} may be a fraction or thousands. Write a decimal point.")
     rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     return [
-        Valued.of(Numbers.task, {name: numbers[cell] for name, cell in row.items()})
+        RichLabel.of(Numbers.task, {name: numbers[cell] for name, cell in row.items()})
         if given.issuperset(row.values())
         else ""
         for row in rows
@@ -147,7 +143,7 @@ def _from_lists(
         raise Error(f"{finding}, which are tags. Leave out --task {task}.")
     if is_flags:
         flags = {c: {str(i): int(flag) for i, flag in enumerate(row)} for c, row in rows.items()}
-        return [Valued.of(Tags.task, flags[cell]) if cell else "" for cell in cells]
+        return [RichLabel.of(Tags.task, flags[cell]) if cell else "" for cell in cells]
     return [tag_label(rows[cell]) if cell else "" for cell in cells]
 
 
