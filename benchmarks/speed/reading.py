@@ -24,7 +24,7 @@ from PIL import Image
 
 import orbitwise as ow
 from benchmarks.common import dataset, print_table, save_json, timed
-from orbitwise._io import read
+from orbitwise._io import open_source
 
 CLASSES = 10
 CAP = 4 * 2**30
@@ -96,7 +96,7 @@ def large_folder(root: Path, count: int) -> dict[str, float]:
         return sorted(large.rglob("*.png"))
 
     def reading(folder: Path) -> float:
-        return best_of(3, lambda: read(folder, None, samples=SAMPLE, seed=0, size=None))
+        return best_of(3, lambda: open_source(folder).read(SAMPLE, 0))
 
     def ranking(folder: Path) -> float:
         return best_of(2, lambda: ow.rank(folder, transforms=["hflip"], epsilon=1))

@@ -21,7 +21,7 @@ from orbitwise._core.form import Form
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation, refuse_relabelling
-from orbitwise._io import DataLike, Reading
+from orbitwise._io import DataLike, Reading, open_source
 from orbitwise._models.opening import open_any
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import summarise
@@ -74,9 +74,9 @@ def audit(
     given, most, place = parse_candidates(transforms), check_views(views), resolve_device(device)
     for step in given or ():
         refuse_relabelling(step, "audit")
-    options = {"samples": samples, "seed": seed, "test": test, **reading}
-    runs = Runs(data, labels, one_of("split", split, ("auto", "train", "test")), options)
+    one_of("split", split, ("auto", "train", "test"))
     loaded, place = open_any(model, place)
+    runs = Runs(open_source(data, labels, test=test, **reading), split, samples, seed)
 
     is_decoded = isinstance(data, Dataset)
     first, sized = model_inputs.read_at_its_size(runs.first, loaded, size, is_decoded=is_decoded)

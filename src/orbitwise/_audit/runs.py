@@ -9,29 +9,30 @@ import numpy as np
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
-from orbitwise._io import DataLike, read
+from orbitwise._io import Source
 from orbitwise._samples.summary import DataSummary
 
 RUN_BYTES = 2**29
 
 _TRIAL_ITEMS = 16
+_ENOUGH_TO_READ_BY = 500  # training items, which settle the size and scale of a test set
 
 
 @dataclass
 class Runs:
     """Each run takes every so many items, and so is like the whole."""
 
-    data: DataLike
-    labels: Any
+    source: Source
     split: str
-    options: dict[str, Any]
+    samples: int | str
+    seed: int
     count: int = 1
     size: Any = None
 
     def first(self, size: Any) -> Dataset:
         """It settles the size, and with that the number of runs."""
-        samples, self.count, self.size = self.options["samples"], 1, size
-        few = self._read(0, samples=_TRIAL_ITEMS)
+        samples, self.count, self.size = self.samples, 1, size
+        few = self._read(0, _TRIAL_ITEMS)
         items = min(few.total, samples) if isinstance(samples, int) else few.total
         self.count = max(1, math.ceil(items * few.x[0].nbytes / RUN_BYTES))
         found = self._read(0)
@@ -42,16 +43,16 @@ class Runs:
     def others(self) -> Iterator[Dataset]:
         return map(self._read, range(1, self.count))
 
-    def _read(self, number: int, **changes: Any) -> Dataset:
-        options = {**self.options, **changes, "size": self.size, "shrink": False}
-        wants_test = self.split != "train"
-        found = read(
-            self.data, self.labels, **options, with_test=wants_test, run=(number, self.count)
-        )
-        if wants_test and found.test is not None:
-            return found.test
-        if self.split == "test":
-            raise Error(f"{found.source} has no test set. Give --test, or drop --split.")
+    def _read(self, number: int, samples: int | None = None) -> Dataset:
+        source, test = self.source, None if self.split == "train" else self.source.test
+        if test is None and self.split == "test":
+            raise Error(f"{source.name} has no test set. Give --test, or drop --split.")
+        rows = (test or source).sample(samples or self.samples, self.seed)[number :: self.count]
+        if test is None:
+            return source.decode(rows, self.size, shrink=False)
+        train = source.read(_ENOUGH_TO_READ_BY, 0, self.size, shrink=False)
+        found = source.with_test(train, rows).test
+        assert found is not None
         return found
 
 
