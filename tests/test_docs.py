@@ -24,7 +24,16 @@ PAGES = {path.stem: path for path in (ROOT / "README.md", *sorted(ROOT.glob("doc
 BLOCK = re.compile(r"(?ms)^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$")
 
 # These list facts, or commands that take minutes, and so need not open on an example.
-LOOK_UP_PAGES = {"advice", "development", "errata", "glossary", "papers", "reference", "speed"}
+LOOK_UP_PAGES = {
+    "advice",
+    "development",
+    "errata",
+    "glossary",
+    "papers",
+    "reference",
+    "speed",
+    "truth",
+}
 
 PENDING = {
     "README",
