@@ -12,7 +12,7 @@ from torch import nn
 
 import orbitwise as ow
 from orbitwise import bounds
-from orbitwise._train.gradients import gradient_variance
+from orbitwise._train.losses import gradient_variance
 
 ROOT = Path(__file__).parents[1]
 

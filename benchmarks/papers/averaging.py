@@ -10,8 +10,7 @@ import torch
 
 import orbitwise as ow
 from benchmarks.common import chart, dataset, print_table, spread
-from orbitwise._train.gradients import gradient_variance
-from orbitwise._train.losses import fit_loss
+from orbitwise._train.losses import gradient_variance
 from orbitwise._train.runs import Run
 from orbitwise._train.schedules import SCHEDULES
 from orbitwise._train.trainer import Recipe, Trainer
@@ -51,7 +50,7 @@ def learning_curve(data: ow.Dataset, method: str, epochs: int, seed: int) -> np.
     for _ in range(epochs):
         loss = trainer.run_epoch()
         losses = (
-            fit_loss(trainer.predictor(x[None]), torch.tensor([y]), squared=True) for x, y in few
+            trainer.objective.loss(trainer.predictor(x[None]), torch.tensor([y]), 0) for x, y in few
         )
         variance = gradient_variance(losses, trainer.parameters)
         curve.append((100 * run.classifier.hits(test).mean(), loss, variance))

@@ -37,7 +37,7 @@ class Augmented(torch.utils.data.Dataset):
 def main(arguments: list[str]) -> None:
     data = ow.load(dataset("cifar10"), samples=1024)
     # The first part of our model turns its input channels-last, which a plain loop would not.
-    plain = build_model("cnn", data.form, len(data.classes))[1:]
+    plain = build_model("cnn", data.form, len(data.classes), data.task)[1:]
     optimiser = torch.optim.SGD(plain.parameters(), 0.01, 0.9, weight_decay=5e-4, nesterov=True)
     loader = torch.utils.data.DataLoader(Augmented(data), 64, shuffle=True)
 

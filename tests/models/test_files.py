@@ -61,14 +61,20 @@ def test_an_export_gives_the_models_outputs_for_any_batch(tmp_path, free):
 
 
 def test_an_export_lowered_to_core_operators(tmp_path):
-    model, x = build_model("resnet18:4", Form((3, 8, 8)), 3).eval(), torch.rand(2, 3, 8, 8)
+    model, x = (
+        build_model("resnet18:4", Form((3, 8, 8)), 3, "classification").eval(),
+        torch.rand(2, 3, 8, 8),
+    )
     torch.export.save(torch.export.export(model, (x,)).run_decompositions(), tmp_path / "m.pt2")
     torch.testing.assert_close(ow.load_model(tmp_path / "m.pt2")(x), model(x))
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_onnx_with_a_fixed_batch(tmp_path):
-    model, x = build_model("cnn:4", Form((3, 8, 8)), 3).eval(), torch.rand(5, 3, 8, 8)
+    model, x = (
+        build_model("cnn:4", Form((3, 8, 8)), 3, "classification").eval(),
+        torch.rand(5, 3, 8, 8),
+    )
     torch.onnx.export(model, (x[:2],), tmp_path / "m.onnx", dynamo=False)
     torch.testing.assert_close(ow.load_model(tmp_path / "m.onnx")(x), model(x))
 

@@ -1,7 +1,6 @@
 """The audit of a segmenter. Each view's map is moved back, and compared with the clean item's."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import torch
@@ -16,8 +15,9 @@ from orbitwise._core.errors import Error
 from orbitwise._core.modules import log_probabilities
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
-from orbitwise._core.targets import IGNORE, Masks, metrics
-from orbitwise._core.targets.equivariance import WayBack
+from orbitwise._core.targets import IGNORE
+from orbitwise._core.targets.masks import iou_by_item, overlaps
+from orbitwise._core.transformation import inverse_warp
 
 
 def log_maps(classifier: Classifier, x: Tensor) -> Tensor:
@@ -65,11 +65,9 @@ class MapTally(Tally):
             ious = [float(t[:, 0, c].sum() / t[:, 1, c].sum().clamp(min=1)) for t in others]
             found = self.measures(each[0][rows], each[1][rows], ious)
             classes.append(ClassInvariance(name=self.names[c], **found))
-        plain, *credits = (
-            metrics.item_credits(partial(metrics.mean_iou, t), len(t)) for t in counts
-        )
-        audited = self.audited(classes, self.measures(*each, [float(c.mean()) for c in credits]))
-        return audited, float(plain.mean()), credits[-1] - plain
+        plain, *scores = map(iou_by_item, counts)
+        audited = self.audited(classes, self.measures(*each, [float(c.mean()) for c in scores]))
+        return audited, float(plain.mean()), scores[-1] - plain
 
     def _batch(self, data: Dataset, batch: slice) -> tuple[Tensor, ...]:
         """Consistency, divergence and changed pixels by class. With masks, also the overlaps:
@@ -78,27 +76,27 @@ class MapTally(Tally):
         views = orbit.views(data.x[batch], keys, torch.float32)
         clean = log_maps(self.classifier, next(views))
         first, mass, classes = clean.max(1).indices, clean.exp(), clean.shape[1]
-        masks = data.targets.values[batch] if isinstance(data.targets, Masks) else None
+        masks = None if data.targets is None else data.targets.values[batch]
         agrees, divergence = torch.ones_like(first, dtype=torch.bool), torch.zeros(len(first))
         traded, total = torch.zeros(len(first), classes), mass.clone()
-        counts = [] if masks is None else [metrics.overlaps(first, masks, classes)]
+        counts = [] if masks is None else [overlaps(first, masks, classes)]
         for view, params in zip(views, orbit.parameters(keys), strict=True):
-            way = WayBack(orbit.transformation, params, shape, shape[1:])
-            moved, seen = way(log_maps(self.classifier, view)), way.seen.expand_as(first)
-            said = moved.max(1).indices
-            agrees &= ~(changed := seen & (said != first))
-            for side in (first, said):
+            warp = inverse_warp(orbit.transformation, params, shape, shape[1:])
+            moved, seen = warp(log_maps(self.classifier, view)), warp.seen.expand_as(first)
+            predicted = moved.max(1).indices
+            agrees &= ~(changed := seen & (predicted != first))
+            for side in (first, predicted):
                 traded.scatter_add_(1, side.flatten(1), changed.flatten(1).float())
             pixels = ((mass * (clean - moved)).sum(1) * seen).clamp(min=0)
             divergence += pixels.sum((1, 2)) / seen.sum((1, 2)).clamp(min=1)
             total += moved.exp() * seen[:, None]
             if masks is not None:
-                counts.append(metrics.overlaps(said, masks.masked_fill(~seen, IGNORE), classes))
+                counts.append(overlaps(predicted, masks.masked_fill(~seen, IGNORE), classes))
         found = agrees.double().mean((1, 2)), divergence / max(1, orbit.size - 1), traded
         if masks is None:
             return found
         every = torch.stack(counts)
         right = every[:, :, 0].sum(2) / every[:, :, 1].sum(2).clamp(min=1)
         worst = every[right.argmin(0), torch.arange(len(first))]
-        averaged = metrics.overlaps(total.max(1).indices, masks, classes)
+        averaged = overlaps(total.max(1).indices, masks, classes)
         return *found, counts[0], every.sum(0), worst, averaged

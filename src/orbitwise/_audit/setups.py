@@ -110,7 +110,7 @@ def for_maps(classifier: Classifier, data: Dataset, given: Sequence[str] | None)
     names = _names(data.classes if given is None else given, maps.shape[1])
 
     def matched(run: Dataset) -> Dataset:
-        if not isinstance(run.targets, Masks):
+        if run.targets is None:
             return replace(run, classes=tuple(names))
         table = torch.full((IGNORE + 1,), IGNORE, dtype=torch.uint8)
         for index, name in enumerate(run.classes):

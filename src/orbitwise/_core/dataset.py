@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -123,6 +124,11 @@ def first_views(data: Dataset) -> Tensor:
 def targets_of(data: Dataset) -> Targets | None:
     """Of whatever kind; None without labels."""
     return data.targets if data.y is None else Classes(data.y)
+
+
+def values_of(data: Dataset) -> Any:
+    """The values of labelled data's targets."""
+    return data.y if data.targets is None else data.targets.values
 
 
 def classes_or_one(data: Dataset) -> Rows:

@@ -53,3 +53,9 @@ def log_probabilities(scores: Tensor) -> Tensor:
         return functional.logsigmoid(torch.cat((-scores, scores), dim=-1))
     floor = torch.finfo(torch.float32).tiny
     return torch.where(given, scores.clamp(min=floor).log(), scores).log_softmax(-1)
+
+
+def divergences(scores: Tensor, others: Tensor) -> Tensor:
+    """The KL from what ``scores`` predict to what ``others`` do. Classes are the last axis."""
+    p, q = log_probabilities(scores), log_probabilities(others)
+    return (p.exp() * (p - q)).sum(-1)

@@ -23,8 +23,8 @@ from orbitwise._core.form import (
 )
 from orbitwise._core.randomness import content_keys, uniforms
 from orbitwise._core.targets import Relabelling, Targets
-from orbitwise._core.targets.given import moved_boxes, moved_labels, moved_masks
-from orbitwise._core.targets.motion import AffineMotion, ListedMotion, Motion
+from orbitwise._core.targets.kinds import move_given
+from orbitwise._core.targets.motion import AffineMotion, InverseWarp, ListedMotion, Motion
 
 Items = TypeVar("Items")
 Kind = TypeVar("Kind", bound=Targets)
@@ -108,7 +108,7 @@ class Transformation(ABC):
         y: Any = None,
         mask: Any = None,
         boxes: Any = None,
-    ) -> tuple[Items, Any]: ...
+    ) -> tuple[Any, ...]: ...
 
     def __call__(
         self, x: Any, *, seed: int | None = None, y: Any = None, mask: Any = None, boxes: Any = None
@@ -120,29 +120,25 @@ class Transformation(ABC):
         the item. Without, it comes from torch's generator, which a ``DataLoader`` seeds anew in
         each worker.
 
-        Given ``y``, ``mask`` or ``boxes``, it returns a pair: the items, and those targets after
-        the same draw. ``boxes`` holds a K×5 table for each item: x1, y1, x2, y2 and the class.
+        Given any of ``y``, ``mask`` and ``boxes``, it returns the items and then those targets in
+        that order, all after the same draw. ``boxes`` holds a K×5 table for each item: x1, y1, x2,
+        y2 and the class.
         """
-        given = [targets for targets in (y, mask, boxes) if targets is not None]
+        named = {"y": y, "mask": mask, "boxes": boxes}
+        given = {keyword: targets for keyword, targets in named.items() if targets is not None}
+        draws: list[_Draw] = []
         if not given:
             refuse_relabelling(self, "a call without them", "Pass y=, mask= or boxes=.")
-        if len(given) > 1:
-            raise Error("Give one of y, mask and boxes. For several, repeat the call with a seed.")
-        draws: list[_Draw] = []
+            return self._of_any_type(x, seed, draws)
         items = self._of_any_type(x, seed, draws)
-        if not given:
-            return items
-        if not draws or (y is not None and not self._needs_labels):
-            return items, given[0]
-        bound, params, shape, count = draws[0]
-        follow = partial(move, bound, params=params, shape=shape)
-        if y is not None:
-            stages = (stage._relabelling for stage, _ in bound._stages(params, shape))
-            has_signs = any(change and change.negates != () for change in stages)
-            return items, moved_labels(y, follow, count, has_signs=has_signs)
-        if mask is not None:
-            return items, moved_masks(mask, follow, count, shape)
-        return items, moved_boxes(boxes, follow, count)
+        if draws:
+            bound, params, shape, count = draws[0]
+            changes = [stage._relabelling for stage, _ in bound._stages(params, shape)]
+            has_signs = any(change and change.negates != () for change in changes)
+            changing = {k: v for k, v in given.items() if k != "y" or self._needs_labels}
+            follow = partial(move, bound, params=params, shape=shape)
+            given |= move_given(changing, follow, count, shape, has_signs=has_signs)
+        return items, *given.values()
 
     def _of_any_type(self, x: Items, seed: int | None, draws: list[_Draw]) -> Items:
         if isinstance(x, Tensor):
@@ -308,6 +304,13 @@ def _motions(step: Transformation, params: Tensor, shape: Shape) -> list[Motion]
             "values, say so with wrap(function, keeps_places=True)."
         )
     return [ListedMotion(sources)]
+
+
+def inverse_warp(step: Transformation, params: Tensor, shape: Shape, size: Shape) -> InverseWarp:
+    """For maps of this size, of the views that ``params`` made of items of this shape."""
+    if (moves := step._moves(params, shape)) is None:
+        raise Error(f"Maps cannot be moved back after {step.spec}. Use a spec in its place.")
+    return InverseWarp(moves, shape, size)
 
 
 def refuse_relabelling(step: Transformation, caller: str, way_out: str = "") -> None:

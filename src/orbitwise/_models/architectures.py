@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from orbitwise._core.errors import Error, one_of
 from orbitwise._core.form import Form, Shape, to_float
-from orbitwise._core.targets import Classes, Masks, Numbers
+from orbitwise._core.targets import KINDS
 from orbitwise._models.unet import UNet
 
 _MOST_PARAMETERS = 2**29
@@ -37,21 +37,6 @@ class Standardise(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = (x - self.mean) / self.std
         return x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
-
-
-class Units(nn.Module):
-    """From deviations about the mean to the targets' own units."""
-
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, columns: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(columns))
-        self.register_buffer("std", torch.ones(columns))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x * self.std + self.mean
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> list[nn.Module]:
@@ -156,8 +141,8 @@ _MODELS: dict[str, tuple[_Builder, int, str | None]] = {
 }
 
 
-def default_model(form: Form, task: str = Classes.task) -> str:
-    if task == Masks.task:
+def default_model(form: Form, task: str) -> str:
+    if KINDS[task].has_places:
         return "unet"
     return "cnn" if form.kind == "image" else "cnn1d"
 
@@ -182,11 +167,11 @@ def parse_model(spec: str) -> tuple[str, int]:
     return name, int(width) if colon else _MODELS[name][1]
 
 
-def build_model(spec: str, form: Form, outputs: int, task: str = Classes.task) -> nn.Sequential:
+def build_model(spec: str, form: Form, outputs: int, task: str) -> nn.Sequential:
     """A fresh network, from torch's global generator, with parts standardise, features and head."""
     name, width = parse_model(spec)
     build, _, kind = _MODELS[name]
-    is_dense, usual = task == Masks.task, default_model(form, task)
+    is_dense, usual = KINDS[task].has_places, default_model(form, task)
     if is_dense != (name == "unet"):
         gives = "one answer for each item" if is_dense else "a class for each pixel"
         raise Error(f"The model {name} gives {gives}. For {task} use {usual}.")
@@ -198,11 +183,12 @@ def build_model(spec: str, form: Form, outputs: int, task: str = Classes.task) -
         features=nn.Sequential(*layers),
         head=nn.Conv2d(features, outputs, 1) if is_dense else nn.Linear(features, outputs),
     )
-    return with_units(nn.Sequential(parts), outputs, task)
+    return with_last_layers(nn.Sequential(parts), outputs, task)
 
 
-def with_units(network: nn.Sequential, outputs: int, task: str) -> nn.Sequential:
-    """A regressor gets a last part, units, so that its answers need no converting."""
-    if task == Numbers.task:
-        network.add_module("units", Units(outputs))
+def with_last_layers(network: nn.Sequential, outputs: int, task: str) -> nn.Sequential:
+    """Those that give the answers in the targets' own terms, such as a regressor's units."""
+    objective = KINDS[task].objective
+    for name, layer in objective.last_layers(outputs).items() if objective else ():
+        network.add_module(name, layer)
     return network

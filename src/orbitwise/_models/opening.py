@@ -15,7 +15,7 @@ from orbitwise._models.backbones import describe_classifier, load_classifier
 from orbitwise._models.files.loaded import Loaded
 from orbitwise._models.files.opening import open_model
 from orbitwise._models.files.own import MODEL_FILE, MODEL_FORMAT, MODEL_KIND
-from orbitwise.transforms._averaging import Averaged
+from orbitwise.transforms._averaging import AveragedModel
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*)/\w[\w.-]*", re.ASCII)
 _FILE_ENDINGS = (".onnx", ".pt2", ".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".h5", ".keras")
@@ -32,8 +32,8 @@ def open_any(model: Any, device: torch.device) -> tuple[Loaded, torch.device]:
     if not callable(model):
         raise Error(f"The model must be a path or a callable, not {type(model).__name__}.")
     tensors = [*model.parameters(), *model.buffers()] if isinstance(model, nn.Module) else []
-    takes_views = isinstance(model, Averaged) and model._plans.transformation._takes_views
-    inner: Any = model.model if isinstance(model, Averaged) else model
+    takes_views = isinstance(model, AveragedModel) and model._plans.transformation._takes_views
+    inner: Any = model.model if isinstance(model, AveragedModel) else model
     loaded = replace(describe_classifier(inner), module=model, takes_views=takes_views)
     return loaded, tensors[0].device if tensors else torch.device("cpu")
 

@@ -62,12 +62,6 @@ def allowing_for_many(all_differences: Sequence[np.ndarray], groups: np.ndarray)
     return for_each_of(count)
 
 
-def class_weights(labels: np.ndarray) -> np.ndarray:
-    """Per item, so that every class counts the same. Their mean is 1."""
-    weights = 1 / np.bincount(labels)[labels]
-    return weights / weights.mean()
-
-
 def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list[Confusion]:
     """Pairs of classes that merge: each is clearly more often taken for the other. Worst first."""
     change = outcome.probabilities - outcome.plain_probabilities

@@ -12,12 +12,11 @@ from orbitwise._core.orbit import Orbit
 from orbitwise._core.targets import Relabelling
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank.effects import Outcome
-from orbitwise._rank.looseness import looseness
 from orbitwise._rank.proxy.api import Proxy, centres_for
 from orbitwise._rank.proxy.backbone import NetworkFeatures
 from orbitwise._rank.proxy.features import patch_features
 from orbitwise._rank.proxy.model import Gram
-from orbitwise._rank.proxy.tasks import Task
+from orbitwise._rank.proxy.tasks import ProxyTask
 from orbitwise._rank.relabelling import find_relabelling
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._moving import can_relabel
@@ -56,7 +55,7 @@ class Meter:
 
     def __init__(
         self,
-        task: Task,
+        task: ProxyTask,
         groups: np.ndarray,
         seed: int,
         device: torch.device,
@@ -103,7 +102,7 @@ class Meter:
             outcome=averaged,
             views=drawn.size,
             spread=patches.spread(gram.rows, drawn),
-            looseness=looseness(self.data, drawn),
+            looseness=self.task.looseness(drawn),
             strangeness=patches.strangeness(gram) if step.is_group else None,
             relabelling=self._relabelling(step, patches, gram),
         )

@@ -4,14 +4,14 @@ import numpy as np
 from torch import Tensor
 
 from orbitwise._core.targets import Relabelling
+from orbitwise._core.targets.objectives import ProxyObjective
 from orbitwise._rank.effects import estimate
-from orbitwise._rank.proxy.objectives import Objective
 from orbitwise._rank.settings import SETTINGS
 from orbitwise._samples.intervals import for_each_of
 
 
 def find_relabelling(
-    objective: Objective, clean: Tensor, mirrored: Tensor, groups: np.ndarray, columns: int
+    objective: ProxyObjective, clean: Tensor, mirrored: Tensor, groups: np.ndarray, columns: int
 ) -> Relabelling | None:
     """From a clean model's left-out scores, for the first examples and for their mirror images.
 

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 
 from orbitwise._core.dataset import Dataset, in_content_order, subset
+from orbitwise._core.targets.classes import ClassProxy
 from orbitwise._io import DataLike, read
 from orbitwise._models.backbones import Backbone
 from orbitwise._rank.budget import affordable_items, affordable_side
 from orbitwise._rank.effects import estimate
 from orbitwise._rank.meter import Meter
-from orbitwise._rank.proxy.objectives import OneClass
 
 _PIXEL_BUDGET = 1000 * 32 * 32
 _SIDES = (48, 64)
@@ -87,7 +87,7 @@ def detail_warning(
 ) -> list[str]:
     """A warning if the same items are clearly easier to tell apart at a larger size."""
     objective, data = meter.task.objective, meter.data
-    if not isinstance(objective, OneClass) or not np.array_equal(larger.rows, np.sort(data.rows)):
+    if not isinstance(objective, ClassProxy) or not np.array_equal(larger.rows, np.sort(data.rows)):
         return []
     larger = subset(larger, np.searchsorted(larger.rows, data.rows))
     found = (m.proxy.plain.probabilities for m in (meter, meter_for(larger)))

@@ -1,9 +1,8 @@
 """Masks and boxes, drawn over their images."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from orbitwise._core.targets import IGNORE, Boxes, Masks, Targets, from_arrays
+from orbitwise._core.targets import from_arrays
 
 # Okabe and Ito's colours for colour-blind readers, then others that stand apart from those.
 _COLOURS = np.frombuffer(
@@ -12,8 +11,6 @@ _COLOURS = np.frombuffer(
     ),
     np.uint8,
 ).reshape(-1, 3)
-_OPACITY = 0.45
-_SIDE_PER_LINE = 96  # pixels of image for each pixel of a box's outline
 
 
 def colour_of(index: int) -> str:
@@ -25,26 +22,11 @@ def with_targets(
     pictures: np.ndarray, masks: np.ndarray | None, boxes: np.ndarray | None
 ) -> np.ndarray:
     """A result's rows of pictures, with the targets that it stored beside them."""
-    if masks is None and boxes is None:
-        return pictures
     flat = pictures.reshape(-1, *pictures.shape[-3:])
-    drawn = overlaid(flat, from_arrays(len(flat), masks, boxes))
-    return drawn.reshape(*pictures.shape[:-3], *drawn.shape[1:])
-
-
-def overlaid(images: ArrayLike, targets: Targets | None) -> np.ndarray:
-    """N×C×H×W images as N×3×H×W bytes, with their masks or boxes on them.
-
-    Under other targets, the images come back as they are.
-    """
-    items = np.asarray(images)
-    if not isinstance(targets, Masks | Boxes):
-        return items
-    draw = _tint if isinstance(targets, Masks) else _outline
-    drawn = np.empty((len(items), 3, *items.shape[2:]), np.uint8)
-    for out, item, target in zip(drawn, items, targets.values, strict=True):
-        out[:] = draw(as_rgb(item), target.cpu().numpy()).transpose(2, 0, 1)
-    return drawn
+    if (targets := from_arrays(len(flat), masks, boxes)) is None:
+        return pictures
+    drawn = np.stack([targets.draw(at, as_rgb(item), _COLOURS) for at, item in enumerate(flat)])
+    return drawn.transpose(0, 3, 1, 2).reshape(*pictures.shape[:-3], 3, *pictures.shape[-2:])
 
 
 def as_rgb(item: np.ndarray) -> np.ndarray:
@@ -55,20 +37,3 @@ def as_rgb(item: np.ndarray) -> np.ndarray:
             bands = (bands - bands.min()) / (np.ptp(bands) or 1)
         bands = np.rint(255 * bands).astype(np.uint8)
     return bands.transpose(1, 2, 0).copy()
-
-
-def _tint(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """Pixels without a class keep their own colour."""
-    tinted = (1 - _OPACITY) * pixels + _OPACITY * _COLOURS[mask % len(_COLOURS)]
-    return np.where((mask == IGNORE)[..., None], pixels, np.rint(tinted))
-
-
-def _outline(pixels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    line = max(1, min(pixels.shape[:2]) // _SIDE_PER_LINE)
-    for *corners, index in boxes:
-        left, top = np.floor(corners[:2]).clip(0).astype(int)
-        right, bottom = np.ceil(corners[2:]).clip(0).astype(int)
-        box = pixels[top:bottom, left:right]
-        colour = _COLOURS[int(index) % len(_COLOURS)]
-        box[:line] = box[-line:] = box[:, :line] = box[:, -line:] = colour
-    return pixels

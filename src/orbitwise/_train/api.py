@@ -11,12 +11,13 @@ from torch import nn
 from typing_extensions import Unpack
 
 from orbitwise._audit import plan_audit
-from orbitwise._core.dataset import Dataset, keys_of, targets_of
+from orbitwise._core.dataset import Dataset, keys_of, values_of
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, non_negative
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Plotted
 from orbitwise._core.storage import PathLike, check_destination, check_folder, read_header
+from orbitwise._core.targets import KINDS
 from orbitwise._io import DataLike, Reading
 from orbitwise._models.architectures import names_backbone
 from orbitwise._models.files.opening import load_model
@@ -25,7 +26,6 @@ from orbitwise._samples.sampling import hold_out
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise._train import runs
 from orbitwise._train.invariance import measure_invariance
-from orbitwise._train.objectives import table_of
 from orbitwise._train.recipes import Settings, split_off_test
 from orbitwise._train.runs import Epoch, Run
 from orbitwise._train.trainer import Trainer
@@ -144,7 +144,7 @@ def train(
     orbit = plan_audit(transformation, held_out.form, views, seed)
 
     preset = settings.schedule_name(fitted)
-    folder = None if out is None else _Folder(Path(out), _fingerprint(run, preset, held_out))
+    folder = None if out is None else _RunFolder(Path(out), _fingerprint(run, preset, held_out))
     chosen = run.finish() if folder is None else folder.complete(run, overwrite)
     result = _evaluate(run, held_out, orbit, chosen, preset, out)
     if folder is not None:
@@ -165,7 +165,7 @@ def _evaluate(
     run: Run, test: Dataset, orbit: Orbit, chosen: int, schedule: str, out: PathLike | None
 ) -> Training:
     trainer, recipe = run.trainer, run.trainer.recipe
-    on_train, on_test = (float(run.credits(part).mean()) for part in (trainer.data, test))
+    on_train, on_test = (float(run.item_scores(part).mean()) for part in (trainer.data, test))
     divergences, agreements = measure_invariance(run, test, orbit)
     return Training(
         data=summarise(trainer.data, recipe.seed),
@@ -187,7 +187,7 @@ def _evaluate(
         exactly_invariant=recipe.method == "average" and bool(trainer.predictor.exact),
         history=tuple(run.history),
         out=None if out is None else str(out),
-        metric=trainer.objective.metric,
+        metric=KINDS[test.task].metric,
     )
 
 
@@ -210,7 +210,9 @@ def _fingerprint(run: Run, schedule: str, test: Dataset) -> str:
         choices += [recipe.backbone.blueprint[key] for key in ("mean", "std", "size")]
     digest = hashlib.sha256(json.dumps(choices, default=int).encode())
     for part in filter(None, (trainer.data, run.validation, test)):
-        digest.update(keys_of(part).tobytes() + table_of(targets_of(part)).numpy().tobytes())
+        digest.update(
+            keys_of(part).tobytes() + b"".join(v.numpy().tobytes() for v in values_of(part))
+        )
     if not recipe.is_built_in:
         for value in trainer.network.state_dict().values():
             digest.update(value.double().numpy(force=True).tobytes())
@@ -226,7 +228,7 @@ def _sign_of_own_code(trainer: Trainer) -> str:
 
 
 @dataclass(frozen=True)
-class _Folder:
+class _RunFolder:
     """A run's files. The checkpoint stays until the model and the result are both written."""
 
     path: Path

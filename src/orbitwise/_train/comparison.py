@@ -15,15 +15,16 @@ from orbitwise._core.errors import one_of, whole_number
 from orbitwise._core.executor import Executor, run_tasks
 from orbitwise._core.progress import progress
 from orbitwise._core.result import Record, Reported
+from orbitwise._core.targets import KINDS
+from orbitwise._core.targets.objectives import Objective
 from orbitwise._core.transformation import Transformation, require_applicable
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._rank import Advice, Estimate, Forecast, estimate, read_for_analysis
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
-from orbitwise._train.objectives import Objective, objective_for
 from orbitwise._train.recipes import Settings, split_off_test
 from orbitwise._train.runs import Run
-from orbitwise._train.trainer import Recipe, Trainer
+from orbitwise._train.trainer import Recipe, Trainer, objective_for
 from orbitwise.transforms._candidates import Specs, parse_candidates
 from orbitwise.transforms._grammar import parse
 
@@ -155,7 +156,7 @@ def compare(
         architecture=plans[0].architecture,
         epochs=plans[0].epochs,
         test_items=len(splits[0][1]),
-        metric=objective.metric,
+        metric=KINDS[sample.task].metric,
     )
 
 
@@ -181,11 +182,11 @@ def _train_one(study: _Study, task: tuple[int, int]) -> tuple[np.ndarray, float]
     recipe, (train, test) = study.recipes[task[0]], study.splits[task[1]]
     run = Run(Trainer(replace(recipe, seed=recipe.seed + task[1]), train, study.device))
     run.finish()
-    return run.credits(test), float(run.credits(train).mean())
+    return run.item_scores(test), float(run.item_scores(train).mean())
 
 
 def _train_all(study: _Study, executor: Executor) -> tuple[list[list[np.ndarray]], list[float]]:
-    """Per recipe: each seed's credits for the test items, and the mean metric in training."""
+    """Per recipe: each seed's scores for the test items, and the mean metric in training."""
     recipes, seeds = range(len(study.recipes)), range(len(study.splits))
     tasks, done = [(r, s) for r in recipes for s in seeds], {}
     with progress("Training runs", len(tasks)) as advance:

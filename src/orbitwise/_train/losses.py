@@ -1,12 +1,12 @@
-"""Training losses."""
+"""The invariance regulariser, and the gradient variance that averaging lowers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
-from torch.nn import functional
 
-from orbitwise._core.modules import log_probabilities, output_tensor
+from orbitwise._core.modules import divergences, output_tensor
 from orbitwise.transforms._grammar import Spec, parse
 
 
@@ -29,22 +29,16 @@ def invariance_loss(
     if logits is None:
         logits = model(x[:, 0] if transformation._takes_views else x)
     moved = output_tensor(model(transformation(x, seed=seed)))
-    return divergence(output_tensor(logits), moved)
+    return divergences(*(s.reshape(len(s), -1) for s in (output_tensor(logits), moved))).mean()
 
 
-def divergence(scores: Tensor, others: Tensor) -> Tensor:
-    """The mean KL from the classes that ``scores`` predict to those that ``others`` do."""
-    return divergences(*(s.reshape(len(s), -1) for s in (scores, others))).mean()
-
-
-def divergences(scores: Tensor, others: Tensor) -> Tensor:
-    """One for each row of scores, which lie along the last axis."""
-    p, q = log_probabilities(scores), log_probabilities(others)
-    return (p.exp() * (p - q)).sum(-1)
-
-
-def fit_loss(scores: Tensor, labels: Tensor, *, squared: bool, smoothing: float = 0.0) -> Tensor:
-    if squared:
-        targets = functional.one_hot(labels, scores.shape[1])
-        return (scores.float() - targets).square().sum(1).mean() / 2
-    return functional.cross_entropy(scores.float(), labels, label_smoothing=smoothing)
+def gradient_variance(losses: Iterable[Tensor], parameters: Sequence[Tensor]) -> float:
+    """The trace of the population covariance of the gradients of these per-example losses,
+    which Lyle, Kwiatkowska and Gal (2019) compare."""
+    count, squares = 0, 0.0
+    total = torch.zeros((), dtype=torch.float64)
+    for loss in losses:
+        parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        gradient = torch.cat([part.flatten() for part in parts]).double().cpu()
+        count, squares, total = count + 1, squares + float(gradient @ gradient), total + gradient
+    return squares / count - float(total @ total) / count**2

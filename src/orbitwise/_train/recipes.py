@@ -6,17 +6,22 @@ from typing import Any
 
 from torch import nn
 
-from orbitwise._core.dataset import Dataset, in_content_order, require_classes, targets_of
+from orbitwise._core.dataset import (
+    Dataset,
+    in_content_order,
+    require_classes,
+    targets_of,
+    values_of,
+)
 from orbitwise._core.errors import Error, check_views, non_negative, one_of, whole_number
-from orbitwise._core.targets import Masks
+from orbitwise._core.targets import KINDS
 from orbitwise._core.transformation import Transformation
 from orbitwise._io import DataLike, Reading, read
 from orbitwise._models.architectures import default_model, names_backbone, parse_model
 from orbitwise._models.backbones import Backbone, load_backbone
 from orbitwise._samples.sampling import hold_out
-from orbitwise._train.objectives import objective_for, table_of
 from orbitwise._train.schedules import SCHEDULES
-from orbitwise._train.trainer import METHODS, Recipe
+from orbitwise._train.trainer import METHODS, Recipe, objective_for
 
 _TEST_SHARE = 0.2
 _MEASURED_IMAGES = 100
@@ -82,15 +87,15 @@ class Settings:
 
     def _check_images(self, data: Dataset) -> None:
         form = data.form
-        if data.task == Masks.task:
+        if KINDS[data.task].has_places:
             raise Error(
-                f"--model {self.model} gives one answer for each image. For segmentation use "
-                "--model unet, or in Python pass your own segmenter as model=."
+                f"--model {self.model} gives one answer for each image. For {data.task} use "
+                "--model unet, or in Python pass your own module as model=."
             )
         if form.kind != "image" or form.shape[0] not in (1, 3) or not form.unit_range:
             raise Error(
                 f"--model {self.model} needs grey or colour images, not standardised. For this "
-                f"data use --model {default_model(form)}."
+                f"data use --model {default_model(form, data.task)}."
             )
 
     def schedule_name(self, data: Dataset) -> str:
@@ -130,7 +135,7 @@ def split_off_test(data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
         require_classes(data)
     parts = _split(data, seed)
     for role, part in zip(("training", "test"), parts, strict=True):
-        if obstacle := objective_for(data).obstacle(table_of(targets_of(part))):
+        if obstacle := objective_for(data).obstacle(values_of(part)):
             raise Error(f"{part.source}: the {role} items {obstacle}. Check them with inspect.")
     return parts
 

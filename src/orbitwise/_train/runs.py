@@ -10,13 +10,12 @@ import torch
 from torch import Tensor
 
 from orbitwise._audit import Classifier
-from orbitwise._core.dataset import Dataset, first_views, targets_of
+from orbitwise._core.dataset import Dataset, first_views, values_of
 from orbitwise._core.form import to_float
 from orbitwise._core.modules import in_mode, output_tensor
 from orbitwise._core.progress import progress
 from orbitwise._core.result import Record
 from orbitwise._models.tensor_files import read_tensors, under, write_tensors
-from orbitwise._train.objectives import table_of
 from orbitwise._train.trainer import Trainer
 
 CHECKPOINT = "TrainingCheckpoint"
@@ -56,12 +55,12 @@ class Run:
             output = trainer.predictor(batch.to(trainer.device, torch.float32, copy=True))
         return output_tensor(output).cpu()
 
-    def credits(self, data: Dataset) -> np.ndarray:
+    def item_scores(self, data: Dataset) -> np.ndarray:
         """A value for each untransformed item, whose mean is the metric. For classes, the hits."""
         classifier = self.classifier
         x = data.x if classifier.takes_views else first_views(data)
         outputs = (self.outputs(x[batch]) for batch in classifier.batches(data))
-        return self.trainer.objective.credits(outputs, table_of(targets_of(data)))
+        return self.trainer.objective.item_scores(outputs, values_of(data))
 
     def finish(self, checkpoint: Path | None = None, fingerprint: str = "") -> int:
         """Train to the end, leave the chosen epoch's weights in place, and return that epoch."""
@@ -94,7 +93,7 @@ class Run:
     def _validate(self) -> float | None:
         if self.validation is None:
             return None
-        hits = torch.from_numpy(self.credits(self.validation)).double()
+        hits = torch.from_numpy(self.item_scores(self.validation)).double()
         if not self.best_epoch or hits.sum() >= self.best_hits.sum():
             self.best_epoch, self.best_hits = self.trainer.epoch, hits
             weights = self.trainer.network.state_dict()
@@ -103,7 +102,7 @@ class Run:
 
     def _best_beats_last(self, validation: Dataset) -> bool:
         """By two standard errors: on a small validation set the best epoch is mostly luck."""
-        gains = self.best_hits.numpy() - self.credits(validation)
+        gains = self.best_hits.numpy() - self.item_scores(validation)
         return bool(gains.sum() > 2 * math.sqrt(gains @ gains))
 
     def _save(self, path: Path, fingerprint: str) -> None:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,11 +20,13 @@ from orbitwise._core.form import to_float
 from orbitwise._core.modules import output_tensor
 from orbitwise._core.randomness import uniforms
 from orbitwise._core.seeding import seeded
+from orbitwise._core.targets import KINDS
+from orbitwise._core.targets.classes import SquaredClassObjective
+from orbitwise._core.targets.objectives import Objective
 from orbitwise._core.transformation import Transformation, require_applicable
-from orbitwise._models.architectures import Standardise, build_model, parse_model, with_units
+from orbitwise._models.architectures import Standardise, build_model, parse_model, with_last_layers
 from orbitwise._models.backbones import Backbone, with_head
 from orbitwise._models.tensor_files import under
-from orbitwise._train.objectives import Objective, objective_for, table_of
 from orbitwise._train.schedules import Schedule
 from orbitwise.transforms._averaging import average
 from orbitwise.transforms._moving import move
@@ -62,12 +66,23 @@ class Recipe:
         return self.is_built_in and parse_model(self.architecture)[0] == "lyle"
 
 
+def objective_for(data: Dataset) -> type[Objective]:
+    if (objective := KINDS[data.task].objective) is None:
+        raise Error(
+            f"{data.source} is a {data.task} task, and orbitwise trains no detector. Get a policy "
+            "from rank, and take it to your own trainer with export --to ultralytics, "
+            "torchvision or albumentations."
+        )
+    return objective
+
+
 class Trainer:
     def __init__(self, recipe: Recipe, data: Dataset, device: torch.device) -> None:
         targets = targets_of(data)
         assert targets is not None
         self.recipe, self.data, self.targets, self.device = recipe, data, targets, device
-        self.objective = objective_for(data, squared=recipe.squared)(data)
+        objective = SquaredClassObjective if recipe.squared and data.y is not None else None
+        self.objective = (objective or objective_for(data))(targets.values, len(data.classes))
         self.family = require_applicable(recipe.transformation, data.form)
         self.network = _fresh_network(recipe, data, self.objective).to(device)
         # A user's module may hold operations that neither speed-up suits.
@@ -115,7 +130,7 @@ class Trainer:
             raise Error(f"Training diverged in epoch {self.epoch}. Lower --learning-rate.")
         return mean
 
-    def loss(self, clean: Tensor, moved: Tensor, targets: Tensor, params: Tensor) -> Tensor:
+    def loss(self, clean: Tensor, moved: Tensor, targets: Any, params: Tensor) -> Tensor:
         recipe = self.recipe
         penalty: Tensor | float = 0.0
         if recipe.method == "regularise":
@@ -147,12 +162,12 @@ class Trainer:
     def _scores(self, x: Tensor) -> Tensor:
         return output_tensor(self.predictor(x))
 
-    def _batches(self, steps: int) -> Iterator[tuple[Tensor, ...]]:
+    def _batches(self, steps: int) -> Iterator[tuple[Any, ...]]:
         """Clean items, the items as the method transforms them, the targets to fit, and draws."""
         data, family, method = self.data, self.family, self.recipe.method
         items = np.arange(len(data), dtype=np.uint64)
-        luck = torch.from_numpy(uniforms(items, self.recipe.seed, self.epoch, 1 + family.randoms))
-        batches = luck[:, 0].argsort().tensor_split(steps)
+        draws = torch.from_numpy(uniforms(items, self.recipe.seed, self.epoch, 1 + family.randoms))
+        batches = draws[:, 0].argsort().tensor_split(steps)
         at_once = max(1, _AUGMENTED_VALUES // (len(batches[0]) * data.x[0].numel()))
         for start in range(0, steps, at_once):
             sizes = [len(batch) for batch in batches[start : start + at_once]]
@@ -160,16 +175,17 @@ class Trainer:
             stored = data.x[rows].to(self.device)
             clean = stored[:, 0] if data.has_views else stored
             moved = stored if family._takes_views else clean
-            targets, params = self.targets.take(rows), luck[rows, :0]
+            targets, params = self.targets.take(rows), draws[rows, :0]
             if method != "average":
-                params = family.draw(luck[rows, 1:], data.form.shape)
+                params = family.draw(draws[rows, 1:], data.form.shape)
                 moved = family.apply(moved if family._takes_bytes else to_float(moved), params)
             if method == "augment":
                 targets = move(family, targets, params, data.form.shape)
             if method == "regularise":
                 clean = to_float(clean).float()
-            parts = (clean, to_float(moved).float(), table_of(targets).to(self.device), params)
-            yield from zip(*(part.split(sizes) for part in parts), strict=True)
+            parts = (clean, to_float(moved).float(), targets.values, params)
+            for first, last in pairwise(accumulate(sizes, initial=0)):
+                yield tuple(part[first:last] for part in parts)
 
 
 def _fresh_network(recipe: Recipe, data: Dataset, objective: Objective) -> nn.Module:
@@ -181,7 +197,7 @@ def _fresh_network(recipe: Recipe, data: Dataset, objective: Objective) -> nn.Mo
             network = build_model(recipe.model, data.form, outputs, data.task)
         else:
             network = with_head(copy.deepcopy(recipe.backbone), outputs)
-            network = with_units(network, outputs, data.task)
+            network = with_last_layers(network, outputs, data.task)
     if recipe.backbone is None:
         assert isinstance(network.standardise, Standardise)
         network.standardise.fit(first_views(data))

@@ -17,8 +17,8 @@ from orbitwise._core.errors import Error, one_of, suggest, whole_number
 from orbitwise._core.form import Form, Shape
 from orbitwise._core.modules import are_probabilities, in_mode, log_probabilities, output_tensor
 from orbitwise._core.orbit import Orbit
-from orbitwise._core.targets.equivariance import WayBack
-from orbitwise._core.transformation import Transformation, refuse_relabelling
+from orbitwise._core.targets.motion import InverseWarp
+from orbitwise._core.transformation import Transformation, inverse_warp, refuse_relabelling
 from orbitwise.transforms._discrete import Channels, Identity, Invert, Negate
 from orbitwise.transforms._grammar import Spec, parse
 from orbitwise.transforms._occasional import always
@@ -43,7 +43,7 @@ def average(
     views: int | None = None,
     seed: int = 0,
     equivariant: bool = False,
-) -> Averaged:
+) -> AveragedModel:
     """The model averaged over the transformation: an ``nn.Module`` that shares its parameters.
 
     It starts in evaluation mode, and has a mode of its own: the model's is never changed.
@@ -69,20 +69,20 @@ def average(
         if layer not in names:
             raise Error(f"The model has no layer {layer!r}. {suggest(str(layer), names[1:])}")
     most = None if views is None else whole_number("views", views, least=1)
-    plans = _Plans(parse(transform), most, whole_number("seed", seed, least=0))
+    plans = _ViewPlans(parse(transform), most, whole_number("seed", seed, least=0))
     refuse_relabelling(plans.transformation, "averaging")
     if equivariant and (layer is not None or plans.transformation._takes_views):
         raise Error("equivariant=True takes neither layer= nor pre-rendered views. Drop those.")
-    return Averaged(model, plans, one_of("space", over, SPACES), layer, equivariant)
+    return AveragedModel(model, plans, one_of("space", over, SPACES), layer, equivariant)
 
 
-class _Plans:
+class _ViewPlans:
     """The views for each shape of input, as functions that hold plain numbers only."""
 
     def __init__(self, transformation: Transformation, most: int | None, seed: int) -> None:
         self.transformation, self.most, self.seed = transformation, most, seed
         self.known: dict[Shape, tuple[Transformation, list[list[float]], bool]] = {}
-        self._ways: dict[tuple[Shape, Shape], list[WayBack]] = {}
+        self._warps: dict[tuple[Shape, Shape], list[InverseWarp]] = {}
 
     def views(self, shape: Shape) -> list[View]:
         if shape not in self.known:
@@ -102,20 +102,20 @@ class _Plans:
                 "Leave out equivariant=True."
             )
         size = (1, *map(int, maps.shape[-axes:]))[-2:]
-        if (shape, size) not in self._ways:
+        if (shape, size) not in self._warps:
             with ThreadPoolExecutor(1) as untraced:
-                self._ways[shape, size] = untraced.submit(self._ways_back, shape, size).result()
+                self._warps[shape, size] = untraced.submit(self._plan_warps, shape, size).result()
         first, *others = maps.reshape(*maps.shape[:2], -1, *size).unbind()
-        ways = self._ways[shape, size]
-        back = torch.stack([first, *(way(view) for way, view in zip(ways, others, strict=True))])
-        seen = torch.cat([torch.ones(1, *size, dtype=torch.bool), *(way.seen for way in ways)])
+        warps = self._warps[shape, size]
+        back = torch.stack([first, *(warp(view) for warp, view in zip(warps, others, strict=True))])
+        seen = torch.cat([torch.ones(1, *size, dtype=torch.bool), *(warp.seen for warp in warps)])
         spread = (len(seen), *[1] * (maps.ndim - 1 - axes), *maps.shape[-axes:])
         return back.view(maps.shape), seen.view(spread).to(maps)
 
-    def _ways_back(self, shape: Shape, size: Shape) -> list[WayBack]:
+    def _plan_warps(self, shape: Shape, size: Shape) -> list[InverseWarp]:
         family, rows, _ = self.known[shape]
         each = (torch.tensor([row], dtype=torch.float64) for row in rows)
-        return [WayBack(family, params, shape, size) for params in each]
+        return [inverse_warp(family, params, shape, size) for params in each]
 
     def _plan(self, shape: Shape) -> tuple[Transformation, list[list[float]], bool]:
         family = self.transformation
@@ -139,13 +139,13 @@ def _view(family: Transformation, row: Sequence[float]) -> View:
     return lambda x: family._apply_row(x, row)
 
 
-class Averaged(nn.Module):
+class AveragedModel(nn.Module):
     """What :func:`orbitwise.average` returns."""
 
     def __init__(
         self,
         model: Callable[[Tensor], Any],
-        plans: _Plans,
+        plans: _ViewPlans,
         over: str,
         layer: str | None,
         equivariant: bool = False,
@@ -175,7 +175,7 @@ class Averaged(nn.Module):
         equivariant model's maps are moved back first.
         """
         family, shape = self._plans.transformation, tuple(x.shape[1:])
-        others = _Plans(family, draws + 1, self._plans.seed + 1)
+        others = _ViewPlans(family, draws + 1, self._plans.seed + 1)
         if family._takes_views:
             moved = (x.roll(step, 1) for step in range(1, min(draws + 1, x.shape[1])))
         else:
@@ -196,7 +196,7 @@ class Averaged(nn.Module):
                 return float(((maps - still) * seen).abs().max())
             return max((float((measure(view) - still).abs().max()) for view in moved), default=0.0)
 
-    def train(self, mode: bool = True) -> Averaged:
+    def train(self, mode: bool = True) -> AveragedModel:
         self.training = mode
         return self
 

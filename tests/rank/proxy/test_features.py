@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import orbitwise as ow
 from orbitwise._core.dataset import Dataset
-from orbitwise._rank.proxy.examples import Places
+from orbitwise._core.targets.objectives import Places
 from orbitwise._rank.proxy.features import PatchFeatures, around
 
 from support import CPU, bars

@@ -9,7 +9,7 @@ import orbitwise as ow
 from orbitwise._rank import Advice, KernelEvidence, effects
 from orbitwise._rank.proxy import model, ridge
 from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
-from orbitwise._rank.proxy.model import CLEAN, Fitted
+from orbitwise._rank.proxy.model import CLEAN, TrainingRow
 from orbitwise._samples.intervals import for_each_of
 
 from support import CPU, bars
@@ -54,7 +54,7 @@ def test_closed_forms_equal_refitting(n, blocks, group_count, seed):
     design, basis = kernel[:, :3], kernel[:3, :3]
     own = kernel.view(blocks, n, blocks, n).diagonal(dim1=1, dim2=3).movedim(2, 0)
     parts = design.reshape(blocks, n, 3), own, noise.view(blocks, n).T
-    run = ridge.Run(*(part.float() for part in parts), targets.view(blocks, n, 3), groups)
+    run = ridge.GroupBatch(*(part.float() for part in parts), targets.view(blocks, n, 3), groups)
     (found,) = ridge.held_out_in_span(lambda: iter([run]), basis.float())
     same_item = torch.eye(n, dtype=torch.bool).repeat(blocks, blocks)
     check(found, torch.where(same_item, kernel, design @ basis.inverse() @ design.T))
@@ -86,7 +86,7 @@ def test_the_proxy_model_equals_its_float64_definition(parts, mixes, weights, vi
     targets = proxy.objective.targets
     known = torch.tensor(noise), targets.repeat(len(views), 1), torch.arange(30)
     wanted = refitted(rows @ among_views @ rows.T, *known, at=among_views[:30] @ rows.T)
-    fitted = [Fitted(mix, count, targets) for mix, count in zip(mixes, views, strict=True)]
+    fitted = [TrainingRow(mix, count, targets) for mix, count in zip(mixes, views, strict=True)]
     torch.testing.assert_close(
         proxy.gram(orbit, parts=parts).predict(fitted, at=CLEAN), wanted, atol=2e-3, rtol=0
     )

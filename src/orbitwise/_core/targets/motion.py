@@ -169,6 +169,26 @@ class ListedMotion(Motion):
         return outlines, shares
 
 
+class InverseWarp:
+    """Moves a model's maps of this ``size`` from the views back onto items of this ``shape``."""
+
+    def __init__(self, moves: Sequence[Tensor], shape: Shape, size: Shape) -> None:
+        rows, columns = size
+        x, y, stayed = follow(moves, shape, size)
+        x, y, stayed = torch.broadcast_tensors(x, y, stayed)
+        self.seen = stayed & (x >= 0) & (x <= columns) & (y >= 0) & (y <= rows)
+        """items×rows×columns: whether the view shows that place at all."""
+        self._places = torch.stack((2 * x / columns - 1, 2 * y / rows - 1), -1)
+        is_whole = all(bool(((axis % 1 - 0.5).abs() < 1e-3).all()) for axis in (x, y))
+        self._mode = "nearest" if is_whole else "bilinear"  # so that a flip rounds nothing
+
+    def __call__(self, maps: Tensor) -> Tensor:
+        """Of N×C×rows×columns."""
+        exact = maps.to(torch.promote_types(maps.dtype, torch.float32))
+        places = self._places.to(exact).expand(maps.shape[0], -1, -1, -1)
+        return functional.grid_sample(exact, places, self._mode, "border", False).to(maps.dtype)
+
+
 def _area(points: np.ndarray) -> np.ndarray:
     x, y = (points - points[:, :1]).transpose(2, 0, 1)
     return np.abs((x[:, :-1] * y[:, 1:] - x[:, 1:] * y[:, :-1]).sum(1)) / 2

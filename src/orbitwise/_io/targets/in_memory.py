@@ -8,6 +8,7 @@ import torch
 
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import Boxes, Classes, Masks, Numbers, Tags, Targets
+from orbitwise._core.targets.motion import AffineMotion, affine
 from orbitwise._io.labels import Labels, as_text, encode_labels
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 from orbitwise._io.targets.boxes import list_boxes, placed_boxes
@@ -22,7 +23,7 @@ def encode_targets(
 ) -> Labels | Annotations:
     """By their shape and values, unless ``task`` says."""
     if isinstance(values, Targets):
-        values, task = vars(values)["values"], values.task
+        values, task = values.values, values.task
     if names is None and hasattr(values, "columns"):  # a data frame
         names = list(values.columns) if task in (Tags.task, Numbers.task) else None
     entries = _entries(values)
@@ -57,15 +58,26 @@ def list_loaded(targets: Targets, classes: tuple[str, ...], where: str) -> Annot
     if isinstance(targets, Boxes):
         boxes = [each.double().numpy() for each in targets.values]
         return placed_boxes(lambda row, _: boxes[row], lambda row: boxes[row][:, 4], classes)
-    values = vars(targets)["values"].numpy()
+    if isinstance(targets, Tags | Numbers):
+        listed = list_tags if isinstance(targets, Tags) else list_numbers
+        return listed(targets.values.numpy(), classes, where)
     if not isinstance(targets, Masks):
-        return (list_tags if isinstance(targets, Tags) else list_numbers)(values, classes, where)
+        return Annotations(targets.task, lambda asked: Decoded(_resized(targets, asked), classes))
+    values = targets.values.numpy()
 
     def read(asked: TargetRequest) -> Decoded:
         masks = np.stack([nearest(values[row], asked.size) for row in asked.rows])
         return Decoded(Masks(torch.from_numpy(masks)), classes)
 
     return Annotations(Masks.task, read, lambda rows: [distinct([values[r]]) for r in rows])
+
+
+def _resized(targets: Targets, asked: TargetRequest) -> Targets:
+    taken = targets.take(torch.from_numpy(asked.rows))
+    if not targets.has_places:
+        return taken
+    down, across = (torch.tensor(asked.size) / torch.tensor([f.size for f in asked.frames])).T
+    return taken.moved(AffineMotion([affine(across, 0, 0, 0, down, 0)], (1, *asked.size)))
 
 
 def plain(value: Any) -> Any:

@@ -13,7 +13,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.form import Form
 from orbitwise._core.seeding import seeded
 from orbitwise._core.targets import Classes
-from orbitwise._models.architectures import build_model, with_units
+from orbitwise._models.architectures import build_model, with_last_layers
 from orbitwise._models.backbones import Backbone, rebuild_backbone, with_head
 from orbitwise._models.files.loaded import Loaded
 from orbitwise._models.tensor_files import read_tensors, under, write_tensors
@@ -52,7 +52,7 @@ def read_own(file: Path, device: torch.device, architecture: nn.Module | None) -
                     f"in {file}", body["backbone"], under("backbone.", weights)
                 )
                 outputs = len(weights["head.bias"])
-                network = with_units(with_head(backbone, outputs), outputs, task)
+                network = with_last_layers(with_head(backbone, outputs), outputs, task)
             weights = {name: value for name, value in weights.items() if name.startswith(_ADDED)}
             weights |= backbone.state_dict(prefix="features.")
         elif architecture is not None:

@@ -13,11 +13,10 @@ from torch import Tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._rank.effects import Outcome
 from orbitwise._rank.proxy import model
-from orbitwise._rank.proxy.examples import Features
 from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
-from orbitwise._rank.proxy.model import CLEAN, Fitted, Gram, KernelModel
-from orbitwise._rank.proxy.rows import Rows
-from orbitwise._rank.proxy.tasks import Task
+from orbitwise._rank.proxy.model import CLEAN, Gram, KernelModel, TrainingRow
+from orbitwise._rank.proxy.rows import ViewRows
+from orbitwise._rank.proxy.tasks import Features, ProxyTask
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._discrete import Dihedral, Pose
 
@@ -30,7 +29,7 @@ _FITTING_EXAMPLES, _PILOT_EXAMPLES = 2000, 32
 class Proxy:
     """One set of features, and the models that are fitted on them."""
 
-    def __init__(self, task: Task, groups: np.ndarray, features: Features) -> None:
+    def __init__(self, task: ProxyTask, groups: np.ndarray, features: Features) -> None:
         self.examples, self.objective, self.features = task.examples, task.objective, features
         batches, first = self.examples.clean(features), list[Tensor]()
         while (
@@ -60,14 +59,14 @@ class Proxy:
         step = count if self.model.is_exact else model.ITEMS_AT_ONCE
         runs = (range(at, min(at + step, count)) for at in range(0, count, step))
         rows = [self._rows(orbit, run, parts, centres or orbit.size) for run in runs]
-        return self.model.gram(Rows.join(rows))
+        return self.model.gram(ViewRows.join(rows))
 
     def pilot_spread(self, orbit: Orbit) -> float:
         """:meth:`spread`, from a few examples."""
         few = range(min(len(self.groups), _PILOT_EXAMPLES))
         return self.spread(self._rows(orbit, few, 1, 1), orbit)
 
-    def spread(self, rows: Rows, orbit: Orbit) -> float:
+    def spread(self, rows: ViewRows, orbit: Orbit) -> float:
         """How unlike each other an example's views are, where 1 is as unlike as two examples."""
         mean = torch.tensor(_mean_of(orbit.size)).to(rows.own)
         unbiased = 1 if orbit.whole else orbit.size / (orbit.size - 1)
@@ -76,30 +75,34 @@ class Proxy:
     def augmented(self, gram: Gram, views: int, mirrored: Tensor | None = None) -> Outcome:
         """Fitted on the example and on the mean of its views, whose targets may be ``mirrored``."""
         targets = self.objective.targets
-        others = Fitted(VIEWS, views - 1, targets if mirrored is None else mirrored)
-        return self._outcome(gram.predict([Fitted(CLEAN, 1, targets), others]), views)
+        others = TrainingRow(VIEWS, views - 1, targets if mirrored is None else mirrored)
+        return self._outcome(gram.predict([TrainingRow(CLEAN, 1, targets), others]), views)
 
     def averaged(self, gram: Gram, views: int, mirrored: Tensor | None = None) -> Outcome:
         """Averaged over all views. What the mirroring changes is averaged with opposite signs."""
         targets = self.objective.targets
         if mirrored is None:
-            return self._outcome(gram.predict([Fitted(_mean_of(views), views, targets)]), views)
+            return self._outcome(
+                gram.predict([TrainingRow(_mean_of(views), views, targets)]), views
+            )
         even, odd = (targets + mirrored) / 2, (targets - mirrored) / 2
         level = even.mean(0)
-        scores = level + gram.predict([Fitted((0.5, 0.5), views, even - level)])
-        return self._outcome(scores + gram.predict([Fitted((0.5, -0.5), views, odd)]), views)
+        scores = level + gram.predict([TrainingRow((0.5, 0.5), views, even - level)])
+        return self._outcome(scores + gram.predict([TrainingRow((0.5, -0.5), views, odd)]), views)
 
     def on_views_alone(self, gram: Gram, views: int, own: float) -> Outcome:
         """Fitted on views, of which the example itself is the share ``own``. Tested on it clean."""
-        row = Fitted((own, 1 - own), views, self.objective.targets)
+        row = TrainingRow((own, 1 - own), views, self.objective.targets)
         return self._outcome(gram.predict([row], at=CLEAN), views)
 
     def on_each_view(self, gram: Gram, orbit: Orbit) -> Outcome:
         """Fitted on just what a network would meet, with a row for each part of the views."""
         targets, others, parts = self.objective.targets, orbit.size - 1, len(gram.rows.centres) - 1
-        rows = [Fitted(CLEAN, 1, targets)] * orbit.whole
+        rows = [TrainingRow(CLEAN, 1, targets)] * orbit.whole
         for part in range(parts):
-            rows.append(Fitted((*[0] * (1 + part), 1), len(range(part, others, parts)), targets))
+            rows.append(
+                TrainingRow((*[0] * (1 + part), 1), len(range(part, others, parts)), targets)
+            )
         return self._outcome(gram.predict(rows, at=CLEAN), others + orbit.whole)
 
     def unaugmented(self, gram: Gram) -> tuple[Tensor, Tensor]:
@@ -124,14 +127,14 @@ class Proxy:
         self._plain_model = self.model
         self._poses: dict[Pose, Tensor] = {}
 
-    def _rows(self, orbit: Orbit, run: range, parts: int, centres: int) -> Rows:
+    def _rows(self, orbit: Orbit, run: range, parts: int, centres: int) -> ViewRows:
         family = orbit.transformation
         if isinstance(family, Dihedral) and orbit.whole and len(run) == len(self.groups):
             views = torch.cat([self._pose(orbit, pose) for pose in family.elements[1:]], 1)
         else:
             views = self._encode(orbit, run)
         clean = self.model.clean[run.start : run.stop]
-        return Rows.of(clean, views, self.kernel.rate, parts, centres)
+        return ViewRows.of(clean, views, self.kernel.rate, parts, centres)
 
     def _pose(self, orbit: Orbit, pose: Pose) -> Tensor:
         """Flips and quarter turns recur in several groups, and are encoded once."""
@@ -151,7 +154,7 @@ class Proxy:
         """Against the same model with that many views all equal to the example."""
         objective = self.objective
         if views not in self._baselines:
-            plain = self._plain_model.gram().predict([Fitted(CLEAN, views, objective.targets)])
+            plain = self._plain_model.gram().predict([TrainingRow(CLEAN, views, objective.targets)])
             self._baselines[views] = objective.calibrated(plain)
         before = self._baselines[views]
         after = before if scores is None else objective.calibrated(scores)

@@ -17,8 +17,8 @@ from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
 from orbitwise._core.modules import output_tensor
 from orbitwise._core.orbit import Orbit
+from orbitwise._core.targets.objectives import Places
 from orbitwise._models.backbones import Backbone, load_backbone
-from orbitwise._rank.proxy.examples import Places
 from orbitwise._rank.proxy.features import around
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._discrete import Dihedral
@@ -52,7 +52,7 @@ class NetworkFeatures:
         if isinstance(network, Backbone) and has_fast_bfloat16(self.home):
             self.bfloat16 = self._agrees_in_bfloat16(first_views(data)[:_TRIAL_ITEMS])
         self._adapt(first_views(data)[: SETTINGS.normalising_items])
-        # Each stage gets the same say in the kernel.
+        # Each stage gets the same weight in the kernel.
         stages = self._stages(first_views(data)[: SETTINGS.normalising_items])
         self.scales = [(stage.var(0, correction=0).sum() + 1e-20).rsqrt() for stage in stages]
 

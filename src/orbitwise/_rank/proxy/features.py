@@ -12,7 +12,8 @@ from torch.nn import functional
 from orbitwise._core.dataset import Dataset, first_views, keys_of, subset
 from orbitwise._core.form import to_float
 from orbitwise._core.randomness import uniforms
-from orbitwise._rank.proxy.examples import Features, Places
+from orbitwise._core.targets.objectives import Places
+from orbitwise._rank.proxy.tasks import Features
 from orbitwise._rank.settings import SETTINGS
 
 _SOURCE_ITEMS, _SOURCE_PATCHES = 300, 40_000
@@ -25,8 +26,8 @@ class PatchFeatures:
     def __init__(
         self, data: Dataset, seed: int, device: torch.device, filters: int | None = None
     ) -> None:
-        luck = uniforms(keys_of(data), seed, _PATCH_STREAM, 1)[:, 0]
-        chosen = first_views(data)[np.argsort(luck, kind="stable")[:_SOURCE_ITEMS]]
+        order = uniforms(keys_of(data), seed, _PATCH_STREAM, 1)[:, 0]
+        chosen = first_views(data)[np.argsort(order, kind="stable")[:_SOURCE_ITEMS]]
         x = to_float(_as_images(chosen)).float()
         sides = x.shape[-2:]
         per_axis = round(SETTINGS.cells ** (1 / max(1, sum(side > 1 for side in sides))))
@@ -84,13 +85,13 @@ class LocalFeatures:
         responses, found = self.patches.responses(x), []
         colours = to_float(x.to(responses.device)).float().permute(0, 2, 3, 1)
         colours = ((colours - self.mean) / (self.deviation + 1e-12)).permute(0, 3, 1, 2)
-        for level, (window, say) in enumerate(SETTINGS.windows):
+        for level, (window, weight) in enumerate(SETTINGS.windows):
             sides = [max(1, round(side / window)) for side in x.shape[-2:]]
             if level or self.patches.stride != [2, 2]:
                 responses = functional.adaptive_avg_pool2d(responses, (sides[0], sides[1]))
             colours = functional.adaptive_avg_pool2d(colours, (sides[0], sides[1]))
-            found.append(say * _root(around(responses, places)))
-            found.append(say * self.colour_weight * around(colours, places))
+            found.append(weight * _root(around(responses, places)))
+            found.append(weight * self.colour_weight * around(colours, places))
         return torch.cat(found, 1)
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from orbitwise._rank.proxy import ridge
 from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
-from orbitwise._rank.proxy.rows import Rows
+from orbitwise._rank.proxy.rows import ViewRows
 from orbitwise._rank.settings import SETTINGS
 
 EXACT_ITEMS = 2500
@@ -27,7 +27,7 @@ Mix = tuple[float, ...]
 CLEAN: Mix = (1,)
 
 
-class Fitted(NamedTuple):
+class TrainingRow(NamedTuple):
     """One training row for each example."""
 
     mix: Mix
@@ -45,10 +45,10 @@ class KernelModel:
         self.basis = slice(None if self.is_exact else BASIS_ITEMS)
         self.among_clean = kernel(clean[self.basis], clean[self.basis])
 
-    def gram(self, rows: Rows | None = None) -> Gram:
+    def gram(self, rows: ViewRows | None = None) -> Gram:
         """Of those rows, or of the clean examples alone."""
         ones = self.among_clean.new_ones(len(self.groups))
-        return Gram(self, rows or Rows([[self.clean]], ones[:, None, None], ones))
+        return Gram(self, rows or ViewRows([[self.clean]], ones[:, None, None], ones))
 
     def ridge(self, views: float) -> Tensor:
         return (SETTINGS.ridge / (views * self.weights)).to(self.among_clean)
@@ -63,7 +63,7 @@ class KernelModel:
 class Gram:
     """The kernel among one candidate's rows, and the models that can be fitted on them."""
 
-    def __init__(self, model: KernelModel, rows: Rows) -> None:
+    def __init__(self, model: KernelModel, rows: ViewRows) -> None:
         self.model, self.rows = model, rows
         self._blocks = {(0, 0): model.among_clean}
 
@@ -78,7 +78,7 @@ class Gram:
             total.add_(self._block(i, j), alpha=weight)
         return total
 
-    def predict(self, fitted: Sequence[Fitted], at: Mix | None = None) -> Tensor:
+    def predict(self, fitted: Sequence[TrainingRow], at: Mix | None = None) -> Tensor:
         """Scores, examples×outputs, each from a model that saw no row of the example's group.
 
         They are for the first of the fitted rows, or else for the row ``at``.
@@ -86,7 +86,7 @@ class Gram:
         model, mixes = self.model, [row.mix for row in fitted]
         at = None if at == mixes[0] else at
         if not model.is_exact:
-            unseen = [] if at is None else [Fitted(at, _UNSEEN, fitted[0].targets)]
+            unseen = [] if at is None else [TrainingRow(at, _UNSEEN, fitted[0].targets)]
             return self._predict_in_span([*unseen, *fitted]).cpu()
         targets = torch.cat([row.targets for row in fitted]).to(model.groups.device)
         ridges, is_clean = [model.ridge(row.views) for row in fitted], fitted[0][:2] == (CLEAN, 1)
@@ -140,7 +140,7 @@ class Gram:
                 half.add_(self.model.kernel(a, b), alpha=0.5 if a is b else 1)
         return half + half.T
 
-    def _predict_in_span(self, fitted: Sequence[Fitted]) -> Tensor:
+    def _predict_in_span(self, fitted: Sequence[TrainingRow]) -> Tensor:
         model, mixes, own = self.model, [row.mix for row in fitted], self.rows.own
         used = [i for i in range(own.shape[1]) if any(any(m[i : i + 1]) for m in mixes)]
         mix = torch.tensor([[(*m, *[0] * own.shape[1])[i] for i in used] for m in mixes]).to(own)
@@ -149,12 +149,12 @@ class Gram:
         targets = torch.stack([row.targets for row in fitted]).to(own.device)
         parts = _runs_of_whole_groups(model.groups)
 
-        def runs() -> Iterator[ridge.Run]:
+        def runs() -> Iterator[ridge.GroupBatch]:
             for part in parts:
                 blocks = [torch.stack([self._sum(i, part, j) for j in used], 1) for i in used]
                 design = (mix @ torch.tensordot(mix, torch.stack(blocks), 1)).flatten(2)
                 groups = model.groups[part].unique(return_inverse=True)[1]
-                yield ridge.Run(design, own[part], ridges[part], targets[:, part], groups)
+                yield ridge.GroupBatch(design, own[part], ridges[part], targets[:, part], groups)
 
         found = torch.cat(list(ridge.held_out_in_span(runs, self._among(mixes, mixes))))
         return found[torch.cat(parts).argsort()]

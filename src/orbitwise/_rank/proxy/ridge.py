@@ -70,7 +70,7 @@ def held_out_beside(
 
 
 @dataclass(frozen=True)
-class Run:
+class GroupBatch:
     """Some whole groups of examples."""
 
     design: Tensor
@@ -84,7 +84,7 @@ class Run:
     groups: Tensor
 
 
-def held_out_in_span(runs: Callable[[], Iterator[Run]], basis: Tensor) -> Iterator[Tensor]:
+def held_out_in_span(runs: Callable[[], Iterator[GroupBatch]], basis: Tensor) -> Iterator[Tensor]:
     """The same in feature space, run by run: in time linear in the rows, and in bounded memory.
 
     Examples relate to each other only through a few basis functions, among which the kernel is
@@ -112,7 +112,7 @@ def held_out_in_span(runs: Callable[[], Iterator[Run]], basis: Tensor) -> Iterat
         yield predictions
 
 
-def _whitened(run: Run, to_features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _whitened(run: GroupBatch, to_features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Features and targets whose noise is white, and the noise's size in each first row."""
     features, scaled = run.design @ to_features, run.targets.to(to_features, copy=True)
     missed = run.own - torch.einsum("rnf,snf->nrs", features, features)

@@ -21,7 +21,7 @@ _NO_WEIGHT = -1e3  # the logarithm for a centre that has no view
 
 
 @dataclass(frozen=True)
-class Rows:
+class ViewRows:
     """Row 0 is the example itself."""
 
     centres: list[list[Codes]]
@@ -32,7 +32,7 @@ class Rows:
     """For each example, the share of its other views that equal it."""
 
     @classmethod
-    def of(cls, clean: Codes, views: Tensor, rate: float, parts: int, most: int) -> Rows:
+    def of(cls, clean: Codes, views: Tensor, rate: float, parts: int, most: int) -> ViewRows:
         """The views, examples×views×features, are dealt out to ``parts`` rows.
 
         Each gets ``most`` centres at the most.
@@ -42,7 +42,7 @@ class Rows:
         return cls.join([_summarise(clean[r], views[r], rate, parts, most) for r in runs])
 
     @classmethod
-    def join(cls, runs: Sequence[Rows]) -> Rows:
+    def join(cls, runs: Sequence[ViewRows]) -> ViewRows:
         rows = zip(*(run.centres for run in runs), strict=True)
         return cls(
             [[Codes.join(codes) for codes in zip(*row, strict=True)] for row in rows],
@@ -51,7 +51,7 @@ class Rows:
         )
 
 
-def _summarise(clean: Codes, views: Tensor, rate: float, parts: int, most: int) -> Rows:
+def _summarise(clean: Codes, views: Tensor, rate: float, parts: int, most: int) -> ViewRows:
     points = torch.cat((clean.values[:, None], views), 1).float()
     gram = points @ points.mT
     norms = gram.diagonal(dim1=1, dim2=2)
@@ -70,7 +70,7 @@ def _summarise(clean: Codes, views: Tensor, rate: float, parts: int, most: int) 
             clusters = _farthest_first(squares[:, mine, mine], most)
             centres.append(_centres(points[:, mine], norms[:, mine], clusters, rate))
     own = means @ (-rate * squares).exp() @ means.T
-    return Rows(centres, own, (squares[:, 0, 1:] == 0).float().mean(1))
+    return ViewRows(centres, own, (squares[:, 0, 1:] == 0).float().mean(1))
 
 
 def _farthest_first(squares: Tensor, count: int) -> Tensor:

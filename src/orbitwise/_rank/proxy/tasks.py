@@ -1,121 +1,148 @@
-"""For each kind of target: the examples that the proxy model learns from, and its objective."""
+"""What the proxy model predicts a target for: whole items, or points within images.
 
+A point's views follow it to wherever a step moves it. Averaging over them is the equivariant form
+of the averaging of Lyle, Kwiatkowska and Gal (2019).
+"""
+
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import singledispatch
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from orbitwise._core.dataset import Dataset, targets_of
-from orbitwise._core.targets import IGNORE, Boxes, Classes, Masks, Numbers, Tags, Targets
-from orbitwise._rank.proxy.examples import Items, Places, Points
-from orbitwise._rank.proxy.objectives import ManyTags, Objective, OneClass, Quantities
+from orbitwise._core.dataset import Dataset, first_views, keys_of, targets_of
+from orbitwise._core.orbit import Orbit
+from orbitwise._core.targets import Boxes
+from orbitwise._core.targets.objectives import ExampleSampler, Places, ProxyObjective
+from orbitwise._core.transformation import move
 from orbitwise._rank.settings import SETTINGS, Weights
 
-_NEAR_MISS = (0.3, 0.6)  # from a box's centre, in its own sides
-_AT_THE_CENTRE = 0.25
+_VALUES_AT_ONCE, _FEWEST_ITEMS = 2**18, 32
+
+
+Features = Callable[..., Tensor]
+"""Of a batch, a row for each item. Given ``Places`` too, a row for each of those."""
+
+
+@dataclass(frozen=True, eq=False)
+class WholeItems:
+    data: Dataset
+
+    @property
+    def owners(self) -> Tensor:
+        """The item of each example, ascending."""
+        return torch.arange(len(self.data))
+
+    def clean(self, features: Features) -> Iterator[Tensor]:
+        """Batch by batch."""
+        return map(features, first_views(self.data).split(self._batch))
+
+    def views(self, features: Features, orbit: Orbit, run: range) -> Iterator[Tensor]:
+        """Batch by batch, examples×views×features. The example itself is not among them."""
+        for items in _slices(run, self._batch):
+            views = orbit.views(self.data.x[items], keys_of(self.data)[items], torch.float32)
+            next(views)
+            yield torch.stack([features(view) for view in views], 1)
+
+    @property
+    def _batch(self) -> int:
+        return max(_FEWEST_ITEMS, _VALUES_AT_ONCE // math.prod(self.data.form.shape))
+
+
+@dataclass(frozen=True, eq=False)
+class Points(WholeItems):
+    places: Places
+
+    @property
+    def owners(self) -> Tensor:
+        return self.places.owners
+
+    def clean(self, features: Features) -> Iterator[Tensor]:
+        for items, places in self._batches(range(len(self.owners))):
+            yield features(self.data.x[items], places)
+
+    def views(self, features: Features, orbit: Orbit, run: range) -> Iterator[Tensor]:
+        """Where a point has left the frame, the next view that shows it stands in."""
+        for items, places in self._batches(run):
+            keys = keys_of(self.data)[items.numpy()]
+            views = orbit.views(self.data.x[items], keys, torch.float32)
+            clean, found, seen = next(views), [], []
+            for view, params in zip(views, orbit.parameters(keys), strict=True):
+                moved, stayed = _follow(places, orbit, params)
+                found.append(features(view, moved))
+                seen.append(stayed)
+            table, visible = torch.stack(found, 1), torch.stack(seen, 1)
+            if not visible.all():
+                steps = torch.arange(len(found))
+                waits = (steps - steps[:, None]) % len(found) + len(found) * ~visible[:, None]
+                table = table.take_along_dim(waits.argmin(2)[..., None].to(table.device), 1)
+            if (lost := ~visible.any(1)).any():
+                table[lost] = features(clean, Places(*(part[lost] for part in places)))[:, None]
+            yield table
+
+    def _batches(self, run: range) -> Iterator[tuple[Tensor, Places]]:
+        owners, shares = (part[run.start : run.stop] for part in self.places)
+        for items in owners.unique().split(self._batch):
+            mine = torch.isin(owners, items)
+            yield items, Places(torch.searchsorted(items, owners[mine]), shares[mine])
 
 
 @dataclass(frozen=True)
-class Task:
-    examples: Items
-    objective: Objective
+class ProxyTask:
+    examples: WholeItems
+    objective: ProxyObjective
     metric: str
     """What a trained network is judged by."""
-    weights: Weights = SETTINGS.from_scratch
+    weights: Weights
     """Of the score's terms, for training from scratch."""
-    gain: tuple[float, float] = SETTINGS.gain_from_scratch
+    gain: tuple[float, float]
 
     @property
     def is_dense(self) -> bool:
-        return isinstance(self.examples, Points)
+        return self.objective.places is not None
+
+    def looseness(self, orbit: Orbit) -> float:
+        """See :meth:`Targets.looseness`."""
+        data, step = self.examples.data, orbit.transformation
+        views = (step._moves(params, data.form.shape) for params in orbit.parameters(keys_of(data)))
+        return 0.0 if data.targets is None else data.targets.looseness(views)
 
 
-def task_of(data: Dataset, seed: int, balance: bool) -> Task:
+def task_of(data: Dataset, seed: int, balance: bool) -> ProxyTask:
     targets = targets_of(data)
     assert targets is not None
-    return _task(targets, data, np.random.default_rng(seed), balance)
-
-
-@singledispatch
-def _task(targets: Targets, data: Dataset, luck: np.random.Generator, balance: bool) -> Task:
-    raise NotImplementedError(type(targets))
-
-
-@_task.register
-def _(targets: Classes, data: Dataset, luck: np.random.Generator, balance: bool) -> Task:
-    return Task(Items(data), OneClass(targets, len(data.classes), balance), "accuracy")
-
-
-@_task.register
-def _(targets: Tags, data: Dataset, luck: np.random.Generator, balance: bool) -> Task:
-    return Task(Items(data), ManyTags(targets, balance), "mean AP")
-
-
-@_task.register
-def _(targets: Numbers, data: Dataset, luck: np.random.Generator, balance: bool) -> Task:
-    return Task(Items(data), Quantities(targets), "R²", SETTINGS.dense, SETTINGS.gain_dense)
-
-
-@_task.register
-def _(targets: Masks, data: Dataset, luck: np.random.Generator, balance: bool) -> Task:
-    """Pixels, as many of a small class as of a large one."""
-    masks = targets.values[: SETTINGS.dense_items].numpy()
-    flat, (height, width) = masks.ravel(), masks.shape[1:]
-    known = np.flatnonzero(flat != IGNORE)
-    chosen = known[_draw(flat[known], luck, balance)]
-    owners, rows, columns = np.unravel_index(chosen, masks.shape)
-    shares = np.c_[(columns + 0.5) / width, (rows + 0.5) / height]
-    examples, objective = _at_points(data, owners, shares, flat[chosen], len(data.classes), balance)
-    return Task(examples, objective, "mean IoU", SETTINGS.dense, SETTINGS.gain_dense)
-
-
-@_task.register
-def _(targets: Boxes, data: Dataset, luck: np.random.Generator, balance: bool) -> Task:
-    """The centres of boxes, against a further class: near misses, and places at random."""
-    sides, nothing = np.array(data.form.shape[:0:-1]), len(data.classes)
-    found = []
-    for owner, boxes in enumerate(map(Tensor.numpy, targets.values[: SETTINGS.dense_items])):
-        boxes = boxes[np.lexsort(boxes[:, :4].round(2).T)]  # formats list them in any order
-        centres, sizes = (boxes[:, :2] + boxes[:, 2:4]) / 2, boxes[:, 2:4] - boxes[:, :2]
-        angles = luck.uniform(0, 2 * np.pi, len(boxes))
-        offsets = np.c_[np.cos(angles), np.sin(angles)] * luck.uniform(*_NEAR_MISS, (len(boxes), 1))
-        anywhere = luck.random((max(1, len(boxes)), 2)) * sides
-        misses = np.r_[centres + offsets * sizes, anywhere].clip(0.5, sides - 0.5)
-        misses = misses[(np.abs(misses[:, None] - centres) > _AT_THE_CENTRE * sizes).any(2).all(1)]
-        labels = np.r_[boxes[:, 4], np.full(len(misses), nothing)]
-        found.append(np.c_[np.full(len(labels), owner), np.r_[centres, misses] / sides, labels])
-    table = np.concatenate(found)
-    table = table[_draw(table[:, 3], luck, balance)]
-    examples, objective = _at_points(
-        data, table[:, 0], table[:, 1:3], table[:, 3], nothing + 1, balance
+    sampler = ExampleSampler(
+        classes=len(data.classes),
+        sides=np.array(data.form.shape[:0:-1]),
+        rng=np.random.default_rng(seed),
+        balance=balance,
+        most_points=SETTINGS.points,
+        most_items=SETTINGS.dense_items,
     )
-    return Task(examples, objective, "AP", SETTINGS.dense, SETTINGS.gain_dense)
+    objective = targets.for_proxy(sampler)
+    examples = WholeItems(data) if objective.places is None else Points(data, objective.places)
+    if targets.gains_from_variety:
+        weights, gain = SETTINGS.from_scratch, SETTINGS.gain_from_scratch
+    else:
+        weights, gain = SETTINGS.dense, SETTINGS.gain_dense
+    return ProxyTask(examples, objective, targets.metric, weights, gain)
 
 
-def _draw(labels: np.ndarray, luck: np.random.Generator, balance: bool) -> np.ndarray:
-    """Ascending places in ``labels``. A small class gives all that it has."""
-    left, chosen = SETTINGS.points, [np.zeros(0, np.int64)]
-    pools = [np.flatnonzero(labels == c) for c in np.unique(labels)]
-    pools = (
-        sorted(pools, key=lambda pool: (len(pool), pool[0]))
-        if balance
-        else [np.arange(len(labels))]
+def _slices(run: range, size: int) -> Iterator[slice]:
+    return (slice(at, min(at + size, run.stop)) for at in run[::size])
+
+
+def _follow(places: Places, orbit: Orbit, params: Tensor) -> tuple[Places, Tensor]:
+    """Each point travels as a box of one pixel, with its number for a class."""
+    sides = torch.tensor(orbit.form.shape[:0:-1])
+    centres, numbers = places.shares * sides, torch.arange(len(places.owners))
+    specks = torch.cat((centres - 0.5, centres + 0.5, numbers[:, None]), 1)
+    each = Boxes(specks.split(places.owners.bincount(minlength=len(params)).tolist()))
+    moved = torch.cat(
+        move(orbit.transformation, each, params, orbit.form.shape, relabel=False).values
     )
-    for done, pool in enumerate(pools):
-        chosen.append(luck.choice(pool, min(len(pool), left // (len(pools) - done)), replace=False))
-        left -= len(chosen[-1])
-    return np.sort(np.concatenate(chosen))
-
-
-def _at_points(
-    data: Dataset,
-    owners: np.ndarray,
-    shares: np.ndarray,
-    labels: np.ndarray,
-    classes: int,
-    balance: bool,
-) -> tuple[Points, Objective]:
-    places = Places(torch.tensor(owners).long(), torch.tensor(shares).float())
-    return Points(data, places), OneClass(Classes(torch.tensor(labels).long()), classes, balance)
+    shares, stayed = places.shares.clone(), moved[:, 4].long()
+    shares[stayed] = (moved[:, :2] + moved[:, 2:4]) / (2 * sides)
+    return Places(places.owners, shares), torch.isin(numbers, stayed)
