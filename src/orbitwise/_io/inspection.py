@@ -11,7 +11,7 @@ from typing_extensions import Unpack
 from orbitwise._core.dataset import Dataset, Rows, Stored, first_views, keys_of, targets_of
 from orbitwise._core.form import to_float
 from orbitwise._core.result import NOT_IN_JSON, Record, Reported
-from orbitwise._core.targets import KINDS, Numbers, as_arrays
+from orbitwise._core.targets import KINDS, as_arrays
 from orbitwise._io.faults import and_more
 from orbitwise._io.options import Reading
 from orbitwise._io.source import DataLike, open_source
@@ -131,18 +131,10 @@ def inspect(
 
 def _examples(data: Dataset, split: str, count: int) -> Iterator[Example]:
     few = part_of(data, count, 0)
+    targets = targets_of(few)
     for place, name in enumerate(_names(few, np.arange(len(few)))):
-        yield Example(item=name, label=_label(few, place), split=split)
-
-
-def _label(data: Dataset, place: int) -> str | None:
-    if (targets := targets_of(data)) is None:
-        return None
-    own = targets.take(torch.tensor([place]))
-    if isinstance(own, Numbers):
-        return ", ".join(f"{number:g}" for number in own.values[0].tolist())
-    held = own.presence(len(data.classes))[0].nonzero()[:, 0]
-    return ", ".join(data.classes[index] for index in held.tolist())
+        label = targets and targets.take(torch.tensor([place])).describe(few.classes)
+        yield Example(item=name, label=label, split=split)
 
 
 def _copies(train: Dataset, test: Dataset | None) -> tuple[list[Copies], list[Copies]]:

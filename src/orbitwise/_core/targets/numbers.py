@@ -1,7 +1,7 @@
 """Numbers to predict for each item."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -80,6 +80,9 @@ class Numbers(TensorTargets):
     task, nouns, metric = "regression", ("number to predict", "numbers to predict"), "R²"
     label, skill = "column", "has an R² of {score:.2f}"
     objective = NumberObjective
+
+    def describe(self, classes: Sequence[str]) -> str:
+        return ", ".join(f"{number:g}" for number in self.values[0].tolist())
 
     def presence(self, classes: int) -> Tensor:
         return torch.ones_like(self.values, dtype=torch.bool)
