@@ -7,8 +7,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 import orbitwise as ow
+from orbitwise._core.transformation import move
 from orbitwise._train.schedules import SCHEDULES
-from orbitwise.transforms._moving import move
 
 STRIDE = 4
 

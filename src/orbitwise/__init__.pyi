@@ -22,7 +22,7 @@ from ._export import export as export
 from ._io import Inspection as Inspection
 from ._io import inspect as inspect
 from ._io import load as load
-from ._models.files.opening import load_model as load_model
+from ._models.opening import load_model as load_model
 from ._rank import Ranking as Ranking
 from ._rank import rank as rank
 from ._train import Comparison as Comparison

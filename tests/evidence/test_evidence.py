@@ -8,7 +8,7 @@ from scipy import stats
 from torch import nn
 
 import orbitwise as ow
-from orbitwise._core.seeding import seeded
+from orbitwise._core.randomness import seeded
 
 from support import bars
 

@@ -7,7 +7,7 @@ from scipy import optimize, special, stats
 from torch import nn
 
 import orbitwise as ow
-from orbitwise._audit.metrics import summarise_views
+from orbitwise._audit.classes import summarise_views
 from orbitwise._train.schedules import SCHEDULES
 
 from support import Offsets

@@ -9,8 +9,8 @@ import orbitwise as ow
 from orbitwise._core.form import Form
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.targets import IGNORE, Boxes, Masks
+from orbitwise._core.transformation import move
 from orbitwise.transforms import parse
-from orbitwise.transforms._moving import move
 from orbitwise.transforms._registry import FAMILIES
 
 EXACT = ["hflip", "vflip", "rot180", "hflip+vflip", "crop:9:fill=zero", "crop:0.3:fill=zero:p=0.5"]

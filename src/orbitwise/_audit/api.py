@@ -10,10 +10,13 @@ import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
-from orbitwise._audit import checks, model_inputs, setups, tta
-from orbitwise._audit.metrics import NotProbabilityError
+from orbitwise._audit import checks, model_inputs
+from orbitwise._audit.classes import for_classes
+from orbitwise._audit.maps import for_maps
+from orbitwise._audit.predictor import NotProbabilityError, first_call
 from orbitwise._audit.result import Audit
 from orbitwise._audit.runs import Runs, joined
+from orbitwise._audit.tally import AuditSetup, with_gain, worth_averaging
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import check_views, one_of
@@ -89,9 +92,9 @@ def audit(
         )
         given = default_candidates(first) if trained.spec == "none" else parse_candidates(trained)
     orbits = [plan_audit(t, first.form, most, seed) for t in given or ()]
-    classifier, feed, is_dense = setups.first_call(loaded, place, feed, first)
+    predictor, feed, is_dense = first_call(loaded, place, feed, first)
 
-    def measure(setup: setups.Setup) -> Audit:
+    def measure(setup: AuditSetup) -> Audit:
         tallies, summaries = list(map(setup.tally, orbits)), []
         groups: list[np.ndarray] = []
         others = (model_inputs.fit_axes(run, loaded)[0] for run in runs.others())
@@ -109,23 +112,23 @@ def audit(
         return Audit(
             data=joined(summaries),
             accuracy=accuracies[0],
-            candidates=tuple(map(tta.with_gain, found, gains, itertools.repeat(related))),
+            candidates=tuple(map(with_gain, found, gains, itertools.repeat(related))),
             warnings=tuple(setup.warnings),
             mean=feed.mean,
             std=feed.std,
             setup=(sized, *feed.describe(), *setup.facts),
             doubt=setup.doubt,
-            tta=tta.recommended(found, gains, related) if is_sound else "none",
+            tta=worth_averaging(found, gains, related) if is_sound else "none",
             metric=setup.metric,
         )
 
     if is_dense:
-        return measure(setups.for_maps(classifier, first, names))
-    known = classifier, feed, loaded, first, names
+        return measure(for_maps(predictor, first, names))
+    known = predictor, feed, loaded, first, names
     tries = mean is None and std is None and not loaded.is_own
     with suppress(NotProbabilityError):  # a view may show that it was a logit after all
-        return measure(setups.for_classes(*known, may_be_probability=True, tries_normalising=tries))
-    return measure(setups.for_classes(*known, may_be_probability=False, tries_normalising=tries))
+        return measure(for_classes(*known, may_be_probability=True, tries_normalising=tries))
+    return measure(for_classes(*known, may_be_probability=False, tries_normalising=tries))
 
 
 def plan_audit(transformation: Transformation, form: Form, most: int | None, seed: int) -> Orbit:

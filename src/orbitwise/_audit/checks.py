@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 from torch import Tensor
 
-from orbitwise._audit.metrics import Classifier
-from orbitwise._audit.model_inputs import Feed, as_flag
+from orbitwise._audit.model_inputs import Preprocessing, as_flag
+from orbitwise._audit.predictor import Predictor
 from orbitwise._core.dataset import Dataset, keys_of, subset
 from orbitwise._core.errors import Error
 from orbitwise._models.backbones.backbone import IMAGENET_MEAN, IMAGENET_STD
@@ -48,8 +48,8 @@ def check_accuracy(data: Dataset, clean: Tensor, *, is_guess: bool) -> tuple[lis
     if commonest == 1 and (hits < len(data) or is_dead):
         warnings.append(CONSTANT)
     chance = (np.bincount(labels, minlength=clean.shape[1])[predicted] / len(data)).mean()
-    is_luck = hits < len(data) and special.bdtrc(hits - 1, len(data), chance) > 1e-3
-    if is_luck and (len(np.unique(labels)) > 1 or not hits):
+    is_chance = hits < len(data) and special.bdtrc(hits - 1, len(data), chance) > 1e-3
+    if is_chance and (len(np.unique(labels)) > 1 or not hits):
         warnings.append(CHANCE)
     # Classes in the wrong order leave the consistency as it is. Outputs that are no classes do not.
     is_void = commonest >= _NEARLY_ALL or is_guess
@@ -57,7 +57,7 @@ def check_accuracy(data: Dataset, clean: Tensor, *, is_guess: bool) -> tuple[lis
 
 
 def better_normalisation(
-    classifier: Classifier, feed: Feed, data: Dataset, clean: Tensor
+    predictor: Predictor, feed: Preprocessing, data: Dataset, clean: Tensor
 ) -> list[str]:
     """A warning if a usual one gets clearly more items right, by a sign test."""
     if data.y is None or data.form.kind != "image" or not data.form.unit_range:
@@ -72,7 +72,7 @@ def better_normalisation(
         if not is_suited or feed.normalises_by(mean, std):
             continue
         try:
-            then = replace(classifier, prepare=replace(feed, mean=mean, std=std)).hits(few)
+            then = replace(predictor, prepare=replace(feed, mean=mean, std=std)).hits(few)
         except Error:  # such as an overflow
             continue
         won, lost = int((then & ~now).sum()), int((now & ~then).sum())

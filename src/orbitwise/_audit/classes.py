@@ -1,25 +1,32 @@
-"""The audit of a classifier, gathered run by run."""
+"""The audit of a classifier: accuracy, and the invariance metrics of Zhu, An and Huang (2021)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from orbitwise._audit.metrics import Classifier, OrbitScores, score_orbits
+from orbitwise._audit import checks, model_outputs
+from orbitwise._audit.model_inputs import Preprocessing
+from orbitwise._audit.predictor import Predictor, could_be_probability
 from orbitwise._audit.result import Audited, ClassInvariance
-from orbitwise._audit.tally import Tally
-from orbitwise._core.dataset import Dataset
+from orbitwise._audit.tally import AuditSetup, AuditTally, output_names
+from orbitwise._core.dataset import Dataset, keys_of
 from orbitwise._core.orbit import Orbit
+from orbitwise._core.progress import progress
+from orbitwise._models.files.loaded import LoadedModel
 
 
-class ClassTally(Tally):
-    def __init__(self, orbit: Orbit, classifier: Classifier, names: Sequence[str]) -> None:
-        super().__init__(orbit, classifier, names)
+class ClassTally(AuditTally):
+    def __init__(self, orbit: Orbit, predictor: Predictor, names: Sequence[str]) -> None:
+        super().__init__(orbit, predictor, names)
         self.scores: list[OrbitScores] = []
         self.labels: list[np.ndarray] = []
 
     def add(self, data: Dataset) -> None:
-        self.scores.append(scores := score_orbits(self.classifier, data, self.orbit))
+        self.scores.append(scores := score_orbits(self.predictor, data, self.orbit))
         self.labels += [] if data.y is None else [data.y.numpy()]
 
         def predicted(i: int) -> np.ndarray:
@@ -49,3 +56,100 @@ class ClassTally(Tally):
             return audited, None, None
         hits = (scores.predictions[:, 0] == labels).astype(np.float64)
         return audited, float(hits.mean()), (scores.averaged == labels) - hits
+
+
+def for_classes(
+    predictor: Predictor,
+    feed: Preprocessing,
+    loaded: LoadedModel,
+    data: Dataset,
+    given: Sequence[str] | None,
+    *,
+    may_be_probability: bool,
+    tries_normalising: bool,
+) -> AuditSetup:
+    scores = predictor.clean_scores(data)
+    is_probability = may_be_probability and could_be_probability(scores)
+    predictor = replace(predictor, gives_probability=is_probability)
+    clean = predictor.interpret(scores)
+
+    def match(run: Dataset) -> model_outputs.MatchedClasses:
+        if given is not None:
+            return model_outputs.by_given_names(run, given)
+        return model_outputs.by_what_is_known(run, loaded.classes, clean, data.y)
+
+    items = (matched := match(data)).data
+    warnings, doubt = checks.check_accuracy(items, clean, is_guess=matched.is_guess)
+    if tries_normalising:
+        warnings += checks.better_normalisation(predictor, feed, items, clean)
+    names, facts = output_names(items.classes, clean.shape[1]), []
+    if scores.shape[1] == 1:
+        meaning = "probability" if is_probability else "logit"
+        facts.append(f"one output, read as the {meaning} of {names[1]!r}")
+    facts += [matched.how] if matched.how and items.y is not None else []
+    warnings += filter(None, [matched.warning])
+    return AuditSetup(
+        lambda o: ClassTally(o, predictor, names),
+        lambda run: match(run).data,
+        facts,
+        warnings,
+        doubt,
+    )
+
+
+@dataclass(frozen=True)
+class OrbitScores:
+    """One value per item."""
+
+    divergence: np.ndarray
+    """The mean KL over ordered pairs of distinct views."""
+    predictions: np.ndarray
+    """items×views."""
+    averaged: np.ndarray
+    """The prediction with test-time augmentation."""
+
+    @classmethod
+    def join(cls, parts: Iterable["OrbitScores"]) -> "OrbitScores":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+    @property
+    def consistent(self) -> np.ndarray:
+        return (self.predictions == self.predictions[:, :1]).all(1)
+
+
+def score_orbits(predictor: Predictor, data: Dataset, orbit: Orbit) -> OrbitScores:
+    parts = []
+    with progress(f"Views under {orbit.transformation.spec}", len(data)) as advance:
+        for batch in predictor.batches(data):
+            views = _inputs(predictor, data, batch, orbit)
+            parts.append(summarise_views(map(predictor, views)))
+            advance(len(parts[-1].averaged))
+    return OrbitScores.join(parts)
+
+
+def _inputs(predictor: Predictor, data: Dataset, batch: slice, orbit: Orbit) -> Iterator[Tensor]:
+    x, keys = data.x[batch], keys_of(data)[batch]
+    if not predictor.takes_views:
+        return orbit.views(x, keys, torch.float32)
+    # Such a model sees an item's views together: bring each to the front, or transform them all.
+    if orbit.transformation._takes_views:
+        return (x.roll(-step % x.shape[1], 1) for step in range(orbit.size))
+    each = [orbit.views(x[:, [v]], keys, torch.float32) for v in range(x.shape[1])]
+    return (torch.stack(views, dim=1) for views in zip(*each, strict=True))
+
+
+def summarise_views(log_probabilities: Iterable[Tensor]) -> OrbitScores:
+    """One pass, since Σₐ Σᵦ KL(a ‖ b) = V Σₐ pₐ·ln pₐ − (Σₐ pₐ)·(Σᵦ ln pᵦ)."""
+    own, mass, logs = (torch.zeros((), dtype=torch.float64) for _ in range(3))
+    predictions = []
+    for view in log_probabilities:
+        view = view.clamp(min=-1e4)  # an impossible class must not swamp the sums
+        own, mass, logs = own + (view.exp() * view).sum(1), mass + view.exp(), logs + view
+        predictions.append(view.argmax(1))
+    count = len(predictions)
+    total = (count * own - (mass * logs).sum(1)).clamp(min=0)
+    return OrbitScores(
+        divergence=(total / max(1, count * (count - 1))).numpy(),
+        predictions=torch.stack(predictions, dim=1).numpy(),
+        averaged=mass.argmax(1).numpy(),
+    )

@@ -11,7 +11,7 @@ from torch import Tensor
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Form, Shape
-from orbitwise._models.files.loaded import Loaded
+from orbitwise._models.files.loaded import LoadedModel
 
 Expected = tuple[int | None, ...]
 
@@ -19,7 +19,7 @@ _MOST_BANDS = 16
 
 
 @dataclass(frozen=True)
-class Feed:
+class Preprocessing:
     """From transformed items, channels first, to what the model takes."""
 
     form: Form
@@ -61,7 +61,7 @@ def as_flag(values: Sequence[float]) -> str:
 
 
 def read_at_its_size(
-    read: Callable[[Any], Dataset], loaded: Loaded, size: Any, *, is_decoded: bool
+    read: Callable[[Any], Dataset], loaded: LoadedModel, size: Any, *, is_decoded: bool
 ) -> tuple[Dataset, str]:
     """The items, and their size with where it came from. ``read`` takes a size."""
     if size not in (None, "native"):
@@ -78,7 +78,7 @@ def read_at_its_size(
     return data, f"{_shown(data.form.shape[1:])}, {origin}"
 
 
-def _own_size(loaded: Loaded) -> tuple[int, int] | None:
+def _own_size(loaded: LoadedModel) -> tuple[int, int] | None:
     if loaded.shape is None or len(loaded.shape) != 3:
         return loaded.size
     height, width = loaded.shape[:2] if _is_channels_last(loaded) else loaded.shape[1:]
@@ -88,7 +88,7 @@ def _own_size(loaded: Loaded) -> tuple[int, int] | None:
     return loaded.size or ((fixed, fixed) if fixed else None)
 
 
-def _is_channels_last(loaded: Loaded) -> bool:
+def _is_channels_last(loaded: LoadedModel) -> bool:
     if loaded.channels_first or loaded.shape is None or len(loaded.shape) != 3:
         return False
     first, middle, last = loaded.shape
@@ -98,16 +98,16 @@ def _is_channels_last(loaded: Loaded) -> bool:
     return last in (1, 3) or is_shortest or (first is not None and first == middle != last)
 
 
-def fit_axes(data: Dataset, loaded: Loaded) -> tuple[Dataset, Feed]:
+def fit_axes(data: Dataset, loaded: LoadedModel) -> tuple[Dataset, Preprocessing]:
     expected, is_last = loaded.shape, _is_channels_last(loaded)
     if expected is None:
-        return data, Feed(data.form)
+        return data, Preprocessing(data.form)
     channels = expected[-1] if is_last else expected[0]
     if len(expected) == 3 == len(data.form.shape) and (data.form.shape[0], channels) == (1, 3):
         note = "grey repeated over three channels, as the model expects"
         data = replace(data, x=data.x.repeat_interleave(3, dim=-3), notes=(*data.notes, note))
     shape = data.form.shape
-    feed = Feed(data.form, blue_first=loaded.blue_first and shape[0] == 3)
+    feed = Preprocessing(data.form, blue_first=loaded.blue_first and shape[0] == 3)
     if not is_last and _fits(shape, expected):
         return data, feed
     may_be_last = is_last or (len(shape) == 2 and not loaded.channels_first)
@@ -133,7 +133,7 @@ def _shown(shape: Expected) -> str:
     return "×".join(str(length or "any") for length in shape)
 
 
-def fit_values(feed: Feed, loaded: Loaded, mean: Any, std: Any) -> Feed:
+def fit_values(feed: Preprocessing, loaded: LoadedModel, mean: Any, std: Any) -> Preprocessing:
     """What the user gives replaces all that the model states."""
     if mean is not None or std is not None:
         shift = _per_channel("--mean", 0 if mean is None else mean, feed.channels)

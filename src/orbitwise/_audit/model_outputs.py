@@ -15,7 +15,7 @@ _LISTED_NAMES = 12
 
 
 @dataclass(frozen=True)
-class Matched:
+class MatchedClasses:
     data: Dataset
     """With its labels numbered as the outputs are."""
     how: str | None = None
@@ -24,17 +24,17 @@ class Matched:
     """The outputs outnumber the classes, and nothing says which is which."""
 
 
-def by_given_names(data: Dataset, names: Sequence[str]) -> Matched:
+def by_given_names(data: Dataset, names: Sequence[str]) -> MatchedClasses:
     """For names that the user or ``train`` gave, which must cover the data's."""
     names = tuple(map(str, names))
     number = {name: i for i, name in enumerate(names)}
     _require_known(data, number, names)
-    return Matched(_renumber(data, number, names), "classes matched by name")
+    return MatchedClasses(_renumber(data, number, names), "classes matched by name")
 
 
 def by_what_is_known(
     data: Dataset, stated: Sequence[str] | None, clean: Tensor, labels: Tensor | None
-) -> Matched:
+) -> MatchedClasses:
     """By the model's own names, or else by classes that are numbers, or else in order.
 
     ``clean`` and ``labels`` are of some items with the same classes.
@@ -42,35 +42,37 @@ def by_what_is_known(
     outputs = clean.shape[1]
     names = tuple(stated) if stated is not None and len(stated) == outputs else None
     if data.y is None or labels is None:
-        return Matched(replace(data, classes=names or ()))
+        return MatchedClasses(replace(data, classes=names or ()))
     numbers = _as_numbers(data, labels, clean)
     if names is not None:
         found = _find(data.classes, names)
         present = {data.classes[label] for label in data.y.unique()}
         if present <= found.keys():
-            return Matched(_renumber(data, found, names), "classes matched by the model's names")
+            return MatchedClasses(
+                _renumber(data, found, names), "classes matched by the model's names"
+            )
         if found and numbers is None and outputs == len(data.classes):  # order would contradict
             _require_known(data, found, names)
     if numbers is not None:
         own = {number: name for name, number in numbers.items()}
         shown = names or tuple(own.get(i, str(i)) for i in range(max(own) + 1))
-        return Matched(_renumber(data, numbers, shown), "classes read as output numbers")
+        return MatchedClasses(_renumber(data, numbers, shown), "classes read as output numbers")
     return _in_order(data, names, outputs)
 
 
-def _in_order(data: Dataset, names: tuple[str, ...] | None, outputs: int) -> Matched:
+def _in_order(data: Dataset, names: tuple[str, ...] | None, outputs: int) -> MatchedClasses:
     count, how = len(data.classes), "classes matched in sorted order"
     way_out = "Name the outputs with --classes, or the classes by output number."
     if names is not None:
         unknown = f"The model's classes ({_listed(names)}) do not cover those of {data.source}"
         if outputs == count:
-            return Matched(data, how, f"{unknown}, so they are matched in order. {way_out}")
+            return MatchedClasses(data, how, f"{unknown}, so they are matched in order. {way_out}")
         warning = f"{unknown}, so accuracy is not measured. {way_out}"
-        return Matched(replace(data, y=None, classes=names), None, warning)
+        return MatchedClasses(replace(data, y=None, classes=names), None, warning)
     if outputs <= count:
-        return Matched(data, how)
+        return MatchedClasses(data, how)
     warning = f"The model has {outputs} outputs, and the first {count} are taken for the classes."
-    return Matched(data, how, f"{warning} {way_out}", is_guess=True)
+    return MatchedClasses(data, how, f"{warning} {way_out}", is_guess=True)
 
 
 def _as_numbers(data: Dataset, labels: Tensor, clean: Tensor) -> dict[str, int] | None:

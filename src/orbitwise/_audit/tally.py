@@ -1,22 +1,24 @@
-"""What one transformation's audit keeps of each run of items, so that the items can go."""
+"""What a transformation's audit keeps of each run of items, and whether averaging pays."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from orbitwise._audit.metrics import Classifier
+from orbitwise._audit.predictor import Predictor
 from orbitwise._audit.result import Audited, ClassInvariance, WorstItem
 from orbitwise._core.dataset import Dataset, first_views
 from orbitwise._core.orbit import Orbit
+from orbitwise._samples.intervals import for_each_of, mean_interval
 
 _WORST_ITEMS = 10
 
 
-class Tally(ABC):
-    def __init__(self, orbit: Orbit, classifier: Classifier, names: Sequence[str]) -> None:
-        self.orbit, self.classifier, self.names = orbit, classifier, names
+class AuditTally(ABC):
+    def __init__(self, orbit: Orbit, predictor: Predictor, names: Sequence[str]) -> None:
+        self.orbit, self.predictor, self.names = orbit, predictor, names
         self.worst: list[WorstItem] = []
 
     @abstractmethod
@@ -68,3 +70,42 @@ class Tally(ABC):
             worst=tuple(self.worst),
             **measures,
         )
+
+
+def with_gain(candidate: Audited, gains: np.ndarray | None, groups: np.ndarray) -> Audited:
+    """``gains`` has a value for each item, and their mean is the gain."""
+    if gains is None:
+        return replace(candidate, cost=candidate.views)
+    mean, low, high = mean_interval(gains, groups)
+    interval = max(low, -1.0), min(high, 1.0)
+    return replace(candidate, averaged_gain=mean, averaged_interval=interval, cost=candidate.views)
+
+
+def worth_averaging(
+    candidates: Sequence[Audited], gains: Sequence[np.ndarray | None], groups: np.ndarray
+) -> str:
+    tried = [
+        (c, g) for c, g in zip(candidates, gains, strict=True) if g is not None and c.views > 1
+    ]
+    confidence = for_each_of(len(tried))
+    clear = [(c, g) for c, g in tried if mean_interval(g, groups, confidence)[1] > 0]
+    if not clear:
+        return "none"
+    best = max((g for _, g in clear), key=np.mean)
+    fair = [(c, g) for c, g in clear if mean_interval(best - g, groups)[1] <= 0]
+    return min(fair, key=lambda entry: (entry[0].views, -entry[1].mean()))[0].transform
+
+
+@dataclass(frozen=True)
+class AuditSetup:
+    tally: Callable[[Orbit], AuditTally]
+    matched: Callable[[Dataset], Dataset]
+    """A run of items, with its classes numbered as the outputs are."""
+    facts: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    doubt: str | None = None
+    metric: str = "accuracy"
+
+
+def output_names(known: Sequence[str], outputs: int) -> list[str]:
+    return [*known, *map(str, range(len(known), outputs))]

@@ -21,7 +21,7 @@ from orbitwise._core.result import NOT_IN_JSON, Record, Result
 from orbitwise._core.transformation import Transformation, refuse_relabelling
 from orbitwise._evidence import plan_views
 from orbitwise._io import DataLike, Reading, Source, open_source
-from orbitwise._models.small import NETWORKS, Standardise, small_network
+from orbitwise._models.small import NETWORKS, StandardiseOverall, small_network
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise.bounds import binomial_bound, kl_bound, monte_carlo_bound
 from orbitwise.bounds._checks import failure_chance
@@ -192,7 +192,9 @@ def certify(
 
     orbit = plan_views(family, sample, views, seed)
     averaged = orbit if how == "average" else plan_views(parse("none"), sample, None, seed)
-    scaling = Standardise.fitted_to(for_prior.x) if is_learned else Standardise(0.0, 1.0)
+    scaling = (
+        StandardiseOverall.fitted_to(for_prior.x) if is_learned else StandardiseOverall(0.0, 1.0)
+    )
     predictor = _predictor(name, width, scaling, len(sample.classes), averaged, place)
     trainer = BoundTrainer(
         predictor, orbit if how == "augment" else None, _generator(seed, _TRAINING)
@@ -272,7 +274,7 @@ def _prove(
 def _restore(setting: Setting, orbit: Orbit, device: torch.device) -> tuple[Predictor, Gaussians]:
     saved = setting.posterior
     name = one_of("model", saved.model, NETWORKS)
-    scaling = Standardise(saved.input_offset, saved.input_spread)
+    scaling = StandardiseOverall(saved.input_offset, saved.input_spread)
     predictor = _predictor(name, saved.width, scaling, len(setting.data.classes), orbit, device)
     centre, shift, log_ratio = (
         torch.tensor(vector, dtype=torch.float32, device=device)
@@ -292,7 +294,12 @@ def _restore(setting: Setting, orbit: Orbit, device: torch.device) -> tuple[Pred
 
 
 def _predictor(
-    name: str, width: int, scaling: Standardise, classes: int, orbit: Orbit, device: torch.device
+    name: str,
+    width: int,
+    scaling: StandardiseOverall,
+    classes: int,
+    orbit: Orbit,
+    device: torch.device,
 ) -> Predictor:
     network = small_network(name, orbit.form.shape, classes, width=width, seed=orbit.seed)
     return Predictor(nn.Sequential(scaling, network), orbit, device)

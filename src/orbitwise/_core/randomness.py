@@ -1,17 +1,35 @@
 """Random numbers as a pure function of (seed, item, view).
 
 No generator state is carried along, so results depend on neither row order, tile size nor worker
-count, and asking for more views only extends an orbit.
+count, and asking for more views only extends an orbit. Code that knows only torch's global
+generator runs within :func:`seeded`.
 """
 
 import hashlib
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 Keys = NDArray[np.uint64]
+
+
+_LOCK = threading.RLock()  # the generator is shared by all threads
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    gpus = [device] if device is not None and device.type == "cuda" else []
+    with _LOCK, torch.random.fork_rng(gpus):
+        torch.default_generator.manual_seed(seed % 2**63)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed % 2**63)
+        yield
 
 
 def hash_keys(blobs: Iterable[Any]) -> Keys:

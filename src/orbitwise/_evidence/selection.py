@@ -15,8 +15,8 @@ from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
+from orbitwise._core.randomness import seeded
 from orbitwise._core.result import Plotted, Record
-from orbitwise._core.seeding import seeded
 from orbitwise._evidence.api import (
     Curvature,
     EvidenceTask,
@@ -29,7 +29,7 @@ from orbitwise._evidence.api import (
 )
 from orbitwise._evidence.curvature.laplace import GIGABYTE, LYLES_VARIANCE, Laplace, in_gigabytes
 from orbitwise._io import DataLike, Reading, open_source
-from orbitwise._models.small import NETWORKS, Standardise, small_network
+from orbitwise._models.small import NETWORKS, StandardiseOverall, small_network
 from orbitwise._rank import KernelEvidence
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
@@ -168,7 +168,7 @@ def _laplace_trials(
     task: EvidenceTask, model: str | Factory, width: int, laplace: Laplace
 ) -> Trials:
     data = task.data
-    standardise = Standardise.fitted_to(data.x)
+    standardise = StandardiseOverall.fitted_to(data.x)
 
     def build(seed: int) -> nn.Module:
         if callable(model):

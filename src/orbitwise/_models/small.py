@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Shape, to_float
-from orbitwise._core.seeding import seeded
+from orbitwise._core.randomness import seeded
 
 NETWORKS = ("cnn", "mlp", "linear", "edges")
 
@@ -64,13 +64,13 @@ def _front(name: str, shape: Shape, width: int) -> list[nn.Module]:
     return [*layers, pool, nn.Flatten()]
 
 
-class Standardise(nn.Module):
+class StandardiseOverall(nn.Module):
     def __init__(self, offset: float, spread: float) -> None:
         super().__init__()
         self.offset, self.spread = offset, spread
 
     @classmethod
-    def fitted_to(cls, x: Tensor) -> Standardise:
+    def fitted_to(cls, x: Tensor) -> StandardiseOverall:
         spread, offset = torch.std_mean(to_float(x), correction=0)
         return cls(float(offset), float(spread) or 1.0)
 

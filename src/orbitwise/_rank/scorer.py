@@ -7,10 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 
-from orbitwise._core.executor import Executor, Workers
+from orbitwise._core.executor import Executor, Workers, on_all_cores
 from orbitwise._core.progress import progress
 from orbitwise._core.storage import PathLike
-from orbitwise._core.threads import on_all_cores
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank import effects
 from orbitwise._rank.cache import Cache

@@ -20,14 +20,13 @@ from orbitwise._core.storage import PathLike, check_destination, check_folder, r
 from orbitwise._core.targets import KINDS
 from orbitwise._io import DataLike, Reading
 from orbitwise._models.architectures import names_backbone
-from orbitwise._models.files.opening import load_model
 from orbitwise._models.files.own import MODEL_FILE, MODEL_FORMAT, MODEL_KIND, write_model
+from orbitwise._models.opening import load_model
 from orbitwise._samples.sampling import hold_out
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise._train import runs
-from orbitwise._train.invariance import measure_invariance
 from orbitwise._train.recipes import Settings, split_off_test
-from orbitwise._train.runs import Epoch, Run
+from orbitwise._train.runs import Epoch, Run, measure_invariance
 from orbitwise._train.trainer import Trainer
 from orbitwise.transforms._candidates import Specs, parse_product
 from orbitwise.transforms._grammar import spec_of

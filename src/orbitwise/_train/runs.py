@@ -1,26 +1,39 @@
-"""A whole training run: validation, the choice of an epoch, and checkpoints."""
+"""A whole training run: validation, the choice of an epoch, checkpoints, and its measures."""
 
 import math
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from orbitwise._audit import Classifier
-from orbitwise._core.dataset import Dataset, first_views, values_of
-from orbitwise._core.form import to_float
-from orbitwise._core.modules import in_mode, output_tensor
+from orbitwise._audit import Predictor, score_orbits
+from orbitwise._core.dataset import (
+    Dataset,
+    first_views,
+    in_content_order,
+    keys_of,
+    subset,
+    values_of,
+)
+from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
 from orbitwise._core.result import Record
-from orbitwise._models.tensor_files import read_tensors, under, write_tensors
+from orbitwise._core.transformation import move
+from orbitwise._models.files.own import read_tensors, under, write_tensors
 from orbitwise._train.trainer import Trainer
+from orbitwise.transforms._moving import relabels
 
 CHECKPOINT = "TrainingCheckpoint"
 CHECKPOINT_FORMAT = 1
 
+_FORWARD_PASSES = 100_000  # of 32×32 images; audit has no such limit
+_COSTLY_PASSES = 2000  # of a segmenter, whose every pixel is compared
+_BACKBONE_PASSES = 5000  # each costs far more, and the training is short
+_FEWEST_ITEMS = 20
 _VALIDATIONS = 25
 _LEAST_SECONDS_BETWEEN_SAVES = 1.0
 
@@ -42,24 +55,16 @@ class Run:
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
     @property
-    def classifier(self) -> Classifier:
+    def predictor(self) -> Predictor:
         trainer = self.trainer
         takes_views = trainer.recipe.method == "average" and trainer.family._takes_views
-        return Classifier(trainer.predictor, trainer.device, takes_views)
-
-    def outputs(self, x: Tensor) -> Tensor:
-        """For a batch of stored items, on the CPU."""
-        trainer = self.trainer
-        batch = to_float(x if x.dtype != torch.uint8 else x.to(trainer.device))
-        with torch.no_grad(), in_mode(trainer.predictor, training=False):
-            output = trainer.predictor(batch.to(trainer.device, torch.float32, copy=True))
-        return output_tensor(output).cpu()
+        return Predictor(trainer.predictor, trainer.device, takes_views)
 
     def item_scores(self, data: Dataset) -> np.ndarray:
         """A value for each untransformed item, whose mean is the metric. For classes, the hits."""
-        classifier = self.classifier
-        x = data.x if classifier.takes_views else first_views(data)
-        outputs = (self.outputs(x[batch]) for batch in classifier.batches(data))
+        predictor = self.predictor
+        x = data.x if predictor.takes_views else first_views(data)
+        outputs = (predictor.outputs(x[batch]) for batch in predictor.batches(data))
         return self.trainer.objective.item_scores(outputs, values_of(data))
 
     def finish(self, checkpoint: Path | None = None, fingerprint: str = "") -> int:
@@ -114,3 +119,39 @@ class Run:
         best = {f"best.{name}": value for name, value in self.best_weights.items()}
         tensors = {**self.trainer.state(), **best, "best_hits": self.best_hits}
         write_tensors(path, CHECKPOINT, CHECKPOINT_FORMAT, body, tensors)
+
+
+def measure_invariance(
+    run: Run, test: Dataset, orbit: Orbit
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """For as many items as is affordable: the divergence among views, and their agreement."""
+    trainer, recipe = run.trainer, run.trainer.recipe
+    passes = _FORWARD_PASSES if recipe.backbone is None else _BACKBONE_PASSES
+    if trainer.objective.pixels is not None:
+        passes = _COSTLY_PASSES
+    affordable = math.ceil(passes / orbit.size ** (1 + (recipe.method == "average")))
+    few = subset(in_content_order(test), np.arange(min(len(test), max(affordable, _FEWEST_ITEMS))))
+    if few.targets is None and not relabels(trainer.family):
+        scores = score_orbits(run.predictor, few, orbit)
+        return scores.divergence, scores.consistent
+    parts = [_against_clean(run, few, batch, orbit) for batch in run.predictor.batches(few)]
+    divergences, agreements = zip(*parts, strict=True)
+    return np.concatenate(divergences), None if parts[0][1] is None else np.concatenate(agreements)
+
+
+def _against_clean(
+    run: Run, data: Dataset, batch: slice, orbit: Orbit
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Outputs that should move are compared with the clean item's, moved as its targets would."""
+    x, keys, objective = data.x[batch], keys_of(data)[batch], run.trainer.objective
+    views = orbit.views(x, keys, torch.float32)
+    if run.predictor.takes_views:  # it sees them all at once, so each comes to the front in turn
+        views = (x.roll(-step, 1) for step in range(orbit.size))
+    clean = run.predictor.outputs(next(views))
+    total, least = objective.mismatch(clean, clean, lambda targets: targets)
+    for view, params in zip(views, orbit.parameters(keys), strict=True):
+        follow = partial(move, orbit.transformation, params=params, shape=data.form.shape)
+        divergence, agreement = objective.mismatch(clean, run.predictor.outputs(view), follow)
+        total = total + divergence.clamp(min=0)
+        least = None if least is None or agreement is None else least.minimum(agreement)
+    return (total / max(1, orbit.size - 1)).numpy(), None if least is None else least.numpy()

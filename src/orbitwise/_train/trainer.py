@@ -18,18 +18,16 @@ from orbitwise._core.device import has_fast_bfloat16
 from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
 from orbitwise._core.modules import output_tensor
-from orbitwise._core.randomness import uniforms
-from orbitwise._core.seeding import seeded
+from orbitwise._core.randomness import seeded, uniforms
 from orbitwise._core.targets import KINDS
 from orbitwise._core.targets.classes import SquaredClassObjective
 from orbitwise._core.targets.objectives import Objective
-from orbitwise._core.transformation import Transformation, require_applicable
+from orbitwise._core.transformation import Transformation, move, require_applicable
 from orbitwise._models.architectures import Standardise, build_model, parse_model, with_last_layers
 from orbitwise._models.backbones import Backbone, with_head
-from orbitwise._models.tensor_files import under
+from orbitwise._models.files.own import under
 from orbitwise._train.schedules import Schedule
 from orbitwise.transforms._averaging import average
-from orbitwise.transforms._moving import move
 
 METHODS = ("augment", "regularise", "average")
 

@@ -1,22 +1,13 @@
-"""Steps and targets: moving these with the items, and steps that change labels."""
+"""Steps that change the labels along with the items."""
 
 from dataclasses import replace
 
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import Relabelling
-from orbitwise._core.transformation import Transformation, move, refuse_relabelling
+from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._grammar import product
 from orbitwise.transforms._products import leaves
 from orbitwise.transforms._steps import step_of
-
-__all__ = [
-    "can_relabel",
-    "move",
-    "refuse_relabelling",
-    "relabelled",
-    "relabels",
-    "without_relabelling",
-]
 
 
 def can_relabel(transformation: Transformation) -> bool:

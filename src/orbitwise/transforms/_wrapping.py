@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from orbitwise._core.errors import Error, is_out_of_memory, one_of
 from orbitwise._core.form import Form, Shape, to_bytes, to_float
-from orbitwise._core.seeding import seeded
+from orbitwise._core.randomness import seeded
 from orbitwise._core.transformation import Transformation
 
 _STANDARDISERS = ("Normalize", "Denormalize")

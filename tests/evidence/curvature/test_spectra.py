@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.autograd import functional
 
-from orbitwise._core.seeding import seeded
+from orbitwise._core.randomness import seeded
 from orbitwise._evidence.curvature.laplace import Laplace
 from orbitwise._evidence.curvature.problem import Categorical, Gaussian, Problem, curvature_product
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from orbitwise._core.dataset import Dataset, keys_of
+from orbitwise._core.executor import on_all_cores
 from orbitwise._core.orbit import Orbit
-from orbitwise._core.threads import on_all_cores
 
 _VALUES_AT_ONCE = 2**18
 

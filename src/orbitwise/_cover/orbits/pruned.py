@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from orbitwise._core.executor import on_all_cores
 from orbitwise._core.integer_product import INT32_DEPTH, narrow_layer, prefers_narrow
-from orbitwise._core.threads import on_all_cores
 from orbitwise._cover.orbits.panels import Panel
 from orbitwise._cover.orbits.sketch import Sketch, kernel_for
 from orbitwise._cover.orbits.tiles import least_squares, to_distances

@@ -1,7 +1,6 @@
 """Pretrained vision networks from timm and transformers, behind one interface."""
 
-from orbitwise._models.backbones.backbone import Backbone
-from orbitwise._models.backbones.head import with_head
+from orbitwise._models.backbones.backbone import Backbone, with_head
 from orbitwise._models.backbones.loading import (
     describe_classifier,
     load_backbone,

@@ -1,6 +1,7 @@
 """What every backbone does, whichever library built it."""
 
 import contextlib
+from collections import OrderedDict
 from typing import Any
 
 import torch
@@ -96,3 +97,12 @@ def per_channel(values: Any, channels: int) -> list[float]:
     """A mean or a deviation from a configuration, with one entry for each input channel."""
     given = [float(v) for v in values] if isinstance(values, list | tuple) else [float(values)]
     return given if len(given) == channels else [sum(given) / len(given)] * channels
+
+
+def with_head(backbone: Backbone, classes: int) -> nn.Sequential:
+    """Its parts are features and head. The head is drawn from torch's global generator."""
+    head = nn.Linear(backbone.width, classes)
+    if backbone.needs_low_rate:  # a random head's gradients would disturb it
+        for parameter in head.parameters():
+            nn.init.zeros_(parameter)
+    return nn.Sequential(OrderedDict(features=backbone, head=head))

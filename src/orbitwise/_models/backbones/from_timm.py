@@ -13,7 +13,7 @@ from orbitwise._models.backbones.backbone import (
     Backbone,
     per_channel,
 )
-from orbitwise._models.files.loaded import Loaded, class_names, sides
+from orbitwise._models.files.loaded import LoadedModel, class_names, sides
 
 # The other keys of a pretrained configuration can name files and addresses to read from.
 _KEPT = ("input_size", "fixed_input_size", "num_classes", "classifier", "first_conv", "tag")
@@ -41,7 +41,7 @@ def load(config: dict[str, Any], weights: Path) -> Backbone:
     return _build(_blueprint(config), weights)
 
 
-def load_classifier(config: dict[str, Any], weights: Path) -> Loaded:
+def load_classifier(config: dict[str, Any], weights: Path) -> LoadedModel:
     blueprint = _blueprint(config)
     network = _network(blueprint, weights, num_classes=blueprint["config"]["num_classes"])
     given = config.get("pretrained_cfg", config)
@@ -49,7 +49,7 @@ def load_classifier(config: dict[str, Any], weights: Path) -> Loaded:
     return describe(network.eval(), {**given, "label_names": names})
 
 
-def describe(network: Any, config: dict[str, Any]) -> Loaded:
+def describe(network: Any, config: dict[str, Any]) -> LoadedModel:
     """Arguments such as ``img_size`` and ``in_chans`` change the layers, and not the config."""
     if not getattr(network, "num_classes", 1):
         raise ValueError("it has no classification head")
@@ -59,7 +59,7 @@ def describe(network: Any, config: dict[str, Any]) -> Loaded:
     names = class_names(config.get("label_names"))
     if names is None and (subset := timm.data.infer_imagenet_subset(network)):
         names = tuple(timm.data.ImageNetInfo(subset).label_names())
-    return Loaded(
+    return LoadedModel(
         network,
         (3 if channels == 3 else None, None, None),
         names,

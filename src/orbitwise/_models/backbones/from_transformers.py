@@ -18,7 +18,7 @@ from orbitwise._models.backbones.backbone import (
     Backbone,
     per_channel,
 )
-from orbitwise._models.files.loaded import Loaded, class_names, sides
+from orbitwise._models.files.loaded import LoadedModel, class_names, sides
 
 # Keys with these words can fetch kernels, code or other files, or change what forward returns.
 _DROPPED = ("implementation", "auto_map", "quantization", "transformers_weights", "return_dict")
@@ -89,7 +89,7 @@ def load(given: dict[str, Any], name: str) -> Backbone:
     return _wrap(network, blueprint)
 
 
-def load_classifier(given: dict[str, Any], name: str) -> Loaded:
+def load_classifier(given: dict[str, Any], name: str) -> LoadedModel:
     config = _configure(given)
     if given.get("id2label"):
         config.id2label = {int(number): label for number, label in given["id2label"].items()}
@@ -102,7 +102,7 @@ def load_classifier(given: dict[str, Any], name: str) -> Loaded:
     return describe(_pretrained(kind, name, config).eval(), name)
 
 
-def describe(network: Any, name: str) -> Loaded:
+def describe(network: Any, name: str) -> LoadedModel:
     """``name`` is where it was loaded from, which is where its image processor is."""
     config = network.config
     if type(network) is transformers.MODEL_MAPPING.get(type(config), None):
@@ -110,7 +110,7 @@ def describe(network: Any, name: str) -> Loaded:
     processor, channels = _processor(name) if name else {}, getattr(config, "num_channels", 3)
     cropped = processor.get("crop_size") if processor.get("do_center_crop", True) else None
     mean, std = _normalisation(processor, channels) if processor else (None, None)
-    return Loaded(
+    return LoadedModel(
         network,
         (channels, None, None),
         class_names(config.id2label),

@@ -11,9 +11,9 @@ from typing import Any, cast
 from torch import Tensor
 
 from orbitwise._core.errors import Error, is_out_of_memory
-from orbitwise._core.seeding import seeded
+from orbitwise._core.randomness import seeded
 from orbitwise._models.backbones.backbone import Backbone
-from orbitwise._models.files.loaded import Loaded
+from orbitwise._models.files.loaded import LoadedModel
 
 _WAY_OUT = (
     "Give the name or the folder of a vision model with safetensors weights, such as "
@@ -33,15 +33,15 @@ def load_backbone(name: str) -> Backbone:
             return cast(Backbone, library.load(config, source))
 
 
-def load_classifier(name: str) -> Loaded:
+def load_classifier(name: str) -> LoadedModel:
     """The same with its own head. It takes images that are normalised as it says."""
     with _explained(f"model {name}", _CLASSIFIER_WAY_OUT):
         library, config, source = _find(name)
         with seeded(0):
-            return cast(Loaded, library.load_classifier(config, source))
+            return cast(LoadedModel, library.load_classifier(config, source))
 
 
-def describe_classifier(model: Any) -> Loaded:
+def describe_classifier(model: Any) -> LoadedModel:
     """What a module of timm or transformers says about itself. Others say nothing."""
     libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     try:
@@ -57,7 +57,7 @@ def describe_classifier(model: Any) -> Loaded:
         raise Error(
             f"Cannot use this {type(model).__name__}: {error}. Pass a classifier."
         ) from None
-    return Loaded(model)
+    return LoadedModel(model)
 
 
 def _find(name: str) -> tuple[ModuleType, dict[str, Any], Path | str]:

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from orbitwise._core.errors import Error
 from orbitwise._models.files.export_graph import DTYPES, Graph, Json, UnsupportedError
-from orbitwise._models.files.loaded import FileModel, Loaded, item_shape
+from orbitwise._models.files.loaded import FileModel, LoadedModel, item_shape
 
 EXPORT_LINE = 'torch.export.save(torch.export.export(model.eval(), (example_batch,)), "model.pt2")'
 
@@ -29,7 +29,7 @@ def pickle_refusal(path: Path) -> Error:
     )
 
 
-def read_export(path: Path, device: torch.device) -> Loaded:
+def read_export(path: Path, device: torch.device) -> LoadedModel:
     try:
         with zipfile.ZipFile(path) as archive:
             found = next(filter(None, map(_PROGRAM.fullmatch, archive.namelist())), None)
@@ -51,7 +51,7 @@ def read_export(path: Path, device: torch.device) -> Loaded:
         ) from None
 
 
-def _read(root: zipfile.Path, device: torch.device) -> Loaded:
+def _read(root: zipfile.Path, device: torch.device) -> LoadedModel:
     if (root / "data/aotinductor").exists():
         raise UnsupportedError("compiled code")
     tensors = _read_tensors(root, "weights", device) | _read_tensors(root, "constants", device)
@@ -80,7 +80,7 @@ def _read(root: zipfile.Path, device: torch.device) -> Loaded:
     least, most = _batch_range(meta["sizes"][0], program["range_constraints"])
     if any(map(_is_training, body["nodes"])):
         raise UnsupportedError("training mode (call model.eval() before exporting)")
-    return Loaded(FileModel(run, least, most), item_shape(sizes))
+    return LoadedModel(FileModel(run, least, most), item_shape(sizes))
 
 
 def _read_tensors(root: zipfile.Path, part: str, device: torch.device) -> dict[str, Tensor]:

@@ -13,7 +13,7 @@ _PLACEHOLDER = re.compile(r"(label|class)_?\d+", re.I)
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedModel:
     module: nn.Module
     shape: tuple[int | None, ...] | None = None
     """Of one item; None for an axis of any length."""

@@ -1,22 +1,23 @@
-"""The model file that ``train`` writes."""
+"""The model file that ``train`` writes, and other stored documents whose arrays are tensors."""
 
 import copy
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Form
-from orbitwise._core.seeding import seeded
+from orbitwise._core.randomness import seeded
+from orbitwise._core.storage import read_document, write_document
 from orbitwise._core.targets import Classes
 from orbitwise._models.architectures import build_model, with_last_layers
 from orbitwise._models.backbones import Backbone, rebuild_backbone, with_head
-from orbitwise._models.files.loaded import Loaded
-from orbitwise._models.tensor_files import read_tensors, under, write_tensors
+from orbitwise._models.files.loaded import LoadedModel
 from orbitwise.transforms._averaging import average
 from orbitwise.transforms._grammar import parse
 
@@ -39,7 +40,7 @@ def write_model(folder: Path, network: nn.Module, data: Dataset, about: dict[str
     write_tensors(folder / MODEL_FILE, MODEL_KIND, version, body, weights)
 
 
-def read_own(file: Path, device: torch.device, architecture: nn.Module | None) -> Loaded:
+def read_own(file: Path, device: torch.device, architecture: nn.Module | None) -> LoadedModel:
     body, weights = read_tensors(file, MODEL_KIND, MODEL_FORMAT)
     try:
         shape, classes, spec = tuple(body["shape"]), tuple(body["classes"]), body["transform"]
@@ -69,7 +70,7 @@ def read_own(file: Path, device: torch.device, architecture: nn.Module | None) -
     except (KeyError, TypeError, RuntimeError):
         raise Error(f"{file} does not fit the architecture, or is damaged. Check both.") from None
     network = network.to(device).eval()
-    loaded = partial(Loaded, is_own=True, channels_first=True, task=task)
+    loaded = partial(LoadedModel, is_own=True, channels_first=True, task=task)
     if averaging is None or (spec is None and architecture is not None):
         return loaded(network, shape, classes, spec)
     if spec is None:
@@ -79,3 +80,20 @@ def read_own(file: Path, device: torch.device, architecture: nn.Module | None) -
         )
     averaged, takes_views = average(network, spec, **averaging), parse(spec)._takes_views
     return loaded(averaged, shape, classes, spec, takes_views)
+
+
+def write_tensors(
+    path: Path, kind: str, version: int, body: Any, tensors: Mapping[str, Tensor]
+) -> None:
+    # NumPy has no bfloat16; float32 holds it exactly, and loading into a module casts it back.
+    wide = {n: t.float() if t.dtype == torch.bfloat16 else t for n, t in tensors.items()}
+    write_document(path, kind, version, body, {n: t.numpy(force=True) for n, t in wide.items()})
+
+
+def under(prefix: str, state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): v for name, v in state.items() if name.startswith(prefix)}
+
+
+def read_tensors(path: Path, kind: str, newest: int) -> tuple[Any, dict[str, Tensor]]:
+    body, arrays = read_document(path, kind, newest)
+    return body, {name: torch.from_numpy(array) for name, array in arrays.items()}

@@ -1,20 +1,24 @@
-"""Accuracy and the invariance metrics of Zhu, An and Huang (2021), item by item."""
+"""Calling any model on stored items."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from orbitwise._core.dataset import Dataset, keys_of
+from orbitwise._audit.model_inputs import Preprocessing
+from orbitwise._core.dataset import Dataset, first_views
 from orbitwise._core.errors import Error, is_out_of_memory
 from orbitwise._core.form import to_float
 from orbitwise._core.modules import in_mode, log_probabilities, output_tensor
-from orbitwise._core.orbit import Orbit
-from orbitwise._core.progress import progress
+from orbitwise._core.targets import Classes, Masks
+from orbitwise._models.files.loaded import LoadedModel
+
+TRIAL_ITEMS = 8
 
 _CPU_VALUES, _GPU_VALUES, _FEWEST_ITEMS = 2**18, 2**21, 8
 
@@ -28,7 +32,7 @@ class NotProbabilityError(Error):
 
 
 @dataclass(frozen=True)
-class Classifier:
+class Predictor:
     """Any model, as a map from stored items to float64 log-probabilities on the CPU."""
 
     model: Callable[[Tensor], Any]
@@ -88,9 +92,7 @@ class Classifier:
         if not could_be_probability(scores):
             raise NotProbabilityError("The model's output is not a probability.")
         both = torch.cat((1 - scores.double(), scores.double()), dim=1)
-        return both.clamp(
-            torch.finfo(torch.float32).eps / 2, 1
-        ).log()  # a sigmoid rounds to 1 there
+        return both.clamp(2**-24, 1).log()  # a float32 sigmoid rounds to 1 there
 
     def batches(self, data: Dataset) -> Iterator[slice]:
         values = _GPU_VALUES if self.device.type == "cuda" else _CPU_VALUES
@@ -101,12 +103,8 @@ class Classifier:
         x = data.x[:, 0] if data.has_views and not self.takes_views else data.x
         return torch.cat([self.scores(x[batch]) for batch in self.batches(data)])
 
-    def predict(self, data: Dataset) -> Tensor:
-        """Log-probabilities of the untransformed items."""
-        return self.interpret(self.clean_scores(data))
-
     def hits(self, data: Dataset) -> np.ndarray:
-        return np.asarray(self.predict(data).argmax(1) == data.y)
+        return np.asarray(self.interpret(self.clean_scores(data)).argmax(1) == data.y)
 
 
 def could_be_probability(scores: Tensor) -> bool:
@@ -114,59 +112,29 @@ def could_be_probability(scores: Tensor) -> bool:
     return scores.shape[1] == 1 and bool(((scores.double() - 0.5).abs() <= 0.5 + 1e-5).all())
 
 
-@dataclass(frozen=True)
-class OrbitScores:
-    """One value per item."""
-
-    divergence: np.ndarray
-    """The mean KL over ordered pairs of distinct views."""
-    predictions: np.ndarray
-    """items×views."""
-    averaged: np.ndarray
-    """The prediction with test-time augmentation."""
-
-    @classmethod
-    def join(cls, parts: Iterable["OrbitScores"]) -> "OrbitScores":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-
-    @property
-    def consistent(self) -> np.ndarray:
-        return (self.predictions == self.predictions[:, :1]).all(1)
-
-
-def score_orbits(classifier: Classifier, data: Dataset, orbit: Orbit) -> OrbitScores:
-    parts = []
-    with progress(f"Views under {orbit.transformation.spec}", len(data)) as advance:
-        for batch in classifier.batches(data):
-            views = _inputs(classifier, data, batch, orbit)
-            parts.append(summarise_views(map(classifier, views)))
-            advance(len(parts[-1].averaged))
-    return OrbitScores.join(parts)
-
-
-def _inputs(classifier: Classifier, data: Dataset, batch: slice, orbit: Orbit) -> Iterator[Tensor]:
-    x, keys = data.x[batch], keys_of(data)[batch]
-    if not classifier.takes_views:
-        return orbit.views(x, keys, torch.float32)
-    # Such a model sees an item's views together: bring each to the front, or transform them all.
-    if orbit.transformation._takes_views:
-        return (x.roll(-step % x.shape[1], 1) for step in range(orbit.size))
-    each = [orbit.views(x[:, [v]], keys, torch.float32) for v in range(x.shape[1])]
-    return (torch.stack(views, dim=1) for views in zip(*each, strict=True))
-
-
-def summarise_views(log_probabilities: Iterable[Tensor]) -> OrbitScores:
-    """One pass, since Σₐ Σᵦ KL(a ‖ b) = V Σₐ pₐ·ln pₐ − (Σₐ pₐ)·(Σᵦ ln pᵦ)."""
-    own, mass, logs = (torch.zeros((), dtype=torch.float64) for _ in range(3))
-    predictions = []
-    for view in log_probabilities:
-        view = view.clamp(min=-1e4)  # an impossible class must not swamp the sums
-        own, mass, logs = own + (view.exp() * view).sum(1), mass + view.exp(), logs + view
-        predictions.append(view.argmax(1))
-    count = len(predictions)
-    total = (count * own - (mass * logs).sum(1)).clamp(min=0)
-    return OrbitScores(
-        divergence=(total / max(1, count * (count - 1))).numpy(),
-        predictions=torch.stack(predictions, dim=1).numpy(),
-        averaged=mass.argmax(1).numpy(),
+def first_call(
+    loaded: LoadedModel, device: torch.device, feed: Preprocessing, data: Dataset
+) -> tuple[Predictor, Preprocessing, bool]:
+    """Also whether it returns maps. One that wants its channels last may only say so by failing."""
+    for task in {data.task, loaded.task} - {None, Classes.task, Masks.task}:
+        raise Error(
+            f"audit takes classifiers and segmenters, and this is a {task} task. For tags and "
+            "numbers, train measures the invariance of the model that it makes."
+        )
+    predictor = Predictor(loaded.module, device, loaded.takes_views, feed)
+    x = (data.x if loaded.takes_views else first_views(data))[:TRIAL_ITEMS]
+    try:
+        outputs = predictor.outputs(x)
+    except RejectedError as error:
+        outputs = None
+        if data.form.kind == "image" and not loaded.channels_first and not any(loaded.shape or ()):
+            feed = replace(feed, channels_last=True)
+            with suppress(Error):
+                outputs = (predictor := replace(predictor, prepare=feed)).outputs(x)
+        if outputs is None:
+            raise error
+    assert outputs is not None
+    is_map = (
+        data.y is None and data.form.kind == "image" and sum(n > 1 for n in outputs.shape[1:]) > 1
     )
+    return predictor, feed, is_map or data.targets is not None
