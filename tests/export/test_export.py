@@ -11,9 +11,8 @@ import torch
 from rich.console import Console
 
 import orbitwise as ow
-from orbitwise._export import Export
+from orbitwise._export import Export, plan
 from orbitwise._export.api import WRITERS
-from orbitwise._export.steps import plan
 from orbitwise.transforms import parse
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -79,7 +78,7 @@ def test_neighbouring_groups_become_the_group_they_generate():
     for pair in itertools.combinations_with_replacement(GROUPS, 2):
         spec, views = "+".join(pair), x
         for step in plan(parse(spec), 32, 32):
-            views = orbit(step.family, views)
+            views = orbit(step.parsed.name, views)
         assert sorted(views.tolist()) == sorted(orbit(spec, x).tolist()), spec
 
 

@@ -1,6 +1,5 @@
 """Exported code against our own transformations, in each real library."""
 
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,8 +9,8 @@ from scipy import stats
 
 import orbitwise as ow
 from orbitwise._core.form import Form
+from orbitwise._export import ModelInput, plan
 from orbitwise._export.api import WRITERS
-from orbitwise._export.steps import plan
 from orbitwise.transforms import parse
 from orbitwise.transforms._registry import FAMILIES
 
@@ -62,11 +61,11 @@ REVERSED = {("kornia", "rotate")}
 @pytest.mark.parametrize(("spec", "value"), FIXED)
 def test_pixels_agree_at_fixed_parameters(library, spec, value):
     ours = parse(spec)
-    (step,) = plan(ours, 32, 32)
-    theirs = -value if (library.name, step.family) in REVERSED else value
-    theirs += step.family in ("scale", "jitter", "gamma")
-    code = WRITERS[library.name]().module([replace(step, low=theirs, high=theirs)], [])
-    for shape in [SQUARE, WIDE] + [TALL_GREY] * (step.family != "hue"):
+    (planned,) = plan(ours, 32, 32)
+    family, step = planned.parsed.name, planned.step
+    step.span = (step.centre + (-value if (library.name, family) in REVERSED else value),) * 2
+    code = WRITERS[library.name](ModelInput(32), complete=False).module([planned], [])
+    for shape in [SQUARE, WIDE] + [TALL_GREY] * (family != "hue"):
         x = picture(shape)
         expected = ours.apply(x, torch.full((1, ours.randoms), value, dtype=torch.float64))
         torch.testing.assert_close(library.run(code, x), expected, atol=TOLERANCE, rtol=0)

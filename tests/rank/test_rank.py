@@ -9,7 +9,7 @@ from PIL import Image
 import orbitwise as ow
 from orbitwise._rank.policy.constraints import Constraints
 from orbitwise.transforms import parse
-from orbitwise.transforms._discrete import poses
+from orbitwise.transforms._families.symmetries import poses
 from orbitwise.transforms._products import leaves
 
 from support import Blank, bars, random_images

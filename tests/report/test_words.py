@@ -5,14 +5,13 @@ import pytest
 import orbitwise as ow
 from orbitwise._core.targets import Relabelling
 from orbitwise._report.parts import listed
-from orbitwise._report.words import PHRASES, each_in_words, in_words, relabelling_in_words
+from orbitwise._report.words import in_words, relabelling_in_words
 from orbitwise.transforms._registry import FAMILIES
 
 STORED = Path(__file__).parents[1] / "stored"
 
 
 def test_every_family_has_words_of_its_own():
-    assert set(PHRASES) == set(FAMILIES)
     assert len({in_words(name) for name in FAMILIES}) == len(FAMILIES)
 
 
@@ -41,7 +40,7 @@ def test_signals_are_not_called_images():
 
 def test_the_users_own_step_keeps_its_name():
     own = ow.transforms.wrap(lambda x: x, name="my warp")
-    assert each_in_words(ow.transforms.product("vflip", own)) == ["up-down flips", "my warp"]
+    assert in_words(ow.transforms.product("vflip", own)) == "up-down flips + my warp"
     assert in_words("my warp") == "my warp"
 
 

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 import orbitwise as ow
 from orbitwise.transforms import parse
-from orbitwise.transforms._geometric import _within_border
+from orbitwise.transforms._families.warps import _within_border
 
 from support import random_images
 

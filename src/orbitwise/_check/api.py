@@ -19,7 +19,7 @@ from orbitwise._core.executor import Executor
 from orbitwise._core.form import Shape
 from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation
-from orbitwise._export import export, nearest
+from orbitwise._export import FIXED, ModelInput, export, plan
 from orbitwise._io import DataLike, Reading
 from orbitwise._rank import Advice, collisions, example_items, example_views, relabel_of
 from orbitwise._samples.summary import summarise
@@ -125,8 +125,8 @@ def _fits(step: Transformation, root: Node, shape: Shape) -> bool:
     """Whether the user's library can take it."""
     if root.library != "ultralytics":
         return True
-    spec = portable(step, shape)
-    return nearest(spec, to="ultralytics", size=shape[-1], task=ultralytics_task(root)) == spec
+    steps = plan(step, side := min(shape[1:]), side)
+    return FIXED["ultralytics"](ModelInput(side), ultralytics_task(root)).fill(steps)[1] == steps
 
 
 def _portable(steps: Sequence[Transformation], shape: Shape) -> str | None:

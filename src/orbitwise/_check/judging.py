@@ -15,7 +15,7 @@ from orbitwise._rank import (
     is_implied,
     job_of,
 )
-from orbitwise.transforms._discrete import Dihedral, poses
+from orbitwise.transforms._families.symmetries import Dihedral, poses
 from orbitwise.transforms._grammar import parse, product
 from orbitwise.transforms._steps import family_of, step_of, strength_of
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from orbitwise._check.nodes import Node
-from orbitwise.transforms._photometric import Jitter
+from orbitwise.transforms._families.colours import Jitter
 from orbitwise.transforms._registry import FAMILIES
 
 MIXERS = (

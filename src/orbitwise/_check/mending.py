@@ -9,16 +9,10 @@ from orbitwise._check.nodes import Node
 from orbitwise._check.parts import Part
 from orbitwise._check.rewriting import IMPORTS, container_code, own_name, step_code
 from orbitwise._core.transformation import Transformation
-from orbitwise._export import (
-    COMPLETE,
-    FIXED,
-    ON_FLOATS,
-    ULTRALYTICS_DEFAULTS,
-    Input,
-    as_yaml,
-    plan,
-)
+from orbitwise._export import FIXED, ULTRALYTICS_DEFAULTS, WRITERS, ModelInput, as_yaml, plan
+from orbitwise.transforms._code import Call
 from orbitwise.transforms._grammar import product
+from orbitwise.transforms._products import always
 
 Changes = Mapping[Part, Sequence[Transformation]]
 """What takes the place of each part that changes."""
@@ -27,12 +21,12 @@ _HEADING = "Mended by orbitwise."
 
 
 def mended_yaml(root: Node, changes: Changes, added: Sequence[Transformation], side: int) -> str:
-    target = FIXED["ultralytics"](Input(side), ultralytics_task(root))
+    target = FIXED["ultralytics"](ModelInput(side), ultralytics_task(root))
     values = {**root.arguments, **ULTRALYTICS_DEFAULTS, **root.arguments}  # theirs come first
     values |= {part.node.name: None if part.node.name == "auto_augment" else 0 for part in changes}
     new = [step for steps in (*changes.values(), added) for step in steps]
     for step in plan(product(*new), side, side):
-        values |= (step.relabelling is None and target.settings(step)) or {}
+        values |= target.fill([step])[0]
     return as_yaml(values, [f"{_HEADING} Every augmentation key is set."])
 
 
@@ -46,7 +40,7 @@ class Mender:
     def __init__(self, library: str, parts: Sequence[Part], task: str, analysed: int) -> None:
         target = "torchvision" if library == "timm" else library
         self.writer, self.parts, self.analysed = (
-            COMPLETE[target](Input(analysed), task),
+            WRITERS[target](ModelInput(analysed), task),
             parts,
             analysed,
         )
@@ -73,16 +67,17 @@ class Mender:
         node = part.node
         if "ResizedCrop" in node.name and node.library is not None:
             planned = plan(product(*steps), self.analysed, self.analysed)
-            whole = {"scale": planned[0].span} if planned else {"scale": (1.0, 1.0)}
+            whole = {"scale": planned[0].step.span} if planned else {"scale": (1.0, 1.0)}
             return [step_code(replace(node, arguments={**node.arguments, **whole}))]
         calls = self._calls(part, steps, node.chance)
         if node.name == "RandomCrop" and part.size:
-            return [self.writer.central_crop(*part.size), *calls]
+            name = self.writer.resizing()[-1].function.partition(".")[0] + ".CenterCrop"
+            return [Call(name, *(part.size if name[0] == "A" else [part.size])), *calls]
         return calls
 
     def _calls(self, after: Part, steps: Sequence[Transformation], chance: float) -> list[Any]:
         side = round(after.side)
-        self.writer.model, self.writer.is_square = Input(side), after.size == (side, side)
+        self.writer.size, self.writer.is_square = side, after.size == (side, side)
         # A group has its chance within it, and an outer container keeps its own.
         planned = plan(product(*steps), self.analysed, side)
         return self.writer.all_calls(
@@ -94,7 +89,8 @@ class Mender:
         names = [child.name for child in children]
         ends = [at for at, name in enumerate(names) if name in ("Normalize", *MIXERS)]
         place = min(ends, default=len(names))
-        on_floats = self.writer.target == "torchvision" and step.spec.startswith(ON_FLOATS)
+        needs_floats = getattr(always(step), "needs_floats", False)
+        on_floats = self.writer.target == "torchvision" and needs_floats
         while place and names[place - 1] in CONVERTERS and not on_floats:
             place -= 1
         return place

@@ -15,7 +15,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
 from orbitwise._core.transformation import Transformation, move
 from orbitwise.transforms._grammar import parse
-from orbitwise.transforms._occasional import Occasional
+from orbitwise.transforms._products import Occasional
 from orbitwise.transforms._steps import step_of
 from orbitwise.transforms._wrapping import wrap
 

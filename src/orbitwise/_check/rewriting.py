@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from orbitwise._check.nodes import Node, plain
-from orbitwise._export import Call, Name
+from orbitwise.transforms._code import Call, Name
 
 IMPORTS = {
     "transforms.": "from torchvision import transforms",

@@ -9,20 +9,9 @@ from typing import Any
 from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.result import Result
 from orbitwise._core.targets import KINDS
-from orbitwise._export.complete.base import Complete, Input
-from orbitwise._export.complete.for_albumentations import (
-    CompleteAlbumentations,
-    CompleteAlbumentationsX,
-)
-from orbitwise._export.complete.for_kornia import CompleteKornia
-from orbitwise._export.complete.for_torchvision import CompleteTorchvision
-from orbitwise._export.settings.base import Fixed
-from orbitwise._export.settings.for_timm import Timm
-from orbitwise._export.settings.for_ultralytics import Ultralytics
-from orbitwise._export.steps import Step, plan
-from orbitwise._export.to_albumentations import Albumentations, AlbumentationsX
-from orbitwise._export.to_kornia import Kornia
-from orbitwise._export.to_torchvision import Torchvision
+from orbitwise._export.fixed_pipelines import FixedPipeline, Timm, Ultralytics
+from orbitwise._export.libraries import Albumentations, AlbumentationsX, Kornia, Torchvision
+from orbitwise._export.planning import ModelInput, plan
 from orbitwise._export.writer import Writer
 from orbitwise.transforms._grammar import Spec, parse, spec_of
 from orbitwise.transforms._policy_file import names_a_policy, read_policy
@@ -30,16 +19,7 @@ from orbitwise.transforms._policy_file import names_a_policy, read_policy
 WRITERS: dict[str, type[Writer]] = {
     writer.target: writer for writer in (Torchvision, Kornia, Albumentations, AlbumentationsX)
 }
-COMPLETE: dict[str, type[Complete]] = {
-    writer.target: writer
-    for writer in (
-        CompleteTorchvision,
-        CompleteKornia,
-        CompleteAlbumentations,
-        CompleteAlbumentationsX,
-    )
-}
-FIXED: dict[str, type[Fixed]] = {"timm": Timm, "ultralytics": Ultralytics}
+FIXED: dict[str, type[FixedPipeline]] = {"timm": Timm, "ultralytics": Ultralytics}
 
 _ANALYSIS_SIZE, _USUAL_SIZE, _LONGEST_SIDE = 32, 224, 2**14
 
@@ -59,11 +39,10 @@ class Export(Result):
     analysis_size: int
     """The side that they were rescaled from."""
 
-    def __str__(self) -> str:
-        return self.code
-
     def __repr__(self) -> str:
         return self.code
+
+    __str__ = __repr__
 
     def __rich__(self) -> Any:
         from rich.text import Text
@@ -102,7 +81,7 @@ def export(
     True
     """
     one_of("target", to, [*WRITERS, *FIXED])
-    resizes = to == "timm" or (complete and to in COMPLETE)
+    resizes = to == "timm" or (complete and to in WRITERS)
     if not resizes and (mean is not None or std is not None):
         raise Error("--mean and --std are for code that normalises. Add --complete, or drop them.")
     if task is not None:
@@ -127,30 +106,18 @@ def export(
     if held != transformation.spec:
         notes.append(f"Policy: {transformation.spec!a}")
     model = _input(side, mean, std)
-    if to in FIXED:
-        code = FIXED[to](model, task).module(steps, notes)
-    elif complete:
-        code = COMPLETE[to](model, task).module(steps, notes)
-    else:
-        code = WRITERS[to](task).module(steps, notes + _conditions(steps, side))
-    return Export(code, transformation.spec, held, to, side, analysis_size)
+    writer = FIXED[to](model, task) if to in FIXED else WRITERS[to](model, task, complete)
+    return Export(writer.module(steps, notes), transformation.spec, held, to, side, analysis_size)
 
 
-def nearest(spec: str, *, to: str, size: int, task: str | None = None) -> str:
-    """What a target with a fixed pipeline can express of the spec, with stand-ins for the rest."""
-    return FIXED[to](Input(size), task).nearest(plan(parse(spec), size, size))
-
-
-def _input(side: int, mean: Any, std: Any) -> Input:
-    usual = Input(side)
+def _input(side: int, mean: Any, std: Any) -> ModelInput:
+    usual = ModelInput(side)
     means, stds = _per_channel("mean", mean) or usual.mean, _per_channel("std", std) or usual.std
     if len(means) != len(stds):
-        raise Error(
-            "--mean and --std must both have a value for each channel. Give as many of each."
-        )
+        raise Error("--mean and --std need a value for each channel. Give as many of each.")
     if min(stds) <= 0:
         raise Error(f"--std must be above 0, and is {min(stds):g}. Give the channels' deviations.")
-    return Input(side, means, stds)
+    return ModelInput(side, means, stds)
 
 
 def _per_channel(name: str, given: Any) -> tuple[float, ...] | None:
@@ -164,15 +131,3 @@ def _per_channel(name: str, given: Any) -> tuple[float, ...] | None:
     if not values or not all(map(math.isfinite, values)):
         raise Error(f"--{name} must be numbers, as in 0.5,0.5,0.5, and is {given!r}.")
     return values
-
-
-def _conditions(steps: list[Step], side: int) -> list[str]:
-    """What the code takes for granted about the images."""
-    conditions = {
-        ("crop", "blur"): f"Pixel strengths, on both axes, suit a side of {side}. Resize first.",
-        ("rot90",): "Quarter turns need square images.",
-        ("trivialaugment", "randaugment"): "The stock recipe is for images without masks or boxes.",
-        ("hue", "channels"): "The images must have 3 colour channels.",
-    }
-    families = {step.family for step in steps}
-    return [note for needing, note in conditions.items() if families.intersection(needing)]

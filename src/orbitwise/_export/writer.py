@@ -1,17 +1,21 @@
-"""What the targets share: the shape of the module, and the way to refuse a step."""
+"""Writing one module for one library. Each family knows its own calls."""
 
+import copy
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from orbitwise._core.errors import Error
-from orbitwise._export.source import Call, Each, Name, flat, lay_out
-from orbitwise._export.steps import Step
+from orbitwise._core.targets import Relabelling
+from orbitwise._export.planning import ModelInput, PlannedStep
+from orbitwise.transforms._code import Call, Destination, lay_out
+from orbitwise.transforms._families.base import Assumption
 
-_MOST_LISTED_ANGLES = 3601
+_ELSEWHERE = "Export to torchvision or albumentations."
 
-RELABEL = '''
+_RELABEL = '''
 def relabel(label, swaps, negates):
     """Tags and numbers change by column. A class, and the classes in a mask, change by value."""
     if getattr(label, "ndim", 0) == 1:
@@ -24,101 +28,122 @@ def relabel(label, swaps, negates):
 '''
 
 
-class Writer(ABC):
-    """Writes one module for one library. ``task`` says what the images come with, if known."""
+class Writer(Destination, ABC):
+    """Complete code goes from a photo to what the ``model`` takes. Other code is exact."""
 
-    target: ClassVar[str]
     usage: ClassVar[str]
-    """The module's docstring."""
+    """What the docstring of exact code says after its first line."""
+    complete_usage: ClassVar[str]
     imports: ClassVar[dict[str, str]]
     """Each import, by the prefix in the code that calls for it."""
     carries_places: ClassVar[bool] = True
     """Whether masks and boxes can be passed along."""
 
-    def __init__(self, task: str | None = None) -> None:
-        self.task, self._helpers = task, list[str]()
-
-    @abstractmethod
-    def calls(self, step: Step) -> list[Call]:
-        """The library's transforms that together make the step; or raise :meth:`lacks`."""
+    def __init__(self, model: ModelInput, task: str | None = None, complete: bool = True) -> None:
+        super().__init__(model.size, task)
+        self.model, self.is_complete, self.is_square = model, complete, complete
 
     @abstractmethod
     def occasionally(self, calls: list[Call], chance: float) -> Call:
         """All of the calls or none, decided for each image."""
 
     @abstractmethod
-    def pipelines(self, steps: Sequence[Step]) -> dict[str, Call]:
-        """What the module defines."""
+    def sequence(self, calls: list[Call]) -> Call: ...
 
-    def relabelling(self, step: Step) -> Call:
-        cause = "its transforms cannot change a label"
-        raise self.refusal(step, cause, "Export to torchvision or albumentations")
+    @abstractmethod
+    def resizing(self) -> list[Call]:
+        """To a square: by a central crop, or with masks and boxes by squeezing."""
 
-    @property
-    def has_places(self) -> bool:
-        return self.task in ("segmentation", "detection")
+    @abstractmethod
+    def complete(self, first: list[Call], steps: Sequence[PlannedStep]) -> Call:
+        """The calls that resize, then the steps, and then normalising."""
 
-    def module(self, steps: Sequence[Step], notes: Sequence[str]) -> str:
-        for step in steps if self.has_places else ():
-            if step.limits is not None:
-                raise self.refusal(step, "there it moves no masks or boxes", "Leave it out")
-            if step.moves and not self.carries_places:
-                cause = "the code would move the images alone"
-                raise self.refusal(step, cause, "Export to torchvision or albumentations")
-        body = self.body(self.pipelines(steps))
-        return as_module(self.usage, [*notes, *self.departures()], body)
+    def exact(self, steps: Sequence[PlannedStep]) -> Call:
+        return self.sequence(self.all_calls(steps))
+
+    def relabelling(self, flips: list[Call], change: dict[str, object]) -> Call:
+        """The flips, and the change of label with them, for half of the images."""
+        raise Error(f"its transforms cannot change a label. {_ELSEWHERE}")
+
+    def module(self, steps: Sequence[PlannedStep], notes: Sequence[str]) -> str:
+        for planned in steps if self.targets.has_places else ():
+            if planned.step.assumes is Assumption.NO_TARGETS:
+                raise self._refusal(planned, "there it moves no masks or boxes. Leave it out.")
+            if planned.step.moves_pixels and not self.carries_places:
+                raise self._refusal(planned, f"the code would move the images alone. {_ELSEWHERE}")
+        library = self.target.replace("albumentationsx", "AlbumentationsX")
+        if self.is_complete:
+            body = self.body(self._both_pipelines(steps))
+            usage = f"Transforms for {library}, by orbitwise: from {self.complete_usage}."
+            return as_module(usage, [*notes, *departures(self)], body)
+        assumed = {planned.step.assumes for planned in steps}
+        notes = [*notes, *(a.value.format(side=self.size) for a in Assumption if a in assumed)]
+        usage = f"Augmentation for {library}, written by orbitwise.\n\n{self.usage}\n"
+        return as_module(usage, notes, self.body({"transform": self.exact(steps)}))
 
     def body(self, pipelines: dict[str, Call], imports: dict[str, str] | None = None) -> str:
         """With the helpers that the calls so far asked for, and the imports for it all."""
         defined = "\n".join(lay_out(call, f"{name} = ") for name, call in pipelines.items())
-        code = "\n\n\n".join([*self._helpers, defined])
+        code = "\n\n\n".join([*self.helpers, defined])
         known = {**self.imports, **(imports or {})}
-        lines = [
-            line for prefix, line in known.items() if re.search(rf"\b{re.escape(prefix)}", code)
-        ]
-        return "\n".join(lines) + "\n" * (2 + bool(self._helpers)) + code + "\n"
+        lines = [line for start, line in known.items() if re.search(rf"\b{re.escape(start)}", code)]
+        return "\n".join(lines) + "\n" * (2 + bool(self.helpers)) + code + "\n"
 
-    def departures(self) -> list[str]:
-        """Comments on where the code differs from the spec."""
-        return []
-
-    def all_calls(self, steps: Sequence[Step]) -> list[Call]:
-        found = []
-        for step in steps:
-            calls = [self.relabelling(step)] if step.relabelling else self.calls(step)
-            found += calls if step.chance == 1 else [self.occasionally(calls, step.chance)]
+    def all_calls(self, steps: Sequence[PlannedStep]) -> list[Call]:
+        found: list[Call] = []
+        method = f"to_{self.target.removesuffix('x')}"  # one serves both albumentations
+        for planned in _fused(steps) if self.is_complete else steps:
+            try:
+                if (calls := getattr(planned.step, method)(self)) is None:
+                    raise Error("it has no such step. Leave it out, or choose another target.")
+                if change := planned.step._relabelling:
+                    calls = [self._with_labels(calls[0], change)]
+            except Error as error:
+                raise self._refusal(planned, str(error)) from None
+            found += calls if planned.chance == 1 else [self.occasionally(calls, planned.chance)]
         return found
 
-    def relabelling_arguments(self, step: Step) -> dict[str, object]:
-        """For a helper that calls ``relabel``, which the module then defines."""
-        assert step.relabelling is not None
-        self.helper(RELABEL)
-        partners, negates = step.relabelling.partners, step.relabelling.negates
-        return {"swaps": partners, "negates": None if negates is None else list(negates)}
+    def _with_labels(self, coin: Call, change: Relabelling) -> Call:
+        """``coin`` is a flip for half of the images, or holds a list of flips."""
+        self.helper(_RELABEL)
+        flips = coin.positional[0] if coin.positional else [coin.but(p=1.0)]
+        assert isinstance(flips, list)
+        negates = None if change.negates is None else list(change.negates)
+        return self.relabelling(flips, {"swaps": change.partners, "negates": negates})
 
-    def helper(self, source: str, *positional: object, **keywords: object) -> Call:
-        """A call of the class in ``source``, which the module then defines, once."""
-        source = source.strip()
-        if source not in self._helpers:
-            self._helpers.append(source)
-        return Call(source.removeprefix("class ").partition("(")[0], *positional, **keywords)
+    def _both_pipelines(self, steps: Sequence[PlannedStep]) -> dict[str, Call]:
+        rest, first = list(steps), self.resizing()
+        # Cropping the photo itself keeps its detail, and saves a resampling.
+        if crop := next((s for s in steps if s.step.sets_size and s.chance == 1), None):
+            if any(earlier.step.span != (0, 0) for earlier in steps[: steps.index(crop)]):
+                self.differs("the crop comes first")
+            rest.remove(crop)
+            first = self.all_calls([crop])
+        train = self.complete(first, rest)
+        return {"train_transform": train, "eval_transform": self.complete(self.resizing(), [])}
 
-    def refusal(self, step: Step, cause: str, way_out: str) -> Error:
-        return Error(f"Cannot export {step.spec!r} to {self.target}: {cause}. {way_out}.")
+    def _refusal(self, step: PlannedStep, why: str) -> Error:
+        return Error(f"Cannot export {str(step.parsed)!r} to {self.target}: {why}")
 
-    def lacks(self, step: Step) -> Error:
-        return self.refusal(step, "it has no such step", "Leave it out, or choose another target")
 
-    def each_angle(self, step: Step, rotation: Callable[[object], Call]) -> Each:
-        """One fixed rotation for each listed angle."""
-        if len(step.multiples) > _MOST_LISTED_ANGLES:
-            cause = f"it would need a transform for each of {len(step.multiples):,} angles"
-            raise self.refusal(step, cause, "Raise step=, drop it, or export to kornia")
-        angle = Name(f"k * {flat(step.spacing)}")
-        return Each(rotation((angle, angle)), step.multiples)
+def _fused(steps: Sequence[PlannedStep]) -> Iterator[PlannedStep]:
+    """Neighbours with one job, that every image gets, become one step."""
+    rest = list(steps)
+    while rest:
+        first = rest.pop(0)
+        step = copy.copy(first.step)
+        while step.job and rest and rest[0].step.job == step.job:
+            if min(first.chance, rest[0].chance) < 1 or step.spans.keys() & rest[0].step.parts:
+                break
+            step.fused += (rest.pop(0).step,)
+        yield replace(first, step=step)
+
+
+def departures(code: Destination) -> list[str]:
+    return [f"Unlike the spec, {'; '.join(code.differences)}."] * bool(code.differences)
 
 
 def as_module(usage: str, notes: Sequence[str], body: str) -> str:
     """The notes stay below line 2, where a file name could declare the source's encoding."""
-    comments, end = "".join(f"# {note}\n" for note in notes), "\n" * ("\n" in usage)
-    return f'"""{usage}{end}"""\n\n{comments}\n{body}'
+    comments = "".join(f"# {note}\n" for note in notes)
+    return f'"""{usage}"""\n\n{comments}\n{body}'

@@ -20,8 +20,7 @@ from orbitwise._rank.proxy.tasks import ProxyTask
 from orbitwise._rank.relabelling import find_relabelling
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._moving import can_relabel
-from orbitwise.transforms._occasional import Occasional
-from orbitwise.transforms._products import leaves
+from orbitwise.transforms._products import Occasional, leaves
 from orbitwise.transforms._steps import family_of
 
 _USUAL_PIXELS = 32 * 32

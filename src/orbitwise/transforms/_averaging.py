@@ -19,11 +19,9 @@ from orbitwise._core.modules import are_probabilities, in_mode, log_probabilitie
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.targets.motion import InverseWarp
 from orbitwise._core.transformation import Transformation, inverse_warp, refuse_relabelling
-from orbitwise.transforms._discrete import Channels, Identity, Invert, Negate
+from orbitwise.transforms._families.base import KeepsPlaces
 from orbitwise.transforms._grammar import Spec, parse
-from orbitwise.transforms._occasional import always
-from orbitwise.transforms._photometric import Photometric
-from orbitwise.transforms._products import leaves
+from orbitwise.transforms._products import always, leaves
 
 SPACES = ("probabilities", "logits", "outputs")
 DRAWN_VIEWS = 8
@@ -153,9 +151,8 @@ class AveragedModel(nn.Module):
         super().__init__()
         self.model, self.over, self.layer, self._plans = model, over, layer, plans
         self.training, self.equivariant = False, equivariant
-        in_place = Photometric | Identity | Invert | Channels | Negate
         steps = map(always, leaves(plans.transformation))
-        self._may_blur_maps = not (equivariant or all(isinstance(s, in_place) for s in steps))
+        self._may_blur_maps = not (equivariant or all(isinstance(s, KeepsPlaces) for s in steps))
         parts = model.modules() if isinstance(model, nn.Module) else ()
         self._channels_last = any(isinstance(part, nn.Conv2d) for part in parts)
 

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.transformation import Transformation
-from orbitwise.transforms._discrete import Identity
+from orbitwise.transforms._families.symmetries import Identity
 from orbitwise.transforms._grammar import Spec, named, parse, product, spec_of
 from orbitwise.transforms._registry import FAMILIES
 from orbitwise.transforms._steps import Step

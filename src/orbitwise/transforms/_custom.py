@@ -11,7 +11,7 @@ from torch import Tensor
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Form
 from orbitwise._core.transformation import Transformation
-from orbitwise.transforms._discrete import ListedGroup
+from orbitwise.transforms._families.base import ListedGroup
 from orbitwise.transforms._products import MAX_GROUP_ORDER, Probe, first_distinct, too_large
 
 _MAX_TABLE_VALUES = 2**27

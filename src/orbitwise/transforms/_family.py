@@ -18,12 +18,22 @@ _SIGNS = re.compile(r"negate(/\d{1,9})*", re.ASCII)
 _PAIR = re.compile(r"\d{1,9}/\d{1,9}", re.ASCII)
 
 Strengths = Sequence[float | None] | Callable[[Dataset], Sequence[float | None]]
-"""Fixed, or worked out from the data. None stands for the bare name."""
+"""Fixed, or worked out from the data. None stands for the default strength."""
 
 
 def number(text: str) -> float:
     """NaN, which fails every range check, for anything but a plain decimal number."""
     return float(text) if _NUMBER.fullmatch(text) else math.nan
+
+
+def per_cent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def length_in_words(strength: float, unit: str, whole: str) -> str:
+    if strength < 1:
+        return f"{per_cent(strength)} of the {whole}"
+    return f"{int(strength):,} {unit}{'s' * (strength > 1)}"
 
 
 class Stage(enum.IntEnum):
@@ -65,7 +75,8 @@ class Strength:
         return 0 < value < self.most or (value == self.most and not self.open)
 
     def __str__(self) -> str:
-        return f"{self.meaning}, above 0 and {'below' if self.open else 'at most'} {self.most:g}"
+        meaning = self.meaning + " (or, below 1, a share of the whole)" * self.whole_from_one
+        return f"{meaning}, above 0 and {'below' if self.open else 'at most'} {self.most:g}"
 
 
 @dataclass(frozen=True)
@@ -124,6 +135,8 @@ class Family:
     name: str
     build: Callable[..., Transformation]
     """Takes the strength, if there is one, and the options by keyword."""
+    words: str | Callable[[Any], str]
+    """A phrase for people, such as "left-right flips"; or a function of the built step."""
     stage: Stage
     strength: Strength | None = None
     options: Mapping[str, Option] = field(default_factory=dict)
@@ -132,6 +145,8 @@ class Family:
     tried_with: Mapping[str, str | float] = field(default_factory=dict)
     """The options that those candidates get."""
     sweep: Strengths = ()
+    subgroups: tuple[str, ...] = ()
+    """For a group, the weaker ones that may take its place, the strongest first."""
     suits: Callable[[Dataset], bool] = lambda data: True
     """Whether it is worth trying. What it cannot act on at all, its ``obstacle`` says."""
     extent: Callable[[Any, Shape], float] | None = None

@@ -70,7 +70,7 @@ def _parse_step(step: str, spec: str) -> Step:
     family = FAMILIES.get(name.lower())
     if family is None:
         alias = name.lower().removeprefix("random")
-        likely = next((f.name for f in FAMILIES.values() if alias in f.aliases), name)
+        likely = next((f.name for f in FAMILIES.values() if alias in f.aliases), alias)
         raise Error(f"Unknown transformation {name!r}. {suggest(likely, FAMILIES)}")
 
     typed = fields.pop(0) if fields and "=" not in fields[0] else None

@@ -1,4 +1,4 @@
-"""Several transformations, one after another."""
+"""Transformations made of others: one after another, or one for only some of the items."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ from torch import Tensor
 
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Form, Shape
+from orbitwise._core.targets.motion import only_where
 from orbitwise._core.transformation import Transformation
-from orbitwise.transforms._discrete import Identity, index_grid
+from orbitwise.transforms._families.base import index_grid
+from orbitwise.transforms._families.symmetries import Identity
 
 MAX_GROUP_ORDER = 20_000
 
@@ -47,6 +49,46 @@ def leaves(transformation: Transformation) -> list[Transformation]:
     if isinstance(transformation, Product):
         return [leaf for factor in transformation.factors for leaf in leaves(factor)]
     return [transformation]
+
+
+class Occasional(Transformation):
+    """A step that only some items get. A row holds 1 or 0, for whether, and then the step's."""
+
+    shared_draws: Sequence[object] = ()
+    """Names for its first uniform numbers. Steps of a chain that give one name get one number."""
+
+    def __init__(self, step: Transformation, chance: float) -> None:
+        self.step, self.chance = step, chance
+        self._spec, self._step, self._degrees = step._spec, step._step, step._degrees
+        self.randoms = 1 + step.randoms
+        self.kind, self.keeps_range = step.kind, step.keeps_range
+        self.is_isometry, self._takes_bytes = step.is_isometry, step._takes_bytes
+
+    def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
+        is_applied = (uniform[:, :1] < self.chance).double()
+        return torch.cat((is_applied, self.step.draw(uniform[:, 1:], shape)), dim=1)
+
+    def apply(self, x: Tensor, params: Tensor) -> Tensor:
+        rows = params[:, 0].nonzero()[:, 0]
+        if not len(rows):
+            return x.clone()
+        chosen = rows.to(x.device)
+        return x.index_copy(0, chosen, self.step.apply(x[chosen], params[rows, 1:]))
+
+    def obstacle(self, form: Form) -> str | None:
+        return self.step.obstacle(form)
+
+    def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
+        return self.step._apply_row(x, row[1:]) if row[0] else x
+
+    def _moves(self, params: Tensor, shape: Shape) -> list[Tensor] | None:
+        moves = self.step._moves(params[:, 1:], shape)
+        return moves and [only_where(params[:, 0] != 0, move) for move in moves]
+
+
+def always(step: Transformation) -> Transformation:
+    """The step without its ``p=``."""
+    return step.step if isinstance(step, Occasional) else step
 
 
 class Product(Transformation):
@@ -87,7 +129,11 @@ class Chain(Product):
         self.randoms = sum(factor.randoms for factor in factors)
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
-        shares = uniform.split([factor.randoms for factor in self.factors], dim=1)
+        shares = uniform.clone().split([factor.randoms for factor in self.factors], dim=1)
+        drawn: dict[object, Tensor] = {}
+        for factor, share in zip(self.factors, shares, strict=True):
+            for column, name in enumerate(getattr(factor, "shared_draws", ())):
+                share[:, column] = drawn.setdefault(name, share[:, column])
         return _pack([f.draw(share, shape) for f, share in zip(self.factors, shares, strict=True)])
 
     def grid(self, shape: Shape) -> Tensor | None:

@@ -11,7 +11,7 @@ from orbitwise._core.dataset import Dataset
 from orbitwise._core.form import Shape
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._family import Family, Strengths, read_relabelling
-from orbitwise.transforms._occasional import Occasional, always
+from orbitwise.transforms._products import Occasional, always
 from orbitwise.transforms._registry import FAMILIES
 
 
@@ -32,6 +32,10 @@ class Step:
         kind = self.family.strength
         return self.strength or (kind.default if kind else None)
 
+    @property
+    def chance(self) -> float:
+        return float(self.options["p"]) if "p" in self.options else 1
+
     def __str__(self) -> str:
         strength = [] if self.strength is None else [_plain(self.strength)]
         options = [f"{key}={_plain(value)}" for key, value in self.options.items()]
@@ -44,22 +48,25 @@ class Step:
         return Step(self.name, strength, {**options, **kept})
 
     def with_chance(self, chance: float) -> Step:
-        return replace(self, options={**self.options, "p": chance}, typed=None)
+        options = {**self.options, "p": chance}
+        if chance == 1:
+            del options["p"]
+        return replace(self, options=options, typed=None)
 
     def build(self) -> Transformation:
-        options = dict(self.options)
-        chance = float(options.pop("p", 1))
+        options = {key: value for key, value in self.options.items() if key != "p"}
         relabel = options.pop("relabel", None)
         strength = [] if self.family.strength is None else [self.actual_strength]
         built = self.family.build(*strength, **options)
         built._spec, built._step = str(self), self
         built._relabelling = None if relabel is None else read_relabelling(str(relabel))
-        return built if chance == 1 else Occasional(built, chance)
+        return built if self.chance == 1 else Occasional(built, self.chance)
 
     def each(self, strengths: Strengths, data: Dataset) -> list[Transformation]:
         """This step at each of the strengths that can act on the data."""
         listed = strengths(data) if callable(strengths) else strengths
-        built = (self.at(strength, **self.family.tried_with).build() for strength in listed)
+        default = self.at(None).actual_strength
+        built = (self.at(each or default, **self.family.tried_with).build() for each in listed)
         return [step for step in built if step.obstacle(data.form) is None]
 
 

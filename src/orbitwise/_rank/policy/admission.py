@@ -8,7 +8,7 @@ from orbitwise._rank.policy.constraints import Constraints
 from orbitwise._rank.policy.decisions import Cause, Why
 from orbitwise._rank.scorer import Scorer
 from orbitwise._rank.settings import SETTINGS
-from orbitwise.transforms._discrete import Dihedral
+from orbitwise.transforms._families.symmetries import Dihedral
 from orbitwise.transforms._family import Habit
 from orbitwise.transforms._grammar import parse
 from orbitwise.transforms._registry import FAMILIES, STOCK_RECIPES

@@ -9,7 +9,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.form import Shape
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._candidates import Specs, listed
-from orbitwise.transforms._discrete import Dihedral, Identity, poses
+from orbitwise.transforms._families.symmetries import Dihedral, Identity, poses
 from orbitwise.transforms._grammar import parse
 from orbitwise.transforms._products import leaves
 from orbitwise.transforms._steps import family_of, step_of, strength_of

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from orbitwise._core.transformation import Transformation
-from orbitwise.transforms._discrete import Dihedral, poses
+from orbitwise.transforms._families.symmetries import Dihedral, poses
 from orbitwise.transforms._family import Habit, Stage
 from orbitwise.transforms._grammar import parse, product
 from orbitwise.transforms._products import leaves
-from orbitwise.transforms._registry import FAMILIES, WHOLE_SQUARE
+from orbitwise.transforms._registry import FAMILIES
 from orbitwise.transforms._steps import family_of
 
 
@@ -15,7 +15,7 @@ def in_order(steps: Sequence[Transformation]) -> Transformation:
     flat = [leaf for step in steps for leaf in leaves(step)]
     square = [leaf for leaf in flat if isinstance(leaf, Dihedral) and not leaf._needs_labels]
     if len(square) > 1 and len(poses(square)) == 8:
-        flat = [parse(WHOLE_SQUARE.name), *(leaf for leaf in flat if leaf not in square)]
+        flat = [parse("d4"), *(leaf for leaf in flat if leaf not in square)]
     return product(*sorted(flat, key=_place))
 
 

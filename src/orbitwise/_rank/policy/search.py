@@ -10,7 +10,7 @@ from orbitwise._rank.policy.admission import Admission
 from orbitwise._rank.policy.decisions import Cause, Decision, Why
 from orbitwise._rank.policy.order import in_order, is_implied, job_of
 from orbitwise._rank.settings import SETTINGS
-from orbitwise.transforms._discrete import Identity
+from orbitwise.transforms._families.symmetries import Identity
 from orbitwise.transforms._grammar import spec_of
 from orbitwise.transforms._products import leaves
 from orbitwise.transforms._steps import step_of

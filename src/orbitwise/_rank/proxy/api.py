@@ -18,7 +18,7 @@ from orbitwise._rank.proxy.model import CLEAN, Gram, KernelModel, TrainingRow
 from orbitwise._rank.proxy.rows import ViewRows
 from orbitwise._rank.proxy.tasks import Features, ProxyTask
 from orbitwise._rank.settings import SETTINGS
-from orbitwise.transforms._discrete import Dihedral, Pose
+from orbitwise.transforms._families.symmetries import Dihedral, Pose
 
 VIEWS = (0, 1)
 """The row that holds the mean of an example's other views."""

@@ -21,7 +21,7 @@ from orbitwise._core.targets.objectives import Places
 from orbitwise._models.backbones import Backbone, load_backbone
 from orbitwise._rank.proxy.features import around
 from orbitwise._rank.settings import SETTINGS
-from orbitwise.transforms._discrete import Dihedral
+from orbitwise.transforms._families.symmetries import Dihedral
 
 _LEAST_SIDE = 56  # below it, the last feature map is a single cell
 _TRIAL_ITEMS = 16

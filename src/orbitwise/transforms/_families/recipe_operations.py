@@ -9,29 +9,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from orbitwise._core.form import Shape, widest_float
+from orbitwise._core.form import Shape
 from orbitwise._core.targets.motion import about_centre, affine
-from orbitwise.transforms._photometric import luma
+from orbitwise.transforms._families.colours import luma, mean_level
+from orbitwise.transforms._families.warps import centred, resample
 
 
 def _each(magnitude: Tensor, x: Tensor) -> Tensor:
     return magnitude.to(x)[:, None, None, None]
 
 
-def _centred(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each pixel's distance to the right of the centre, and below it."""
-    height, width = x.shape[-2:]
-    across = torch.arange(width).to(x) - (width - 1) / 2
-    return across, (torch.arange(height).to(x) - (height - 1) / 2)[:, None]
-
-
 def _read(x: Tensor, across: Tensor, down: Tensor) -> Tensor:
     """The values at those places, black beyond the border."""
     height, width = x.shape[-2:]
     places = torch.stack(torch.broadcast_tensors(across * (2 / width), down * (2 / height)), -1)
-    return functional.grid_sample(
-        x, places[:, 0].expand(x.shape[0], -1, -1, -1), align_corners=False
-    )
+    return resample(x, places[:, 0].expand(x.shape[0], -1, -1, -1), "bilinear", "zero")
 
 
 def _blend(base: Tensor, x: Tensor, magnitude: Tensor) -> Tensor:
@@ -49,13 +41,13 @@ def identity(x: Tensor, magnitude: Tensor) -> Tensor:
 
 def shear_x(x: Tensor, slope: Tensor) -> Tensor:
     """The top edge stays in place."""
-    across, down = _centred(x)
+    across, down = centred(x)
     return _read(x, across + _each(slope, x) * (down + x.shape[-2] / 2), down)
 
 
 def shear_y(x: Tensor, slope: Tensor) -> Tensor:
     """The left edge stays in place."""
-    across, down = _centred(x)
+    across, down = centred(x)
     return _read(x, across, down + _each(slope, x) * (across + x.shape[-1] / 2))
 
 
@@ -74,7 +66,7 @@ def _slide(x: Tensor, source: Tensor, axis: int) -> Tensor:
 
 
 def rotate(x: Tensor, degrees: Tensor) -> Tensor:
-    across, down = _centred(x)
+    across, down = centred(x)
     cos, sin = _each(degrees.deg2rad().cos(), x), _each(degrees.deg2rad().sin(), x)
     return _read(x, cos * across - sin * down, sin * across + cos * down)
 
@@ -88,9 +80,7 @@ def colour(x: Tensor, change: Tensor) -> Tensor:
 
 
 def contrast(x: Tensor, change: Tensor) -> Tensor:
-    # Summing in float64 keeps the mean independent of how the batch is split.
-    mean = luma(x).mean((1, 2, 3), keepdim=True, dtype=widest_float(x))
-    return _blend(mean.to(x.dtype), x, change)
+    return _blend(mean_level(x), x, change)
 
 
 def sharpness(x: Tensor, change: Tensor) -> Tensor:

@@ -1,1 +1,0 @@
-"""Pipelines from a photo to a normalised tensor, out of each library's own classes."""

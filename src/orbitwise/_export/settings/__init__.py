@@ -1,1 +1,0 @@
-"""Targets that have a fixed pipeline, of which one only sets the strengths."""
