@@ -4,14 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 import pandas
-import torch
 
 import orbitwise as ow
 from benchmarks.advice import truth
 from benchmarks.advice.cases import FROM_SCRATCH, MAIN
 from benchmarks.common import print_table
-from orbitwise._core.dataset import in_content_order
-from orbitwise._rank import Advice, KernelEvidence
+from orbitwise._rank import KernelEvidence, analyse
 
 SEEDS = (10, 11)
 
@@ -30,13 +28,13 @@ def main(arguments: list[str]) -> None:
 
 
 def all_designs(data: ow.Dataset, specs: list[str], seed: int) -> pandas.DataFrame:
-    advice = Advice(in_content_order(data), seed, torch.device("cpu"))
-    evidence = KernelEvidence(advice.data, advice.scorer.groups, seed, advice.device)
+    analysis = analyse(data, samples="all", size="native", seed=seed)
+    evidence = KernelEvidence(analysis.data, analysis.scorer.groups, seed, analysis.device)
     clean_model = ow.train(data, validation=0, epochs=20, seed=seed).model
     found = {}
     for candidate in ow.rank(data, transforms=specs, seed=seed).candidates:
         spec, cover = candidate.transform, candidate.covers[-1]
-        fit, complexity = evidence(advice.scorer.meter.orbit(ow.transforms.parse(spec)))
+        fit, complexity = evidence(analysis.scorer.meter.orbit(ow.transforms.parse(spec)))
         audit = ow.audit(clean_model, data, transforms=spec, views=4, samples=500)
         found[spec] = {
             "evidence of the invariant kernel": fit - complexity,

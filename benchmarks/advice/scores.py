@@ -6,15 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas
-import torch
 from scipy.optimize import nnls
 
 import orbitwise as ow
 from benchmarks.advice import truth
 from benchmarks.advice.cases import BACKBONE, FINE_TUNING, FROM_SCRATCH
 from benchmarks.common import print_table
-from orbitwise._core.dataset import in_content_order
-from orbitwise._rank import Advice
+from orbitwise._rank import analyse
 from orbitwise._rank.advice import expected_gain
 from orbitwise._rank.effects import allowing_for_many
 from orbitwise._rank.settings import SETTINGS, Weights
@@ -64,13 +62,14 @@ def main(arguments: list[str]) -> None:
 
 def measure(name: str, fine_tuning: bool) -> Measured:
     case = (FINE_TUNING if fine_tuning else FROM_SCRATCH)[name]
-    data = in_content_order(ow.load(case.load(), samples=case.samples, seed=SEED))
-    advice = Advice(data, SEED, torch.device("cpu"), features=BACKBONE if fine_tuning else None)
+    data = ow.load(case.load(), samples=case.samples, seed=SEED)
+    features = BACKBONE if fine_tuning else None
+    scorer = analyse(data, features=features, samples="all", size="native", seed=SEED).scorer
     steps = map(ow.transforms.parse, ("none", *case.specs))
     usable = [step for step in steps if step.obstacle(data.form) is None]
-    advice.forecast(usable)
-    terms = {step.spec: advice.scorer.terms(step) for step in usable}
-    return Measured(name, fine_tuning, terms, advice.scorer.groups)
+    scorer.score_all(usable)
+    terms = {step.spec: scorer.terms(step) for step in usable}
+    return Measured(name, fine_tuning, terms, scorer.groups)
 
 
 def fit(cases: Sequence[Measured]) -> Weights:

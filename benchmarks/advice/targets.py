@@ -8,7 +8,7 @@ import orbitwise as ow
 from benchmarks.advice import scores, targets_truth
 from benchmarks.advice.cases import FROM_SCRATCH
 from benchmarks.common import dataset, print_table
-from orbitwise._rank import Advice
+from orbitwise._rank import analyse
 from orbitwise._rank.settings import Weights
 
 SCORED = ("camvid", "wbc", "steering", "bccd")
@@ -32,11 +32,11 @@ def main(arguments: list[str]) -> None:
 
 
 def measure(name: str) -> Measured:
-    advice = Advice.read(targets_truth.CASES[name](), size="native", seed=scores.SEED)
+    scorer = analyse(targets_truth.CASES[name](), size="native", seed=scores.SEED).scorer
     steps = [ow.transforms.parse(spec) for spec in ("none", *targets_truth.STEPS)]
-    advice.forecast(steps)
-    terms = {step.spec: advice.scorer.terms(step) for step in steps}
-    return Measured(name, False, terms, advice.scorer.groups)
+    scorer.score_all(steps)
+    terms = {step.spec: scorer.terms(step) for step in steps}
+    return Measured(name, False, terms, scorer.groups)
 
 
 def fit(cases: Sequence[scores.Measured]) -> Weights:

@@ -6,6 +6,8 @@ from ._certify import Certificate as Certificate
 from ._certify import certify as certify
 from ._check import Check as Check
 from ._check import check as check
+from ._compare import Comparison as Comparison
+from ._compare import compare as compare
 from ._core.dataset import Dataset as Dataset
 from ._core.errors import Error as Error
 from ._core.transformation import Transformation as Transformation
@@ -25,9 +27,7 @@ from ._io import load as load
 from ._models.opening import load_model as load_model
 from ._rank import Ranking as Ranking
 from ._rank import rank as rank
-from ._train import Comparison as Comparison
 from ._train import Training as Training
-from ._train import compare as compare
 from ._train import invariance_loss as invariance_loss
 from ._train import train as train
 from .transforms._averaging import average as average

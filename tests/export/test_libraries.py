@@ -1,6 +1,5 @@
 """Exported code against our own transformations, in each real library."""
 
-
 import numpy as np
 import pytest
 import torch

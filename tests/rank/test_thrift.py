@@ -18,9 +18,9 @@ SPECS = ["hflip", "rot90", "crop:1", "jitter:0.2", "noise:0.1"]
 def measured(monkeypatch):
     steps, measure = [], Meter.measure
 
-    def spy(self, request):
-        steps.append(request.step.spec)
-        return measure(self, request)
+    def spy(self, trial):
+        steps.append(trial.step.spec)
+        return measure(self, trial)
 
     monkeypatch.setattr(Meter, "measure", spy)
     return steps

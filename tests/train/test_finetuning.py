@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 import orbitwise as ow
-from orbitwise._train import comparison
+from orbitwise._compare import api as comparison
 from orbitwise._train.runs import Run
 from orbitwise._train.schedules import SCHEDULES
 from orbitwise._train.trainer import Trainer
@@ -136,13 +136,13 @@ def test_the_schedule_gives_small_data_120_steps():
 
 
 def test_compare_predicts_with_the_backbone_that_it_trains(tmp_path, monkeypatch):
-    name, seen, advice = save_backbone("dinov2", tmp_path / "net"), [], comparison.Advice
+    name, seen, analyse = save_backbone("dinov2", tmp_path / "net"), [], comparison.analyse
 
     def spy(data, *arguments, **options):
         seen.append((data.form.shape, options["features"]))
-        return advice(data, *arguments, **options)
+        return analyse(data, *arguments, **options)
 
-    monkeypatch.setattr(comparison, "Advice", spy)
+    monkeypatch.setattr(comparison, "analyse", spy)
     data, settings = bars(24, 50), {"transforms": "hflip", "model": name, "epochs": 1}
     settings["test"] = bars(10, 50, seed=1)
     result = ow.compare(data, seeds=1, **settings)

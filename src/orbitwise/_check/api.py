@@ -8,7 +8,6 @@ from torch import Tensor
 from typing_extensions import Unpack
 
 from orbitwise._check.files import names_a_file
-from orbitwise._check.judging import Judge
 from orbitwise._check.mending import Changes, Mender, mended_yaml, ultralytics_task
 from orbitwise._check.nodes import Node
 from orbitwise._check.parts import Part, parts_of
@@ -21,11 +20,26 @@ from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation
 from orbitwise._export import FIXED, ModelInput, export, plan
 from orbitwise._io import DataLike, Reading
-from orbitwise._rank import Advice, collisions, example_items, example_views, relabel_of
-from orbitwise._samples.summary import summarise
-from orbitwise.transforms._grammar import parse, product, spec_of
+from orbitwise._rank import (
+    DEFAULT_SAMPLES,
+    Advice,
+    Analysis,
+    Cause,
+    Scorer,
+    advise,
+    analyse,
+    collisions,
+    contribution,
+    example_items,
+    example_views,
+    in_order,
+    relabel_of,
+    with_and_without,
+)
+from orbitwise.transforms._grammar import product, spec_of
+from orbitwise.transforms._moving import relabels
 from orbitwise.transforms._products import leaves
-from orbitwise.transforms._steps import family_of, portable
+from orbitwise.transforms._steps import portable
 
 _USUAL_ADDITIONS = 10  # about, for the budget of a backbone
 
@@ -39,7 +53,7 @@ def check(
     features: PathLike | Callable[[Tensor], Any] | None = None,
     balance: bool = True,
     views: int | None = None,
-    samples: int | Literal["all"] = 1000,
+    samples: int | Literal["all"] = DEFAULT_SAMPLES,
     seed: int = 0,
     size: int | tuple[int, int] | Literal["native"] | None = None,
     device: str | torch.device = "cpu",
@@ -57,7 +71,7 @@ def check(
     The other arguments are those of :func:`rank`.
     """
     root = tree_of(pipeline)
-    advice = Advice.read(
+    analysis = analyse(
         data,
         labels,
         candidates=len(list(root.walk())) + _USUAL_ADDITIONS,
@@ -72,52 +86,59 @@ def check(
         cache=cache,
         **reading,
     )
-    sample, shape = advice.data, advice.data.form.shape
+    sample, shape = analysis.data, analysis.data.form.shape
     name = str(pipeline) if names_a_file(pipeline) else "the pipeline"
-    parts = parts_of(root, sample, advice.native_side, name)
+    parts = parts_of(root, sample, analysis.native_side, name)
     given = [step for part in parts for step in part.steps]
-    singles = [
-        step for step in advice.usual_candidates() if (f := family_of(step)) and not f.is_rare
-    ]
-    advice.forecast([parse("none"), *given])
-    if advice.informed is None:  # the pipeline's own steps may be what keeps it from learning
-        advice.forecast(singles)
-    judge = Judge(advice.informed, given, relabel) if advice.informed else None
-
-    added, gain, changes = {}, None, dict[Part, list[Transformation]]()
-    if judge:
-        added = judge.additions(singles, lambda step: _fits(step, root, shape))
-        judge.scorer.score_all(
-            [w for p in parts if p.steps for w in judge.both_ways(p.steps)], as_whole=True
-        )
-        for part in parts:
-            if any(judge.rulings[step].why for step in part.steps):
-                changes[part] = [new for step in part.steps if (new := judge.rulings[step].step)]
-    mended = product(*(judge.kept if judge else given), *added)
-    if judge and (changes or added):
-        gain = judge.scorer.lead(mended, product(*given), 0.95, as_whole=True)
+    advice = advise(
+        analysis.scorer,
+        analysis.usual_candidates(),
+        given=given,
+        fits=lambda step: not relabels(step) and _fits(step, root, shape),
+        relabel=relabel,
+    )
+    scorer, rulings = analysis.scorer if advice.is_informed else None, advice.rulings
+    changes = {
+        part: [new for step in part.steps if (new := rulings[step].step)]
+        for part in parts
+        if any(rulings[step].step is not step for step in part.steps)
+    }
+    added, mended, gain = in_order(list(advice.added)), advice.pipeline, None
+    if scorer:
+        wholes = (with_and_without(rulings, part.steps) for part in parts if part.steps)
+        scorer.score_all([whole for pair in wholes for whole in pair], as_whole=True)
+    if scorer and (changes or added):
+        gain = scorer.lead(mended, product(*given), 0.95, as_whole=True)
 
     policy = _portable(leaves(mended), shape) or "none"
-    account = advice.account(features, mended)
+    shared = analysis.shared_fields(advice)
     try:
-        code = _code(root, parts, changes, list(added), policy, advice)
+        code = _code(root, parts, changes, added, policy, analysis)
     except Error as error:
-        code, account["notes"] = None, (*account["notes"], str(error))
+        code, shared["notes"] = None, (*shared["notes"], str(error))
     return Check(
-        data=summarise(sample, seed),
-        steps=tuple(_checked(part, changes.get(part), judge, shape) for part in parts),
+        steps=tuple(_checked(part, changes.get(part), scorer, advice, shape) for part in parts),
         add=tuple(portable(step, shape) for step in added),
-        additions=tuple(
-            Addition(transform=portable(step, shape), score=e.mean, interval=(e.low, e.high))
-            for step, e in added.items()
-        ),
+        additions=tuple(_addition(step, scorer, advice) for step in added if scorer),
         policy=policy,
         library=library_of(root),
         code=code,
-        judged=judge is not None,
+        judged=advice.is_informed,
         gain=gain.mean if gain else None,
         gain_interval=(gain.low, gain.high) if gain else None,
-        **account,
+        **shared,
+    )
+
+
+def _addition(step: Transformation, scorer: Scorer, advice: Advice) -> Addition:
+    effect = scorer.effect(step, advice.confidence)
+    # Flips and turns that were chosen one by one have no reason here once they join as d4.
+    reasons = {leaf: why for added, why in advice.added.items() for leaf in leaves(added)}
+    return Addition(
+        transform=portable(step, scorer.data.form.shape),
+        score=effect.mean,
+        interval=(effect.low, effect.high),
+        cause=reasons[step].cause.key if step in reasons else Cause.RAISES.key,
     )
 
 
@@ -139,14 +160,14 @@ def _code(
     changes: Changes,
     added: Sequence[Transformation],
     policy: str,
-    advice: Advice,
+    analysis: Analysis,
 ) -> str | None:
-    library, data = library_of(root), advice.data
+    library, data = library_of(root), analysis.data
     side = min(data.form.shape[1:])
     if data.form.kind != "image":
         return None
     if library is None or not parts:
-        size = min(advice.native_side, 224)
+        size = min(analysis.native_side, 224)
         return export(policy, to="torchvision", complete=True, size=size, task=data.task).code
     if library == "ultralytics":
         return mended_yaml(root, changes, added, side)
@@ -154,12 +175,17 @@ def _code(
 
 
 def _checked(
-    part: Part, change: Sequence[Transformation] | None, judge: Judge | None, shape: Shape
+    part: Part,
+    change: Sequence[Transformation] | None,
+    scorer: Scorer | None,
+    advice: Advice,
+    shape: Shape,
 ) -> CheckedStep:
     known: dict[str, Any] = {"step": part.node.name, "spec": _portable(part.steps, shape)}
-    if part.action or judge is None:
+    if part.action or scorer is None:
         return CheckedStep(**known, action=part.action or "keep", reason=part.remark)
-    scorer, names, effect = judge.scorer, judge.scorer.data.classes, judge.within(part.steps)
+    names, rulings = scorer.data.classes, advice.rulings
+    effect = contribution(scorer, rulings, part.steps)
     items = example_items(scorer.data)
     known |= {
         "score": effect.mean,
@@ -168,15 +194,15 @@ def _checked(
     }
     if change is None:
         return CheckedStep(**known, action="keep", reason=part.remark)
-    worst = min((s for s in part.steps if judge.rulings[s].why), key=scorer.score)
-    ruling, merged = judge.rulings[worst], scorer.merged(worst, or_nearly=worst.is_group)
-    assert ruling.why is not None
+    worst = min((s for s in part.steps if rulings[s].objection), key=scorer.score)
+    ruling, merged = rulings[worst], scorer.merged(worst, or_nearly=worst.is_group)
+    assert ruling.objection is not None
     return CheckedStep(
         **known,
         action="weaken" if change else "drop",
         to=_portable(change, shape),
-        reason=ruling.why.decision(worst, included=False).reason,
-        cause=ruling.why.cause.key,
+        reason=str(ruling.objection),
+        cause=ruling.objection.cause.key,
         harms=tuple(names[c] for c in scorer.harmed(scorer.gains(worst))),
         confuses=tuple((names[pair.first], names[pair.second]) for pair in merged),
         collisions=collisions(scorer, scorer.meter.orbit(worst), merged),

@@ -48,6 +48,8 @@ class Addition(Record):
     transform: str
     score: float
     interval: tuple[float, float]
+    cause: str = "helps"
+    """``helps`` or ``raises``; in an empty pipeline also ``usual``, ``variety`` or ``stock``."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -78,6 +80,7 @@ class Check(Reported):
     metric: str
     features: str | None
     native_side: int | None
+    warnings: tuple[str, ...] = ()
     policy_examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
     example_masks: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
     example_boxes: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)

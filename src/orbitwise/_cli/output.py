@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from orbitwise._core.errors import Error
 
@@ -29,28 +30,35 @@ def answer(question: Callable[..., R], *, as_json: bool, **arguments: Any) -> R:
     from orbitwise._core.executor import connect
 
     files = {flag: path for flag in _WRITERS if (path := arguments.pop(flag, None)) is not None}
-    _check(list(files.values()), click.get_current_context().params)
+    context = click.get_current_context()
+    _check(list(files.values()), context.params)
+    if context.get_parameter_source("samples") is ParameterSource.DEFAULT:
+        del arguments["samples"]  # the library may shrink its default, but no number that is given
     if not files.get("policy", ".json").lower().endswith(".json"):
         raise Error(f"--policy {files['policy']}: -t knows a policy by its ending. Add .json.")
     with connect(arguments.pop("scheduler", None)) as client:
         result = question(**arguments, **({} if client is None else {"executor": client}))
+    written = {}
     try:
         for flag, path in files.items():
             getattr(result, _WRITERS[flag])(path)
+            written[flag] = path
     finally:  # a full disk must not cost the answer too
-        _show(result, as_json)
+        _show(result, as_json, written)
     return result
 
 
-def _show(result: Result, as_json: bool) -> None:
-    from rich.console import Console
-
+def _show(result: Result, as_json: bool, written: Mapping[str, str]) -> None:
     if as_json:
         click.echo(json.dumps(result.to_dict(), allow_nan=False))
     else:
+        from rich.console import Console
+
+        from orbitwise._report import renderable
+
         if hasattr(sys.stdout, "reconfigure"):  # an ASCII pipe must not choke on ε
             sys.stdout.reconfigure(errors="replace")
-        Console(width=None if sys.stdout.isatty() else 100).print(result)
+        Console(width=None if sys.stdout.isatty() else 100).print(renderable(result, written))
 
 
 def _check(paths: list[str], given: Mapping[str, Any]) -> None:

@@ -12,16 +12,17 @@ from typing_extensions import Unpack
 from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
 from orbitwise._core.storage import PathLike
-from orbitwise._core.transformation import Transformation, require_applicable
+from orbitwise._core.transformation import Transformation
 from orbitwise._cover import check_radii
 from orbitwise._io import DataLike, Reading
 from orbitwise._rank import explain
-from orbitwise._rank.advice import Advice, Forecast
+from orbitwise._rank.advice import Advice, advise
+from orbitwise._rank.analysis import analyse
 from orbitwise._rank.covers import part_to_cover, uncovered, with_covers
 from orbitwise._rank.policy.constraints import Constraints
 from orbitwise._rank.result import Candidate, Ranking
 from orbitwise._rank.scorer import Scorer
-from orbitwise._samples.summary import summarise
+from orbitwise._rank.settings import DEFAULT_SAMPLES
 from orbitwise.transforms._candidates import Specs, parse_candidates
 from orbitwise.transforms._moving import relabels
 from orbitwise.transforms._products import leaves
@@ -41,7 +42,7 @@ def rank(
     balance: bool = True,
     epsilon: float | Iterable[float] | None = None,
     views: int | None = None,
-    samples: int | Literal["all"] = 1000,
+    samples: int | Literal["all"] = DEFAULT_SAMPLES,
     seed: int = 0,
     size: int | tuple[int, int] | Literal["native"] | None = None,
     device: str | torch.device = "cpu",
@@ -73,7 +74,7 @@ def rank(
     """
     given, radii, most = parse_candidates(transforms), check_radii(epsilon), check_views(views)
     constraints = Constraints.parse(forbid, require)
-    advice = Advice.read(
+    analysis = analyse(
         data,
         labels,
         candidates=None if given is None else len(given),
@@ -89,25 +90,32 @@ def rank(
         cache=cache,
         **reading,
     )
-    sample, scorer, typed = advice.data, advice.scorer, given is not None
-    for step in constraints.required:
-        require_applicable(step, sample.form)
-    constraints.check(sample.form.shape)
+    sample, scorer = analysis.data, analysis.scorer
+    constraints.check(sample.form)
 
-    tried = given or advice.usual_candidates()
+    tried = given or analysis.usual_candidates()
     applicable = [t for t in tried if t.obstacle(sample.form) is None]
-    steps = advice.within_budget(applicable, typed=typed)
-    forecasts, offers = advice.forecast(steps), advice.relabellings(steps)
-    allowed = [*steps, *offers.values()] if relabel else [s for s in steps if not relabels(s)]
-    policy = advice.policy(allowed, constraints, sweep=sweep, typed=typed)
+    steps = analysis.within_budget(applicable, typed=given is not None)
+    as_typed = given is not None and not sweep
+    advice = advise(
+        scorer,
+        steps,
+        constraints=constraints,
+        fits=lambda step: not as_typed or step in steps or relabels(step),
+        relabel=relabel,
+        sweep=False if as_typed else sweep,
+    )
+    policy, informed = advice.pipeline, scorer if advice.is_informed else None
+    score, gain = (
+        (informed.score(policy), informed.expected_gain(policy)) if informed else (None, None)
+    )
 
-    covered = part_to_cover(advice, len(steps))
-    candidates = with_covers(advice, covered, steps, radii, most)
+    covered = part_to_cover(analysis, len(steps))
+    candidates = with_covers(analysis, covered, steps, radii, most, executor)
     if scorer is not None:
-        confidence = scorer.confidence_among(steps)
-        for at, (step, forecast) in enumerate(zip(steps, forecasts, strict=True)):
-            found = _scored(candidates[at], step, forecast, scorer, advice.informed is not None)
-            candidates[at] = _with_offer(found, offers.get(step), scorer, confidence)
+        candidates = [
+            _scored(*pair, scorer, advice) for pair in zip(candidates, steps, strict=True)
+        ]
     candidates.sort(key=lambda candidate: -candidate.score)
     candidates += [
         uncovered(t.spec, verdict="not-applicable", remark=t.obstacle(sample.form))
@@ -115,49 +123,42 @@ def rank(
         if t not in applicable
     ]
     return Ranking(
-        data=summarise(sample, seed),
         candidates=tuple(candidates),
-        policy="+".join(portable(step, sample.form.shape) for step in leaves(policy.whole)),
-        decisions=tuple(policy.decisions),
-        sweeps=tuple(policy.sweeps),
+        policy="+".join(portable(step, sample.form.shape) for step in leaves(policy)),
+        decisions=advice.decisions,
+        sweeps=tuple(advice.sweeps),
         judged=scorer is not None,
-        policy_score=policy.score,
-        expected_gain=policy.expected_gain,
+        policy_score=score,
+        expected_gain=gain,
         cover_rows=np.sort(covered.rows),
         left_out=tuple(step.spec for step in applicable if step not in steps),
-        **advice.account(features, policy.whole),
+        **analysis.shared_fields(advice),
     )
 
 
 def _scored(
-    candidate: Candidate, step: Transformation, forecast: Forecast, scorer: Scorer, explained: bool
+    candidate: Candidate, step: Transformation, scorer: Scorer, advice: Advice
 ) -> Candidate:
-    effect, orbit = forecast.effect, scorer.meter.orbit(step)
-    found = scorer.merged(step) if explained else []
-    names = scorer.data.classes
+    effect, names = scorer.effect(step, advice.confidence), scorer.data.classes
+    merged = scorer.merged(step) if advice.is_informed else []
     by_class = explain.class_gains(scorer, step)
-    return replace(
+    candidate = replace(
         candidate,
-        verdict=forecast.verdict,
+        verdict=advice.verdict(effect),
         score=effect.mean,
         interval=(effect.low, effect.high),
         score_views=scorer.measurement(step).views,
         class_scores=by_class,
-        confuses=tuple((names[c.first], names[c.second]) for c in found),
-        collisions=explain.collisions(scorer, orbit, found),
-        remark=explain.mixed_effect(by_class, found, names),
+        confuses=tuple((names[pair.first], names[pair.second]) for pair in merged),
+        collisions=explain.collisions(scorer, scorer.meter.orbit(step), merged),
+        remark=explain.mixed_effect(by_class, merged, names),
     )
-
-
-def _with_offer(
-    candidate: Candidate, offer: Transformation | None, scorer: Scorer, confidence: float
-) -> Candidate:
-    if offer is None:
+    if (offer := advice.offers.get(step)) is None:
         return candidate
-    effect = scorer.effect(offer, confidence)
+    effect = scorer.effect(offer, advice.confidence)
     return replace(
         candidate,
-        relabel=explain.relabel_of(offer, scorer.data.classes),
+        relabel=explain.relabel_of(offer, names),
         relabel_spec=offer.spec,
         relabel_score=effect.mean,
         relabel_interval=(effect.low, effect.high),

@@ -1,12 +1,28 @@
-"""The size and the sample that a backbone can get through in minutes on a CPU."""
+"""Budgets: the time that the user allows, and the work that a backbone does in minutes."""
+
+import math
+import time
 
 import torch
 
+from orbitwise._core.errors import parse_budget
 from orbitwise._models.backbones import Backbone
 from orbitwise._rank.settings import SETTINGS
 
 _SMALLER_SIDES = (160, 128, 96)
 _FEWEST_ITEMS, _ENOUGH_ITEMS = 100, 240
+
+
+class Clock:
+    """It starts when it is made. Without a budget it never runs out."""
+
+    def __init__(self, budget: float | str | None = None) -> None:
+        self.is_set = budget is not None
+        self._end = math.inf if budget is None else time.monotonic() + parse_budget(budget)
+
+    @property
+    def left(self) -> float:
+        return self._end - time.monotonic()
 
 
 def affordable_items(backbone: Backbone, side: int, candidates: int) -> int:

@@ -1,8 +1,8 @@
 """Measurements on disk, under a key made of all that decides them. Any file may be deleted."""
 
+import functools
 import hashlib
 from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.storage import PathLike, check_folder, read_document, write_document
 from orbitwise._models.backbones import Backbone
 from orbitwise._rank.effects import Outcome
-from orbitwise._rank.meter import Measurement, Meter, Request
+from orbitwise._rank.meter import Measurement, Meter, Trial
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._family import read_relabelling
 from orbitwise.transforms._grammar import spec_of
@@ -30,23 +30,23 @@ class Cache:
         self.folder.mkdir(parents=True, exist_ok=True)
         self._sample = _digest(meter)
 
-    def load(self, request: Request) -> Measurement | None:
+    def load(self, trial: Trial) -> Measurement | None:
         with suppress(Error):  # it is absent, or damaged and will be written again
-            return read_measurement(path) if (path := self._path(request)) else None
+            return read_measurement(path) if (path := self._path(trial)) else None
         return None
 
-    def save(self, request: Request, found: Measurement) -> None:
-        if path := self._path(request):
+    def save(self, trial: Trial, found: Measurement) -> None:
+        if path := self._path(trial):
             fields = {**vars(found), **vars(found.outcome), "outcome": None}
             arrays = {name: v for name, v in fields.items() if isinstance(v, np.ndarray)}
             body = {name: fields[name] for name in ("views", "spread", "looseness")}
             body["relabelling"] = found.relabelling and str(found.relabelling)
             write_document(path, _KIND, _FORMAT, body, arrays)
 
-    def _path(self, request: Request) -> Path | None:
-        if self._sample is None or (spec := spec_of(request.step)) is None:
+    def _path(self, trial: Trial) -> Path | None:
+        if self._sample is None or (spec := spec_of(trial.step)) is None:
             return None
-        key = hashlib.sha256(self._sample + repr((spec, request.as_whole)).encode())
+        key = hashlib.sha256(self._sample + repr((spec, trial.as_whole)).encode())
         return self.folder / f"{key.hexdigest()[:32]}.safetensors"
 
 
@@ -57,12 +57,19 @@ def read_measurement(path: PathLike) -> Measurement:
     return Measurement(outcome=outcome, **{**body, **arrays})
 
 
+@functools.cache
+def _code_digest() -> str:
+    """Any change to the package may change a measurement, with or without a new version."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+
+
 def _digest(meter: Meter) -> bytes | None:
     data, objective, features = meter.data, meter.task.objective, meter.features
     network = features and features.network
     if not isinstance(network, Backbone | None):
         return None
-    facts = [metadata.version("orbitwise"), SETTINGS, meter.seed, meter.most, data.task, data.form]
+    facts = [_code_digest(), SETTINGS, meter.seed, meter.most, data.task, data.form]
     facts += [network and network.blueprint, features and features.bfloat16]
     digest = hashlib.sha256(repr(facts).encode())
     # The losses of a model that knows nothing show how the classes are weighted.

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from orbitwise._core.dataset import Dataset
+from orbitwise._core.executor import Executor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
 from orbitwise._core.transformation import Transformation
 from orbitwise._cover import Resources, Solver, cover_each
 from orbitwise._rank import explain
-from orbitwise._rank.advice import Advice
+from orbitwise._rank.analysis import Analysis
 from orbitwise._rank.result import Candidate
 from orbitwise._samples.sampling import part_of
 
@@ -21,35 +22,36 @@ _SECONDS_PER_COVER = 0.25
 _SECONDS_TO_FINISH = 1
 
 
-def part_to_cover(advice: Advice, candidates: int) -> Dataset:
-    data, count = advice.data, _MOST_ITEMS
-    if advice.scorer is not None and (candidates > _FEW_CANDIDATES or advice.clock.is_set):
+def part_to_cover(analysis: Analysis, candidates: int) -> Dataset:
+    data, count = analysis.data, _MOST_ITEMS
+    if analysis.scorer is not None and (candidates > _FEW_CANDIDATES or analysis.clock.is_set):
         count = _PIXELS // (max(candidates, _FEW_CANDIDATES) * math.prod(data.form.shape[1:]))
-    return part_of(data, min(max(count, _FEWEST_ITEMS), _MOST_ITEMS), advice.seed)
+    return part_of(data, min(max(count, _FEWEST_ITEMS), _MOST_ITEMS), analysis.seed)
 
 
 def with_covers(
-    advice: Advice,
+    analysis: Analysis,
     data: Dataset,
     steps: Sequence[Transformation],
     radii: Sequence[float],
     most: int | None,
+    executor: Executor,
 ) -> list[Candidate]:
     """A candidate for each step, with its examples; and with covers, while there is time."""
     views: dict[str, Any] = {
         "most": most,
         "listed": _LISTED_VIEWS,
         "drawn": _DRAWN_VIEWS,
-        "seed": advice.seed,
+        "seed": analysis.seed,
     }
     orbits = [Orbit.plan_small(step, data.form, **views) for step in steps]
-    solver = Solver("exact", _SECONDS_PER_COVER, Resources(advice.device))
-    covers = iter(cover_each(data, orbits, radii, solver, advice.executor))
+    solver = Solver("exact", _SECONDS_PER_COVER, Resources(analysis.device))
+    covers = iter(cover_each(data, orbits, radii, solver, executor))
     items, candidates = explain.example_items(data), []
     with progress("Covering", len(orbits)) as advance:
         for orbit in orbits:
             examples = explain.example_views(items, orbit)
-            if advice.clock.left > _SECONDS_TO_FINISH:
+            if analysis.clock.left > _SECONDS_TO_FINISH:
                 candidates.append(Candidate(**vars(next(covers)), examples=examples))
             else:
                 spec, size = orbit.transformation.spec, orbit.size

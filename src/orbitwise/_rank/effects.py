@@ -81,7 +81,7 @@ def confusions(outcome: Outcome, labels: np.ndarray, groups: np.ndarray) -> list
             break
         rows = np.flatnonzero((labels == first) | (labels == second))
         to_other = change[rows, first + second - labels[rows]]
-        if estimate(to_other, groups[rows], for_each_of(classes, 0.99)).low > 0:
+        if estimate(to_other, groups[rows], for_each_of(classes, SETTINGS.merger)).low > 0:
             found.append(Confusion(first, second, float(share[first, second])))
     return found
 

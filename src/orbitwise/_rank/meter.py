@@ -27,7 +27,7 @@ _USUAL_PIXELS = 32 * 32
 _MOST_ROWS = 3000  # the solve is cubic in them
 
 
-class Request(NamedTuple):
+class Trial(NamedTuple):
     step: Transformation
     as_whole: bool = False
     """With as many views as a product gets."""
@@ -84,9 +84,9 @@ class Meter:
         orbit = Orbit.plan(step, self.data.form, most=most, drawn=most, seed=self.seed)
         return orbit.evenly_spread()
 
-    def measure(self, request: Request) -> Measurement:
-        step, nothing = request.step, np.zeros(len(self.groups))
-        orbit = self.orbit(step, self.product_views if request.as_whole else None)
+    def measure(self, trial: Trial) -> Measurement:
+        step, nothing = trial.step, np.zeros(len(self.groups))
+        orbit = self.orbit(step, self.product_views if trial.as_whole else None)
         if orbit.size == 1:
             return Measurement(nothing, nothing, nothing, self.proxy.plain)
         change = step._relabelling
@@ -105,7 +105,7 @@ class Meter:
             strangeness=patches.strangeness(gram) if step.is_group else None,
             relabelling=self._relabelling(step, patches, gram),
         )
-        return found if self.features is None else self._with_backbone(found, request, orbit)
+        return found if self.features is None else self._with_backbone(found, trial, orbit)
 
     def _patch_gram(self, orbit: Orbit) -> tuple[Orbit, Gram]:
         """Views that hardly differ are not worth many draws, nor many centres."""
@@ -127,11 +127,11 @@ class Meter:
             return np.zeros(len(self.groups))
         return unseen * (self.patches.on_views_alone(gram, orbit.size, own).gains - augmented.gains)
 
-    def _with_backbone(self, found: Measurement, request: Request, orbit: Orbit) -> Measurement:
+    def _with_backbone(self, found: Measurement, trial: Trial, orbit: Orbit) -> Measurement:
         assert self.features is not None
-        step = request.step
+        step = trial.step
         if self.most is None and not (orbit.whole and orbit.size <= SETTINGS.fewest_views):
-            orbit = self.orbit(step, SETTINGS.backbone_views * (1 + request.as_whole))
+            orbit = self.orbit(step, SETTINGS.backbone_views * (1 + trial.as_whole))
         proxy = self.proxy.with_features(self.features.after(orbit))
         parts = max(1, min(orbit.size - 1, _MOST_ROWS // len(self.groups) - 1))
         gram = proxy.gram(orbit, parts=parts)

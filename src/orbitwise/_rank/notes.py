@@ -1,8 +1,15 @@
 """What a reader should know before trusting a ranking."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from orbitwise._core.dataset import Dataset, classes_or_one, targets_of
+from orbitwise._rank.advice import Advice
+from orbitwise._rank.effects import estimate
+from orbitwise._rank.meter import Meter
+from orbitwise._rank.policy.decisions import Cause
+from orbitwise._rank.policy.judge import Judge, Standing
 from orbitwise._rank.proxy.tasks import task_of
 from orbitwise._rank.scorer import Scorer
 from orbitwise._samples.near_copies import count_near_copies, related_groups
@@ -35,33 +42,59 @@ def reason_not_to_judge(data: Dataset) -> str | None:
     return None
 
 
-def remarks(scorer: Scorer, *, informed: bool, balance: bool) -> list[str]:
-    notes, sizes = [], np.unique(classes_or_one(scorer.data), return_counts=True)[1]
-    if not informed:
-        skill = f"gets {scorer.accuracy:.0%} right"
-        if scorer.objective.labels is None:
-            skill = f"reaches {scorer.accuracy:.0%} in {scorer.meter.task.metric}"
-        notes.append(
-            f"Cannot tell: the proxy model {skill}, which is not clearly above chance "
-            f"({scorer.objective.chance:.0%}). Check the labels, or raise --samples or --size."
-        )
+def cannot_tell(scorer: Scorer) -> str:
+    skill = f"gets {scorer.accuracy:.0%} right"
+    if scorer.objective.labels is None:
+        skill = f"reaches {scorer.accuracy:.0%} in {scorer.meter.task.metric}"
+    return (
+        f"Cannot tell: the proxy model {skill}, which is not clearly above chance "
+        f"({scorer.objective.chance:.0%}). Check the labels, or raise --samples or --size."
+    )
+
+
+def harmful_requirements(scorer: Scorer, advice: Advice) -> Iterator[str]:
+    for step, why in advice.added.items():
+        if why.cause is Cause.REQUIRED and advice.is_informed:
+            objection = Judge(scorer, advice.confidence).objection(step, Standing.GIVEN)
+            if objection and objection.cause is not Cause.ONE_SIDED:
+                yield f"The policy holds {step.spec} because you require it, but it {objection}."
+
+
+def on_footage(scenes: int) -> str:
+    return (
+        f"The images look like frames of footage, so each of {scenes} scenes was left out whole. "
+        "If you know the recordings, name them with --group."
+    )
+
+
+def remarks(scorer: Scorer, balance: bool, native_side: int) -> Iterator[str]:
+    sizes, form = np.unique(classes_or_one(scorer.data), return_counts=True)[1], scorer.data.form
     if balance and sizes.max() >= _UNEVEN * sizes.min():
-        notes.append(
+        yield (
             f"The classes have from {sizes.min():,} to {sizes.max():,} items, and each class "
             "counts the same. --no-balance counts each item instead."
         )
     if copies := count_near_copies(scorer.data):
-        notes.append(
+        yield (
             f"{copies:,} items are near copies of others, such as frames of one video. Each set "
             "of them is left out together."
         )
-    return notes
+    is_photo = form.kind == "image" and form.shape[0] in (1, 3) and native_side >= _PHOTO_SIDE
+    if is_photo and not scorer.is_fine_tuning:
+        yield (
+            "This advice is for training from scratch. If you fine-tune, name your backbone: "
+            "--features timm/resnet18.a1_in1k."
+        )
 
 
-def fine_tuning_hint(data: Dataset, native_side: int) -> list[str]:
-    is_photo = data.form.kind == "image" and data.form.shape[0] in (1, 3)
-    hint = (
-        "This advice is for training from scratch. If you fine-tune, name your backbone: "
-        "--features timm/resnet18.a1_in1k."
-    )
-    return [hint] if is_photo and native_side >= _PHOTO_SIDE else []
+def hidden_detail(meter: Meter, larger: Meter) -> list[str]:
+    """A warning if the same items are clearly easier to tell apart at a larger size."""
+    labels = classes_or_one(meter.data)
+    small, large = (m.proxy.plain.probabilities.argmax(1) == labels for m in (meter, larger))
+    if estimate(large.astype(float) - small, meter.groups).low <= 0:
+        return []
+    side, better = meter.data.form.shape[1], larger.data.form.shape[1]
+    return [
+        f"Shrinking to {side} pixels hides detail that matters: the proxy model gets "
+        f"{small.mean():.0%} right there, and {large.mean():.0%} at {better}. Try --size {better}."
+    ]

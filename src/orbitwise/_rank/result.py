@@ -64,6 +64,8 @@ class Ranking(Reported):
     cover_rows: np.ndarray
     """The rows that the covers are of: ``data.rows``, or a part of a large sample."""
     notes: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    """What could make this advice wrong. The first screen shows them."""
     chance_accuracy: float | None = None
     """What always naming one class would get, to set beside ``stand_in_accuracy``."""
     policy_score: float | None = None

@@ -12,12 +12,12 @@ from orbitwise._core.progress import progress
 from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank import effects
+from orbitwise._rank.budget import Clock
 from orbitwise._rank.cache import Cache
-from orbitwise._rank.clock import Clock
 from orbitwise._rank.effects import Confusion, Estimate
-from orbitwise._rank.meter import Measurement, Meter, Request, is_product, may_shift
+from orbitwise._rank.meter import Measurement, Meter, Trial, is_product, may_shift
 from orbitwise._rank.settings import SETTINGS
-from orbitwise._rank.terms import Terms, damped, variety
+from orbitwise._rank.terms import Terms, damped, expected_gain, variety
 from orbitwise._samples.intervals import for_each_of
 from orbitwise.transforms._grammar import product, spec_of
 from orbitwise.transforms._moving import relabelled, relabels
@@ -41,7 +41,8 @@ class Scorer:
         self.weights = SETTINGS.fine_tuning if self.is_fine_tuning else meter.task.weights
         self.accuracy = self.objective.skill(torch.from_numpy(meter.proxy.plain.probabilities))
         """Or mean AP or R²: of the proxy model on left-out examples, with no transformation."""
-        self.clock, self._workers = clock or Clock(), Workers(executor, meter)
+        self.clock, self.executor = clock or Clock(), executor
+        self._workers = Workers(executor, meter)
         self._cache = None if cache is None else Cache(cache, meter)
         self._known: dict[object, Measurement] = {}
         self._pace = 0.0
@@ -49,7 +50,7 @@ class Scorer:
     @functools.cached_property
     def width(self) -> int:
         """How many measurements are made at once."""
-        if self._workers.executor is not None:
+        if self.executor is not None:
             return self._workers.width
         # A large sample keeps all cores busy by itself, and needs the memory.
         return min(torch.get_num_threads(), _SIDE_BY_SIDE) if self.meter.proxy.model.is_exact else 1
@@ -61,24 +62,24 @@ class Scorer:
     def score_all(self, steps: Sequence[Transformation], *, as_whole: bool = False) -> None:
         """Measure them side by side: on the executor, or else on the local cores."""
         wanted = {_key(r): r for step in steps for r in self._needs(step, as_whole)}
-        for key, request in wanted.items():
-            if key not in self._known and self._cache and (kept := self._cache.load(request)):
+        for key, trial in wanted.items():
+            if key not in self._known and self._cache and (kept := self._cache.load(trial)):
                 self._known[key] = kept
         if not (missing := [r for key, r in wanted.items() if key not in self._known]):
             return
         started = time.monotonic()
-        missing.sort(key=lambda request: not request.as_whole)  # so that no worker ends alone
+        missing.sort(key=lambda trial: not trial.as_whole)  # so that no worker ends alone
         with progress("Scoring", len(missing)) as advance:
-            for request, found in self._measure(missing):
-                self._known[_key(request)] = found
+            for trial, found in self._measure(missing):
+                self._known[_key(trial)] = found
                 if self._cache:
-                    self._cache.save(request, found)
+                    self._cache.save(trial, found)
                 advance(1)
         pace = (time.monotonic() - started) / -(-len(missing) // self.width)
         self._pace = max(pace, (pace + self._pace) / 2)
 
     def is_scored(self, step: Transformation, *, as_whole: bool = False) -> bool:
-        return all(_key(request) in self._known for request in self._needs(step, as_whole))
+        return all(_key(trial) in self._known for trial in self._needs(step, as_whole))
 
     def measurement(self, step: Transformation, *, as_whole: bool = False) -> Measurement:
         self.score_all([step], as_whole=as_whole)
@@ -111,6 +112,10 @@ class Scorer:
 
     def effect(self, transformation: Transformation, confidence: float = 0.95) -> Estimate:
         return self.terms(transformation).effect(self.weights, self.groups, confidence)
+
+    def expected_gain(self, step: Transformation) -> tuple[float, float] | None:
+        factors = SETTINGS.gain_fine_tuning if self.is_fine_tuning else self.meter.task.gain
+        return expected_gain(self.score(step), factors)
 
     def lead(
         self,
@@ -154,30 +159,32 @@ class Scorer:
         return changed if self.lead(changed, step, SETTINGS.preference).low > 0 else None
 
     def confidence_among(self, steps: Sequence[Transformation]) -> float:
-        """For each interval in a table of these steps, of which the first is the baseline."""
-        return effects.allowing_for_many([self.gains(step) for step in steps[1:]], self.groups)
+        """For each interval in a table of these steps."""
+        self.score_all(steps)
+        return effects.allowing_for_many([self.gains(step) for step in steps], self.groups)
 
     def learns_anything(self, steps: Sequence[Transformation]) -> bool:
         """Whether the model beats chance with any of them. If not, differences mean nothing."""
-        confidence = for_each_of(len(steps), 0.998)
+        self.score_all(steps)
+        confidence = for_each_of(len(steps), SETTINGS.above_chance)
         found = (torch.from_numpy(self.terms(step).outcome.probabilities) for step in steps)
         evidence = map(self.objective.evidence, found)
         return any(effects.estimate(e, self.groups, confidence).low > 0 for e in evidence)
 
-    def _needs(self, step: Transformation, as_whole: bool) -> Iterator[Request]:
+    def _needs(self, step: Transformation, as_whole: bool) -> Iterator[Trial]:
         for part in _parts(step):
-            yield Request(part, is_product(part) or (as_whole and not part.is_group))
+            yield Trial(part, is_product(part) or (as_whole and not part.is_group))
             if is_product(part) and not self.is_fine_tuning:
-                yield from map(Request, filter(may_shift, leaves(part)))
+                yield from map(Trial, filter(may_shift, leaves(part)))
 
-    def _measure(self, requests: Sequence[Request]) -> Iterator[tuple[Request, Measurement]]:
-        if self._workers.executor is not None:
-            return self._workers.run(Meter.measure, requests)
-        return zip(requests, on_all_cores(self.meter.measure, requests, self.width), strict=True)
+    def _measure(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Measurement]]:
+        if self.executor is not None:
+            return self._workers.run(Meter.measure, trials)
+        return zip(trials, on_all_cores(self.meter.measure, trials, self.width), strict=True)
 
 
-def _key(request: Request) -> object:
-    return spec_of(request.step) or tuple(leaves(request.step)), request.as_whole
+def _key(trial: Trial) -> object:
+    return spec_of(trial.step) or tuple(leaves(trial.step)), trial.as_whole
 
 
 def _parts(step: Transformation) -> list[Transformation]:

@@ -4,6 +4,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
+class _Unstated(int):
+    """A default that can be told from the same number, given on purpose."""
+
+
+DEFAULT_SAMPLES = _Unstated(1000)
+
+
 class Weights(NamedTuple):
     """Of the score's terms. ``benchmarks/advice`` fits them to trained gains."""
 
@@ -43,14 +50,18 @@ class Settings:
     wide_spread: float = 0.5
     """Views that differ this much get all of those centres."""
 
+    pixel_budget: int = 1000 * 32 * 32
+    """A sample of few large images is analysed at a larger side, as far as this allows."""
+    larger_sides: tuple[int, ...] = (48, 64)
+
     points: int = 1500
     """In masks or at boxes. The work is cubic in them."""
     dense_items: int = 500
     """The most images that those points lie in."""
     windows: tuple[tuple[int, float], ...] = ((2, 1.0), (6, 1.0), (16, 1.0))
-    """The cells in which a point sees its surroundings: their side in pixels, and their say."""
+    """The cells in which a point sees its surroundings: their side in pixels, and weight."""
     colour: float = 0.2
-    """The say of colours beside patch responses."""
+    """The weight of colours beside patch responses."""
     looseness: float = 1.0
     """What (1 − IoU)³ of moved boxes costs. It is reasoned, not fitted: at an IoU of 0.5, where AP
     counts a box as missed, the step loses an eighth."""
@@ -82,7 +93,7 @@ class Settings:
     gain_dense: tuple[float, float] = (0.0, 4.0)
     """A rough range: four datasets are too few to calibrate one."""
     gain_slack: float = 0.015
-    """Added to either end of that range, for the luck of one training."""
+    """Added to either end of that range, for the noise of one training."""
 
     negligible: float = 0.005
     """An interval within this is neutral, whatever its sign."""
@@ -92,6 +103,10 @@ class Settings:
     """The probability that two classes must newly trade to count as merged."""
     merged_ratio: float = 1.5
     """And that as a multiple of what they traded before: cats and dogs are confused anyway."""
+    merger: float = 0.99
+    """The confidence, over all classes, that two of them are newly taken for each other."""
+    above_chance: float = 0.998
+    """The confidence, over all steps, that the proxy model learns anything at all."""
 
     least_swap: float = 0.7
     """How much mirrored items must look like the other class, where its own items do by 1."""
@@ -110,6 +125,10 @@ class Settings:
     the policy change with the sample."""
     raising: float = 0.68
     """The confidence that a further step raises the whole: one standard error."""
+    lowering: float = 0.99
+    """The confidence that one of the user's steps lowers their whole pipeline."""
+    weaker: float = 0.8
+    """A step is weakened to less than this share of its strength, or not at all."""
     most_steps: int = 5
     """A symmetry, a warp, a crop, a change of colour and an erasure."""
     ceiling: float = 0.98

@@ -71,3 +71,10 @@ def variety(spread: float, accuracy: float, measured: float) -> float:
     """It counts only as far as the views keep their class, which a ``measured`` loss denies."""
     room = 4 * accuracy * (1 - accuracy)  # none at either end
     return spread * room * math.exp(min(0, measured) / SETTINGS.spoiling_loss)
+
+
+def expected_gain(score: float, factors: tuple[float, float]) -> tuple[float, float] | None:
+    """In the task's metric. None where there is none to expect."""
+    if score <= SETTINGS.negligible:
+        return None
+    return factors[0] * score - SETTINGS.gain_slack, factors[1] * score + SETTINGS.gain_slack

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from orbitwise._check import Check, CheckedStep
-from orbitwise._rank import Candidate, Cause, Decision, Ranking
+from orbitwise._core.targets import KINDS
+from orbitwise._rank import SETTINGS, Candidate, Cause, Decision, Ranking
 from orbitwise._report.parts import Answer, Line, counted, listed, percent, points
 from orbitwise._report.words import in_words, steps_in
 from orbitwise.transforms._steps import family_of
 
-_NEAR_PERFECT = 0.98
 _MOST_LINES, _MOST_NAMED, _MOST_PAIRS = 4, 3, 3
 _MORE_SAMPLES = 4  # halves an interval
 
@@ -24,8 +24,9 @@ _WHY_IN = {
 }
 _WHY_OUT = {
     Cause.HARMS: "the model does worse",
+    Cause.MAY_HARM: "it may do harm",
     Cause.UNCLEAR: "no clear gain",
-    Cause.ONE_SIDED: "the items face one way, so their mirror images never occur",
+    Cause.ONE_SIDED: "no clear gain, and the items face one way",
     Cause.ADDS_NOTHING: "a gain alone, but none beside the chosen steps",
     Cause.LOWERS: "safe alone, but a loss beside the chosen steps",
     Cause.IMPLIED: "the chosen steps already make it",
@@ -36,15 +37,6 @@ _WHY_OUT = {
 
 _CAUSES: dict[str | None, Cause] = {cause.key: cause for cause in Cause}
 
-_POINTS_RIGHT = "names the class at {score:.0%} of the points tried (chance: {chance:.0%})"
-_SKILL = {
-    "classification": "gets {score:.0%} right (chance: {chance:.0%})",
-    "multilabel": "has a mean AP of {score:.0%} (chance: {chance:.0%})",
-    "regression": "has an R² of {score:.2f}",
-    "segmentation": _POINTS_RIGHT,
-    "detection": _POINTS_RIGHT,
-}
-
 
 def answers(result: Ranking) -> list[Answer]:
     """The first screen. Without labels to judge by there is none, and the notes say why."""
@@ -53,6 +45,7 @@ def answers(result: Ranking) -> list[Answer]:
     return [
         Answer("Use", _to_use(result), "helps"),
         Answer("Avoid", _to_avoid(result), "harms"),
+        Answer("Leave out", _to_leave_out(result), "unknown"),
         Answer("Also try", list(_relabellings(result)), "unknown"),
         Answer("Expect", [_expectation(result)]),
         Answer("How sure", list(_certainty(result))),
@@ -89,11 +82,15 @@ def objection(step: CheckedStep) -> str:
 
 
 def basis(result: Ranking | Check) -> str:
-    said = "No network was trained: this is an estimate from a small proxy model"
+    origin = "No network was trained: this is an estimate from a small proxy model"
     if result.stand_in_accuracy is not None and result.chance_accuracy is not None:
         figures = {"score": result.stand_in_accuracy, "chance": result.chance_accuracy}
-        said += f", which {_SKILL[result.data.task].format(**figures)}"
-    return f"{said}."
+        origin += f", which {KINDS[result.data.task].skill.format(**figures)}"
+    return f"{origin}."
+
+
+def why_added(cause: str) -> str:
+    return _WHY_IN[_CAUSES[cause]]
 
 
 def pairs_in_words(pairs: Sequence[tuple[str, str]]) -> str:
@@ -121,10 +118,10 @@ def _to_use(result: Ranking) -> list[Line]:
         Line(in_words(step, classes, kind), reasons.get(family_of(step), merged))
         for step in steps_in(result.policy)
     ] or [Line(_words(d.transform, result), _reason(d, _WHY_IN)) for d in chosen]
-    return _each_reason_once(lines) or [Line(result.policy)]
+    return each_reason_once(lines) or [Line(result.policy)]
 
 
-def _each_reason_once(lines: Sequence[Line]) -> list[Line]:
+def each_reason_once(lines: Sequence[Line]) -> list[Line]:
     """Lines with one reason come together, and the last of them gives it."""
     reasons = [line.why for line in lines]
     shown = []
@@ -133,13 +130,15 @@ def _each_reason_once(lines: Sequence[Line]) -> list[Line]:
     ):
         *others, last = group
         scope = "" if not (others and why) else "both " if len(others) == 1 else "each "
-        shown += [*(Line(line.said) for line in others), Line(last.said, scope + why)]
+        shown += [*(Line(line.statement) for line in others), Line(last.statement, scope + why)]
     return shown
 
 
 def _to_avoid(result: Ranking) -> list[Line]:
     """Steps that merge classes, grouped by their worst pair; then those that only do harm."""
-    worst_first = sorted(result.candidates, key=lambda candidate: candidate.score)
+    in_use = {d.transform for d in result.decisions if _is_in_use(d)}
+    unused = (candidate for candidate in result.candidates if candidate.transform not in in_use)
+    worst_first = sorted(unused, key=lambda candidate: candidate.score)
     merging = defaultdict(list)
     for candidate in worst_first:
         if candidate.confuses:
@@ -152,18 +151,27 @@ def _to_avoid(result: Ranking) -> list[Line]:
         ]
     named = {candidate.transform for candidate in worst_first if candidate.confuses}
     for decision in result.decisions:
-        cause = _CAUSES.get(decision.cause)
-        if cause in (Cause.ONE_SIDED, Cause.CLASS_OBJECTS) and decision.transform not in named:
-            groups[_reason(decision, _WHY_OUT)].append(decision.transform)
+        if decision.cause == Cause.CLASS_OBJECTS.key and decision.transform not in named:
+            groups[decision.reason].append(decision.transform)
             named.add(decision.transform)
     if len(groups) > _MOST_LINES:
         rest = [spec for why in list(groups)[_MOST_LINES - 1 :] for spec in groups.pop(why)]
         groups["other classes merge, or do worse"] = rest
     harmful = [c.transform for c in worst_first if c.verdict == "harms"] + _too_strong(result)
-    if others_harmed := [spec for spec in dict.fromkeys(harmful) if spec not in named]:
+    if others_harmed := [spec for spec in dict.fromkeys(harmful) if spec not in named | in_use]:
         groups[_WHY_OUT[Cause.HARMS]] = others_harmed
     lines = [Line(_names(specs, result), why) for why, specs in groups.items()]
     return lines or [Line("nothing", "no candidate clearly does harm")]
+
+
+def _is_in_use(decision: Decision) -> bool:
+    return decision.included or decision.cause in (Cause.HALVED.key, Cause.IMPLIED.key)
+
+
+def _to_leave_out(result: Ranking) -> list[Line]:
+    """Usual steps that a reader would miss, where no harm was measured."""
+    specs = [d.transform for d in result.decisions if d.cause == Cause.ONE_SIDED.key]
+    return [Line(_names(specs, result), _WHY_OUT[Cause.ONE_SIDED])] * bool(specs)
 
 
 def _has(pairs: Iterable[tuple[str, str]], pair: tuple[str, str]) -> bool:
@@ -213,7 +221,7 @@ def _expectation(result: Ranking) -> Line:
             f"That is for {training} on {counted(result.data.items, result.data.kind)}; "
             "with more, expect less.",
         )
-    if (result.stand_in_accuracy or 0) >= _NEAR_PERFECT:
+    if (result.stand_in_accuracy or 0) >= SETTINGS.ceiling:
         share = percent(result.stand_in_accuracy)
         return Line("Little or no gain.", f"A simple model already reaches {share} without any.")
     if result.policy_score is None and result.policy != "none":
@@ -255,7 +263,4 @@ def _remedies(result: Ranking, is_open: bool) -> Iterator[str]:
         yield f"use more {data.kind}s (--samples {more if more < data.total else 'all'})"
     elif is_open:
         yield f"label more {data.kind}s"
-    if data.task == "detection":
-        yield "train your detector with and without it"
-    else:
-        yield "check it by training (orbitwise compare)"
+    yield KINDS[data.task].how_to_verify

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from orbitwise._audit import Audit
 from orbitwise._check import Check
+from orbitwise._compare import Comparison
 from orbitwise._core.result import Result
 from orbitwise._cover import Covered, Covering, Distances
 from orbitwise._evidence import Selection
@@ -13,7 +14,7 @@ from orbitwise._rank import Ranking
 from orbitwise._report.canvas import BLUE, GREY, INK, VERDICT_COLOURS, Chart, canvas
 from orbitwise._report.overlays import as_rgb, with_targets
 from orbitwise._report.parts import spec_in_lines
-from orbitwise._train import Comparison, Training
+from orbitwise._train import Training
 
 _NAMED_CURVES, _SHORT_LABEL = 7, 14
 

@@ -2,15 +2,18 @@
 
 import importlib
 import io
+from collections.abc import Mapping
 from types import ModuleType
 
 from rich.console import Console, Group
 
 from orbitwise._core.result import Result, briefly
-from orbitwise._report.parts import counted
+from orbitwise._report.parts import counted, text
 
 _WIDTH = 100
 _HTML = '<pre style="font-family:ui-monospace,monospace;line-height:1.3">{code}</pre>'
+
+_WRITTEN = {"save": "the result", "report": "the report", "policy": "the policy"}
 
 _HEADLINES = (
     *("spec", "target", "transform", "policy", "tta"),
@@ -23,8 +26,13 @@ def view_of(result: Result) -> ModuleType:
     return importlib.import_module(f"orbitwise._report.terminal.{type(result).__name__.lower()}")
 
 
-def renderable(result: Result) -> Group:
-    return Group(*view_of(result).layout(result))
+def renderable(result: Result, written: Mapping[str, str] | None = None) -> Group:
+    """``written`` has the path of each file that the command line wrote, by its flag."""
+    view, written = view_of(result), written or {}
+    files = [text(f"Wrote {_WRITTEN[flag]} to {path}") for flag, path in written.items()]
+    hints = view.next_steps(result, written) if hasattr(view, "next_steps") else ()
+    closing = [*files, *hints]
+    return Group(*view.layout(result), *[text("")] * bool(closing), *closing)
 
 
 def in_one_line(result: Result) -> str:

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from orbitwise._core.errors import Error
 from orbitwise._core.result import Result
+from orbitwise._core.targets import KINDS
 from orbitwise._core.text import printable
 from orbitwise._export import export
 from orbitwise._report import advice
@@ -56,6 +57,7 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals.update(
         advice=advice,
+        kinds=KINDS,
         with_targets=with_targets,
         size_cell=size_cell,
         axis=_Axis,
@@ -77,7 +79,7 @@ def _breakable(spec: str) -> Markup:
 def _listings(policy: str, data: DataSummary, native_side: int | None) -> list[tuple[str, str]]:
     """Code for each library that can express the policy, or else for orbitwise itself."""
     size, found = min(native_side or min(data.shape[1:]), _LARGEST_USUAL_SIZE), []
-    task = None if data.task == "classification" else data.task
+    task = None if KINDS[data.task].is_default else data.task
     for target in _LIBRARIES if data.kind == "image" else ():
         with contextlib.suppress(Error):
             found.append(

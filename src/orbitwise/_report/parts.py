@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from orbitwise._core.targets import KINDS
 from orbitwise._core.text import printable
 from orbitwise._samples.summary import DataSummary
 
@@ -16,19 +17,11 @@ Blocks = Iterator[RenderableType]
 TONES = {"helps": "green", "harms": "red", "unknown": "yellow"}
 """The terminal's colour for each tone. A page has a class of the same name."""
 
-_NOUNS = {
-    "classification": ("class", "classes"),
-    "multilabel": ("tag", "tags"),
-    "regression": ("number to predict", "numbers to predict"),
-    "segmentation": ("class in masks", "classes in masks"),
-    "detection": ("class of boxes", "classes of boxes"),
-}
-
 
 class Line(NamedTuple):
-    """What is said, and more softly why."""
+    """A statement, and more softly its reason."""
 
-    said: str
+    statement: str
     why: str = ""
 
 
@@ -75,8 +68,8 @@ def first_screen(answers: Iterable[Answer]) -> Table:
     grid.add_column(overflow="fold")
     for heading, lines, tone in (answer for answer in answers if answer.lines):
         grid.add_row()
-        for number, (said, why) in enumerate(lines):
-            line = text(said, "bold" if tone else "")
+        for number, (statement, why) in enumerate(lines):
+            line = text(statement, "bold" if tone else "")
             if why:
                 line = Text.assemble(line, note(f": {why}" if tone else f" {why}"))
             grid.add_row(text("" if number else heading, f"bold {TONES.get(tone, '')}"), line)
@@ -127,15 +120,25 @@ def describe_sample(data: DataSummary) -> str:
     whole = counted(data.total, data.kind)
     facts = [
         whole if data.items == data.total else f"{data.items:,} of {whole}",
-        counted(len(data.classes), *_NOUNS[data.task]) if data.classes else "no labels",
+        counted(len(data.classes), *KINDS[data.task].nouns) if data.classes else "no labels",
         "×".join(map(str, data.shape)) + (f", {data.views} views each" if data.views else ""),
         f"seed {data.seed}",
     ]
     return ", ".join(facts)
 
 
+def around_answers(
+    answers: Iterable[Answer], warnings: Sequence[str], notes: Sequence[str]
+) -> Blocks:
+    """What could make the answers wrong comes before them, and the other notes after."""
+    yield from (text(f"Warning: {warning}", "bold yellow") for warning in warnings)
+    yield first_screen(answers)
+    if others := [remark for remark in notes if remark not in warnings]:
+        yield text("")
+        yield from (text(remark, "yellow") for remark in others)
+
+
 def data_heading(data: DataSummary) -> Blocks:
     yield Text.assemble(text(data.source, "bold"), text(f": {describe_sample(data)}"))
     skipped = [f"{counted(len(data.skipped), 'file')} skipped"] if data.skipped else []
-    if remarks := [*data.notes, *skipped]:
-        yield note("; ".join(remarks))
+    yield from map(note, (*data.notes, *skipped))

@@ -1,7 +1,19 @@
-"""Train with a transformation, and check the advice by training."""
+"""Train with a transformation."""
 
 from orbitwise._train.api import Training, train
-from orbitwise._train.comparison import Comparison, Trained, compare
 from orbitwise._train.losses import invariance_loss
+from orbitwise._train.recipes import Settings, split_off_test
+from orbitwise._train.runs import Run
+from orbitwise._train.trainer import Recipe, Trainer, objective_for
 
-__all__ = ["Comparison", "Trained", "Training", "compare", "invariance_loss", "train"]
+__all__ = [
+    "Recipe",
+    "Run",
+    "Settings",
+    "Trainer",
+    "Training",
+    "invariance_loss",
+    "objective_for",
+    "split_off_test",
+    "train",
+]

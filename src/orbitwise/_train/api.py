@@ -18,7 +18,7 @@ from orbitwise._core.orbit import Orbit
 from orbitwise._core.result import Plotted
 from orbitwise._core.storage import PathLike, check_destination, check_folder, read_header
 from orbitwise._core.targets import KINDS
-from orbitwise._io import DataLike, Reading
+from orbitwise._io import DataLike, Reading, open_source
 from orbitwise._models.architectures import names_backbone
 from orbitwise._models.files.own import MODEL_FILE, MODEL_FORMAT, MODEL_KIND, write_model
 from orbitwise._models.opening import load_model
@@ -135,7 +135,7 @@ def train(
         raise Error(f"--validation is a share from 0 to 0.5, not {validation}.")
     if out is not None:
         _check_out(Path(out), model, (data, labels, test))
-    whole, _ = settings.read(data, labels, size, reading, samples=samples, seed=seed, test=test)
+    whole, _ = settings.read(open_source(data, labels, test=test, **reading), samples, seed, size)
     sample, held_out = split_off_test(whole, seed)
     fitted, checked = hold_out(sample, validation, seed) if validation else (sample, None)
     recipe = settings.recipe(transformation, fitted, seed)

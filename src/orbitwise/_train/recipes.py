@@ -16,7 +16,7 @@ from orbitwise._core.dataset import (
 from orbitwise._core.errors import Error, check_views, non_negative, one_of, whole_number
 from orbitwise._core.targets import KINDS
 from orbitwise._core.transformation import Transformation
-from orbitwise._io import DataLike, Reading, read
+from orbitwise._io import Source
 from orbitwise._models.architectures import default_model, names_backbone, parse_model
 from orbitwise._models.backbones import Backbone, load_backbone
 from orbitwise._samples.sampling import hold_out
@@ -62,28 +62,17 @@ class Settings:
             return load_backbone(self.model)
         return None
 
-    def read(
-        self, data: DataLike, labels: Any, size: Any, reading: Reading, **options: Any
-    ) -> tuple[Dataset, Any]:
-        """The data with its test set, at a size that suits the model and the targets; and that."""
-        size = self._size_for(data, labels, size, reading)
-        first = read(data, labels, size=size, with_test=True, **options, **reading)
-        pixels = objective_for(first).pixels
-        if size is not None or pixels is None:
-            return first, size
-        options |= {"shrink": False, "most_pixels": pixels * len(first), **reading}
-        larger = read(data, labels, size=None, with_test=True, **options)
-        return larger, larger.form.shape[1:]
-
-    def _size_for(self, data: DataLike, labels: Any, size: Any, reading: Reading) -> Any:
-        """The size asked for; or for a backbone its own, unless the images are smaller."""
-        if size is not None or self.backbone is None:
-            return size
-        few = read(data, labels, samples=_MEASURED_IMAGES, seed=0, size=None, **reading)
-        self._check_images(few)
-        if isinstance(data, Dataset):  # it may be smaller than the files that it came from
-            return min(self.backbone.size, *data.form.shape[1:])
-        return min(self.backbone.size, (few.stored and few.stored.side) or min(few.form.shape[1:]))
+    def read(self, source: Source, samples: int | str, seed: int, size: Any) -> tuple[Dataset, Any]:
+        """A sample with its test set, at a size that suits the model and the targets; and that."""
+        if size is None and self.backbone is not None:  # its own, unless the images are smaller
+            few = source.read(_MEASURED_IMAGES, 0)
+            self._check_images(few)
+            size = min(self.backbone.size, source.side(few))
+        data = source.read(samples, seed, size)
+        if size is None and (pixels := objective_for(data).pixels) is not None:
+            data = source.read(samples, seed, shrink=False, most_pixels=pixels * len(data))
+            size = data.form.shape[1:]
+        return source.with_test(data), size
 
     def _check_images(self, data: Dataset) -> None:
         form = data.form

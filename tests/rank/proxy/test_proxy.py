@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import orbitwise as ow
-from orbitwise._rank import Advice, KernelEvidence, effects
+from orbitwise._rank import KernelEvidence, analyse, effects
 from orbitwise._rank.proxy import model, ridge
 from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
 from orbitwise._rank.proxy.model import CLEAN, TrainingRow
@@ -16,7 +16,7 @@ from support import CPU, bars
 
 
 def scorer_of(*data):
-    return Advice(ow.load(*data), 0, CPU).scorer
+    return analyse(*data, samples="all").scorer
 
 
 def refitted(kernel, noise, targets, groups, at=None):
@@ -76,6 +76,7 @@ def test_the_proxy_model_equals_its_float64_definition(parts, mixes, weights, vi
     x, y = bars(30)
     y = np.where(np.arange(30) < 9, 0, y)
     meter = scorer_of(x, y).meter
+    y = meter.data.y.numpy()  # in content order
     orbit, proxy = meter.orbit(ow.transforms.parse("rotate:40"), 4), meter.proxy
     codes = torch.cat(
         [proxy.model.clean.values, *proxy._encode(orbit, range(30)).unbind(1)]

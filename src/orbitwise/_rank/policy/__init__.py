@@ -1,1 +1,1 @@
-"""From scores to one pipeline: sweeps of strength, constraints and the search."""
+"""From scores to one pipeline: the judge of single steps, and the search that combines them."""

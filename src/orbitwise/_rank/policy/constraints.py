@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orbitwise._core.errors import Error
-from orbitwise._core.form import Shape
+from orbitwise._core.form import Form, Shape
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._candidates import Specs, listed
 from orbitwise.transforms._families.symmetries import Dihedral, Identity, poses
@@ -22,15 +22,18 @@ class Constraints:
 
     @classmethod
     def parse(cls, forbid: Specs | None, require: Specs | None) -> Constraints:
-        def steps(specs: Specs | None) -> tuple[Transformation, ...]:
-            found = (leaf for spec in listed(specs or ()) for leaf in leaves(parse(spec)))
-            return tuple(leaf for leaf in found if not isinstance(leaf, Identity))
+        return cls(_steps("--forbid", forbid), _steps("--require", require))
 
-        return cls(steps(forbid), steps(require))
-
-    def check(self, shape: Shape) -> None:
-        if broken := self.broken_by(self.required, shape):
-            raise Error(f"What --require asks for includes {broken}, which is forbidden. Drop one.")
+    def check(self, form: Form) -> None:
+        for at, step in enumerate(self.required, 1):
+            if obstacle := step.obstacle(form):
+                raise Error(f"--require {step.spec}: it {obstacle}. Require another step.")
+            if banned := self.broken_by(self.required[:at], form.shape):
+                alone = self.broken_by([step], form.shape)
+                asked = "+".join(s.spec for s in ([step] if alone else self.required[:at]))
+                raise Error(
+                    f"--require {asked} is forbidden by --forbid {alone or banned}. Drop one."
+                )
 
     def broken_by(self, steps: Sequence[Transformation], shape: Shape) -> str | None:
         """The forbidden transformation that these steps hold, alone or together."""
@@ -44,6 +47,17 @@ class Constraints:
             if is_broken:
                 return banned.spec
         return None
+
+
+UNCONSTRAINED = Constraints((), ())
+
+
+def _steps(flag: str, specs: Specs | None) -> tuple[Transformation, ...]:
+    try:
+        found = [leaf for spec in listed(specs or ()) for leaf in leaves(parse(spec))]
+    except Error as error:
+        raise Error(f"{flag}: {error}") from None
+    return tuple(leaf for leaf in found if not isinstance(leaf, Identity))
 
 
 def _falls_under(step: Transformation, banned: Transformation, shape: Shape) -> bool:

@@ -21,12 +21,14 @@ class Cause(enum.Enum):
     FORBIDDEN = "falls under the forbidden {other}"
     MAKES_FORBIDDEN = "with the other steps it would make the forbidden {other}"
     HARMS = "harms ({0})"
+    MAY_HARM = "it may harm ({0})"
     MERGES = "merges {other}"
     CLASS_OBJECTS = "harms the class {other}"
     ONE_SIDED = "no clear gain, and the items face one way, so their mirror images never occur"
     UNCLEAR = "no clear gain ({0})"
-    ONLY_VARIETY = "mostly adds variety, which the usual steps give"
+    ONLY_VARIETY = "a gain that is unsure, or mostly from variety, which the usual steps give"
     SHORT_TRAINING = "it only adds variety, and fine-tuning is too short to gain from that"
+    RICH_TARGETS = "it only adds variety, which has shown no gain for such targets"
     NO_ROOM = "the proxy model is near perfect, so variety has nothing to gain"
     ADDS_NOTHING = "helps alone, but adds nothing: the whole goes from {0} to {1}"
     LOWERS = "safe alone, but the whole goes from {0} to {1}"
@@ -57,17 +59,20 @@ class Decision(Record):
 
 
 @dataclass(frozen=True)
-class Why:
+class Reason:
     cause: Cause
     other: str | None = None
     scores: tuple[float, ...] = ()
 
-    def decision(self, step: Transformation, *, included: bool) -> Decision:
+    def __str__(self) -> str:
         figures = (f"{100 * score:+.1f}" for score in self.scores)
+        return self.cause.value.format(*figures, other=self.other)
+
+    def decision(self, step: Transformation, *, included: bool) -> Decision:
         return Decision(
             transform=(spec_of(step) if names_a_policy(step.spec) else None) or step.spec,
             included=included,
-            reason=self.cause.value.format(*figures, other=self.other),
+            reason=str(self),
             cause=self.cause.key,
             other=self.other,
             scores=self.scores,

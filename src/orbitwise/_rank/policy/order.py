@@ -1,22 +1,35 @@
-"""The order of a policy's steps."""
+"""How steps stand together in a pipeline: their order, their jobs, and what they imply."""
 
 from collections.abc import Sequence
 
 from orbitwise._core.transformation import Transformation
+from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._families.symmetries import Dihedral, poses
 from orbitwise.transforms._family import Habit, Stage
 from orbitwise.transforms._grammar import parse, product
 from orbitwise.transforms._products import leaves
 from orbitwise.transforms._registry import FAMILIES
-from orbitwise.transforms._steps import family_of
+from orbitwise.transforms._steps import family_of, step_of
 
 
-def in_order(steps: Sequence[Transformation]) -> Transformation:
+def extended(kept: Sequence[Transformation], added: Sequence[Transformation]) -> Transformation:
+    """The pipeline's own steps as they stand, and then the new ones in the usual order."""
+    return product(*kept, *in_order(added))
+
+
+def in_order(steps: Sequence[Transformation]) -> list[Transformation]:
     flat = [leaf for step in steps for leaf in leaves(step)]
     square = [leaf for leaf in flat if isinstance(leaf, Dihedral) and not leaf._needs_labels]
     if len(square) > 1 and len(poses(square)) == 8:
         flat = [parse("d4"), *(leaf for leaf in flat if leaf not in square)]
-    return product(*sorted(flat, key=_place))
+    return sorted(flat, key=_place)
+
+
+def halved(step: Transformation) -> Transformation:
+    """A step of the grammar, for half of the items."""
+    parsed = step_of(step)
+    assert parsed is not None
+    return parsed.with_chance(SETTINGS.chance).build()
 
 
 def by_priority(candidates: Sequence[Transformation]) -> list[Transformation]:

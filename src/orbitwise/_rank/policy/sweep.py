@@ -38,7 +38,9 @@ class Sweep(Record):
     """The strongest strength tried that is safe, with all below it."""
 
 
-def sweep_all(scorer: Scorer, candidates: Sequence[Transformation], *, whole: bool) -> list[Sweep]:
+def sweep_all(
+    scorer: Scorer, candidates: Sequence[Transformation], confidence: float, *, whole: bool
+) -> list[Sweep]:
     """Each family that a candidate belongs to, with that candidate's options kept.
 
     A ``whole`` sweep climbs from the weakest strength until the score is negative. Any other
@@ -51,7 +53,6 @@ def sweep_all(scorer: Scorer, candidates: Sequence[Transformation], *, whole: bo
         if given and given.family.sweep and given.actual_strength:
             usual = {strength_of(t, shape): t for t in given.each(given.family.sweep, scorer.data)}
             families.setdefault(given.name, usual)[strength_of(candidate, shape)] = candidate
-    confidence = scorer.confidence_among(candidates)  # so that a sweep agrees with the ranking
     ladders = {family: sorted(strengths.items()) for family, strengths in families.items()}
     choose = _climb if whole else _neighbours
     while scorer.has_time(_ROUNDS_FOR_THE_POLICY) and (

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from orbitwise._check import Check, CheckedStep
-from orbitwise._report.advice import basis, objection
+from orbitwise._report.advice import basis, each_reason_once, objection, why_added
 from orbitwise._report.parts import (
     Answer,
     Blocks,
     Line,
+    around_answers,
     counted,
     data_heading,
-    first_screen,
     listed,
     note,
     points,
@@ -27,8 +27,7 @@ _COLOURS = {"keep": "green", "weaken": "yellow", "drop": "red"}
 
 def layout(result: Check) -> Blocks:
     yield from data_heading(result.data)
-    yield first_screen(answers(result))
-    yield from (text(remark, "yellow") for remark in result.notes)
+    yield from around_answers(answers(result), result.warnings, result.notes)
     yield table(("step", "read as", "action", ">score", ">95% interval"), map(_row, result.steps))
     yield from (note(f"{listed(names)}: {remark}.") for remark, names in remarks(result).items())
     yield note("score: what a step adds beside the others, once those are mended.")
@@ -43,21 +42,14 @@ def answers(result: Check) -> list[Answer]:
         return [Answer("How sure", [Line("Cannot tell, so every step is kept.")])]
     kept = [step.step for step in result.steps if step.action == "keep"]
     keep = Line(listed(kept), f"nothing in this data speaks against {'them' if kept[1:] else 'it'}")
-    more = [Line(_words(spec, result)) for spec in result.add]
+    more = [Line(_words(a.transform, result), why_added(a.cause)) for a in result.additions]
     return [
         Answer("Drop", [_against(s, result) for s in result.steps if s.action == "drop"], "harms"),
         Answer(
             "Weaken", [_against(s, result) for s in result.steps if s.action == "weaken"], "unknown"
         ),
         Answer("Keep", [keep] * bool(kept), "helps"),
-        Answer(
-            "Add",
-            [
-                *more[:-1],
-                *(Line(line.said, "a clear gain" + " each" * bool(more[1:])) for line in more[-1:]),
-            ],
-            "helps",
-        ),
+        Answer("Add", each_reason_once(more), "helps"),
         Answer("How sure", list(_certainty(result))),
     ]
 
@@ -84,12 +76,12 @@ def _against(step: CheckedStep, result: Check) -> Line:
 
 def _certainty(result: Check) -> Iterator[Line]:
     if result.gain_interval is None:
-        said = "Nothing clearly harms, and nothing is clearly missing."
+        level = "Nothing clearly harms, and nothing is clearly missing."
     elif result.gain_interval[0] > 0:
-        said = "Fairly sure that the mended pipeline is better, and less sure by how much."
+        level = "Fairly sure that the mended pipeline is better, and less sure by how much."
     else:
-        said = "Sure of each change alone. As a whole, the difference is too small to show."
-    yield Line(said, basis(result))
+        level = "Sure of each change alone. As a whole, the difference is too small to show."
+    yield Line(level, basis(result))
     if unjudged := [step for step in result.steps if step.action == "not-judged"]:
         yield Line(f"Not judged, and left in: {listed([step.step for step in unjudged])}.")
     more = f"use more than {counted(result.data.items, result.data.kind)}, or "

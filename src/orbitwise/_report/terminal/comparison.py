@@ -1,5 +1,6 @@
 """The layout of ``compare``."""
 
+from orbitwise._compare import Comparison, Trained
 from orbitwise._report.parts import (
     Blocks,
     counted,
@@ -11,7 +12,6 @@ from orbitwise._report.parts import (
     table,
     text,
 )
-from orbitwise._train import Comparison, Trained
 
 _OUTCOME_STYLES = {"hit": "green", "miss": "bold red"}
 

@@ -1,16 +1,18 @@
 """The layout of ``rank``."""
 
 import shlex
+from collections.abc import Mapping
 
 from rich.text import Text
 
+from orbitwise._core.targets import KINDS
 from orbitwise._rank import Candidate, Ranking
 from orbitwise._report.advice import answers, left_out, not_applicable
 from orbitwise._report.parts import (
     TONES,
     Blocks,
+    around_answers,
     data_heading,
-    first_screen,
     note,
     points,
     span,
@@ -24,25 +26,28 @@ from orbitwise._report.words import steps_in
 
 def layout(result: Ranking) -> Blocks:
     yield from data_heading(result.data)
-    yield first_screen(answers(result))
-    if result.notes:
-        yield text("")
-        yield from (text(remark, "yellow") for remark in result.notes)
+    yield from around_answers(answers(result), result.warnings, result.notes)
     if result.judged:
-        yield text("")
-        yield from _next_steps(result)
+        lead = "Train with: "
+        policy = spec_in_lines(result.policy, 80 - len(lead)).replace("\n", "\n" + " " * len(lead))
+        yield Text.assemble("\n", lead, (policy, "bold green"))
     yield from _ranking(result)
 
 
-def _next_steps(result: Ranking) -> Blocks:
-    lead = "Train with: "
-    policy = spec_in_lines(result.policy, 80 - len(lead)).replace("\n", "\n" + " " * len(lead))
-    yield Text.assemble(lead, (policy, "bold green"))
+def next_steps(result: Ranking, written: Mapping[str, str]) -> Blocks:
+    """``written`` has the path of each file that was written, by its flag."""
+    if not result.judged:
+        return
     if result.policy != "none" and result.data.kind == "image" and steps_in(result.policy):
-        task = f" --task {result.data.task}" * (result.data.task in ("segmentation", "detection"))
-        command = f"orbitwise export {shlex.quote(result.policy)} --to torchvision --complete{task}"
-        yield text(f"As code:    {command}")
-    yield text("Pictures:   --report why.html")
+        command = ["orbitwise", "export", written.get("policy", result.policy)]
+        command += ["--to", "torchvision", "--complete"]
+        if "policy" not in written and KINDS[result.data.task].has_places:
+            command += ["--task", result.data.task]
+        yield text(f"As code:   {shlex.join(command)}")
+    if "policy" in written:
+        yield text(f"In Python: augment = orbitwise.transforms.parse({written['policy']!r})")
+    if "report" not in written:
+        yield text("Pictures:  --report why.html")
 
 
 def _ranking(result: Ranking) -> Blocks:

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import orbitwise as ow
+from orbitwise._compare.api import outcome
 from orbitwise._rank.effects import Estimate
-from orbitwise._train.comparison import outcome
 
 from support import bars
 

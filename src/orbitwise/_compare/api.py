@@ -18,13 +18,11 @@ from orbitwise._core.result import Record, Reported
 from orbitwise._core.targets import KINDS
 from orbitwise._core.targets.objectives import Objective
 from orbitwise._core.transformation import Transformation, require_applicable
-from orbitwise._io import DataLike, Reading, read
-from orbitwise._rank import Advice, Estimate, Forecast, estimate, read_for_analysis
+from orbitwise._io import DataLike, Reading, open_source
+from orbitwise._rank import Analysis, Estimate, advise, analyse, estimate, verdicts
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
-from orbitwise._train.recipes import Settings, split_off_test
-from orbitwise._train.runs import Run
-from orbitwise._train.trainer import Recipe, Trainer, objective_for
+from orbitwise._train import Recipe, Run, Settings, Trainer, objective_for, split_off_test
 from orbitwise.transforms._candidates import Specs, parse_candidates
 from orbitwise.transforms._grammar import parse
 
@@ -122,24 +120,28 @@ def compare(
         for i in range(whole_number("--seeds", seeds, least=1))
     ]
     recipes = [parse(one_of("baseline", baseline, ["trivialaugment"]))] if baseline else []
-    first, side = settings.read(data, labels, size, reading, samples=samples, seed=seed, test=test)
-    options: dict[str, Any] = {"samples": samples, "size": side, **reading}
-    splits = [split_off_test(first, seed)]
+    source = open_source(data, labels, test=test, **reading)
+    first, side = settings.read(source, samples, seed, size)
+    splits, is_whole = [split_off_test(first, seed)], len(first) == first.total
     for other in run_seeds[1:]:
-        same = len(first) == first.total
-        drawn = (
-            first if same else replace(read(data, labels, **options, seed=other), test=first.test)
-        )
+        drawn = first if is_whole else source.with_test(source.read(samples, other, side))
         splits.append(split_off_test(drawn, other))
     sample = splits[0][0]
     for candidate in (*(candidates or ()), *recipes):
         require_applicable(candidate, sample.form)
 
-    small, _ = read_for_analysis(sample, None, samples=_FORECAST_ITEMS, seed=seed, size=side)
     features = None if settings.backbone is None else model
-    advice = Advice(small, seed, place, features=features, executor=executor)
-    candidates = candidates or _shortlist(advice)
-    forecasts: list[Forecast | None] = [*advice.forecast(candidates), *[None] * len(recipes)]
+    analysis = analyse(
+        sample,
+        features=features,
+        samples=_FORECAST_ITEMS,
+        seed=seed,
+        size=side,
+        device=place,
+        executor=executor,
+    )
+    candidates = candidates or _shortlist(analysis)
+    forecasts = [*verdicts(analysis.scorer, candidates), *[None] * len(recipes)]
     plans = [settings.recipe(candidate, sample, seed) for candidate in candidates]
     plans += [replace(plans[0], transformation=recipe, method="augment") for recipe in recipes]
     hits, fits = _train_all(_Study(plans, splits, place), executor)
@@ -160,15 +162,14 @@ def compare(
     )
 
 
-def _shortlist(advice: Advice) -> list[Transformation]:
+def _shortlist(analysis: Analysis) -> list[Transformation]:
     """The baseline, the policy, the best three candidates and the worst."""
-    usual = advice.usual_candidates()
-    if advice.scorer is None:
+    usual, scorer = analysis.usual_candidates(), analysis.scorer
+    if scorer is None:
         return usual[:4]
-    scores = dict(zip(usual, advice.forecast(usual), strict=True))
-    ranked = sorted(usual[1:], key=lambda step: -scores[step].effect.mean)
-    chosen = (advice.policy(usual).whole, *ranked[:3], *ranked[-1:])
-    return parse_candidates([step.spec for step in chosen]) or []
+    policy = advise(scorer, usual).pipeline
+    ranked = sorted(usual[1:], key=scorer.score, reverse=True)
+    return parse_candidates([step.spec for step in (policy, *ranked[:3], *ranked[-1:])]) or []
 
 
 @dataclass(frozen=True)
@@ -203,7 +204,7 @@ def _summarise(
     baseline: Sequence[np.ndarray],
     groups: np.ndarray,
     fit: float,
-    predicted: Forecast | None,
+    predicted: tuple[float, str] | None,
     objective: type[Objective],
 ) -> Trained:
     accuracies, plain = (np.array([run.mean() for run in runs]) for runs in (hits, baseline))
@@ -211,6 +212,7 @@ def _summarise(
         gain = estimate(accuracies - plain, np.arange(len(hits)))
     else:
         gain = estimate(hits[0].astype(np.float64) - baseline[0], groups)
+    score, verdict = predicted or (None, None)
     return Trained(
         transform=transformation.spec,
         test_accuracy=float(accuracies.mean()),
@@ -218,9 +220,9 @@ def _summarise(
         interval=(max(gain.low, -objective.largest_gain), min(gain.high, objective.largest_gain)),
         accuracies=tuple(accuracies.tolist()),
         train_accuracy=fit,
-        predicted_score=None if predicted is None else predicted.effect.mean,
-        predicted_verdict=None if predicted is None else predicted.verdict,
-        outcome=None if predicted is None or hits is baseline else outcome(predicted.verdict, gain),
+        predicted_score=score,
+        predicted_verdict=verdict,
+        outcome=None if verdict is None or hits is baseline else outcome(verdict, gain),
     )
 
 

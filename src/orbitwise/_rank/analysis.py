@@ -1,0 +1,187 @@
+"""A sample of the data and its scorer, from which ``rank``, ``check`` and ``compare`` start."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from orbitwise._core.dataset import Dataset
+from orbitwise._core.device import resolve_device
+from orbitwise._core.errors import check_views
+from orbitwise._core.executor import Executor
+from orbitwise._core.storage import PathLike
+from orbitwise._core.transformation import Transformation
+from orbitwise._io import DataLike, open_source
+from orbitwise._models.backbones import Backbone
+from orbitwise._rank import notes
+from orbitwise._rank.advice import Advice
+from orbitwise._rank.budget import Clock
+from orbitwise._rank.explain import policy_pictures
+from orbitwise._rank.meter import Meter, Trial
+from orbitwise._rank.policy.order import by_priority
+from orbitwise._rank.proxy.backbone import open_features
+from orbitwise._rank.proxy.tasks import task_of
+from orbitwise._rank.resolution import Sample, sample_for_backbone, sample_for_patches
+from orbitwise._rank.scorer import Scorer
+from orbitwise._rank.settings import DEFAULT_SAMPLES, SETTINGS
+from orbitwise._samples.near_copies import related_groups
+from orbitwise._samples.sampling import part_of
+from orbitwise._samples.scenes import scenes
+from orbitwise._samples.summary import summarise
+from orbitwise.transforms._candidates import default_candidates
+from orbitwise.transforms._grammar import parse
+from orbitwise.transforms._registry import STOCK_RECIPES
+from orbitwise.transforms._steps import family_of
+
+_USUAL_CANDIDATES, _POLICY_TRIALS = 22, 10  # about, for the budget of a backbone
+_PILOT_ITEMS, _FEWEST_ITEMS, _FEWEST_MEASURES = 32, 100, 14
+_SHARE_FOR_CANDIDATES = 0.7  # of the time that is left; the policy gets the rest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    data: Dataset
+    scorer: Scorer | None
+    """None where the targets allow no scores."""
+    native_side: int
+    seed: int
+    device: torch.device
+    clock: Clock
+    balance: bool
+    features: str | None
+    notes: Sequence[str]
+    larger: Callable[[], Meter] | None
+    """The same items at twice the size, if they were shrunk."""
+
+    def usual_candidates(self) -> list[Transformation]:
+        """The baseline, the single steps and the stock recipes that suit the data."""
+        stock = [t for t in map(parse, STOCK_RECIPES) if t.obstacle(self.data.form) is None]
+        singles = default_candidates(self.data)
+        if self.features is not None:
+            singles = [t for t in singles if (family := family_of(t)) and not family.is_rare]
+        return singles + stock
+
+    def within_budget(
+        self, candidates: Sequence[Transformation], *, typed: bool
+    ) -> list[Transformation]:
+        """Those that there is time for: ``typed`` ones in their order, or the most usual first."""
+        if (scorer := self.scorer) is None or not self.clock.is_set:
+            return list(candidates)
+        kept = self.clock.left * (1 - _SHARE_FOR_CANDIDATES)
+        baseline, *waiting = candidates if typed else by_priority(candidates)
+        for start in range(0, len(waiting), scorer.width):
+            scorer.score_all(waiting[start : start + scorer.width])
+            if not scorer.has_time(keeping=kept):
+                break
+        return [step for step in candidates if step is baseline or scorer.is_scored(step)]
+
+    def shared_fields(self, advice: Advice) -> dict[str, Any]:
+        """What the results of ``rank`` and ``check`` both hold."""
+        scorer, remarks = self.scorer, list(self.notes)
+        if scorer is None:
+            remarks += (warnings := [str(notes.reason_not_to_judge(self.data))])
+        else:
+            warnings = [] if advice.is_informed else [notes.cannot_tell(scorer)]
+            remarks += [*warnings, *notes.remarks(scorer, self.balance, self.native_side)]
+            warnings += notes.harmful_requirements(scorer, advice)
+            if self.larger and scorer.has_time(4):
+                remarks += (detail := notes.hidden_detail(scorer.meter, self.larger()))
+                warnings += detail
+        summary = summarise(self.data, self.seed)
+        return {
+            "data": summary,
+            "stand_in_accuracy": scorer and scorer.accuracy,
+            "chance_accuracy": scorer and scorer.objective.chance,
+            "metric": scorer.meter.task.metric if scorer else "accuracy",
+            "features": self.features,
+            "notes": tuple(remarks),
+            "warnings": (*summary.warnings, *warnings),
+            "native_side": self.native_side,
+            **policy_pictures(self.data, advice.pipeline, self.seed),
+        }
+
+
+def analyse(
+    data: DataLike,
+    labels: Any = None,
+    *,
+    candidates: int | None = None,
+    features: Any = None,
+    balance: bool = True,
+    views: int | None = None,
+    samples: Any = DEFAULT_SAMPLES,
+    seed: int = 0,
+    size: Any = None,
+    device: str | torch.device = "cpu",
+    executor: Executor = None,
+    budget: float | str | None = None,
+    cache: PathLike | None = None,
+    **reading: Any,
+) -> Analysis:
+    """With ``rank``'s arguments, and about how many ``candidates`` will be scored."""
+    clock, most, place = Clock(budget), check_views(views), resolve_device(device)
+    network = None if features is None else open_features(features, place)
+    source = open_source(data, labels, **reading)
+    if isinstance(network, Backbone):
+        count = (candidates or _USUAL_CANDIDATES) + _POLICY_TRIALS
+        may_shrink = samples is DEFAULT_SAMPLES and place.type == "cpu"
+        sample = sample_for_backbone(
+            source, samples, seed, size, network, count, may_shrink=may_shrink
+        )
+    else:
+        sample = sample_for_patches(source, samples, seed, size)
+    is_scorable = notes.reason_not_to_judge(sample.data) is None
+    if clock.is_set and is_scorable:
+        sample = _affordable(sample, clock, seed, place, network)
+    items, remarks, read_larger = sample.data, list(sample.notes), sample.read_larger
+    # With classes, the frames of a scene could not be told from a class of its own.
+    footage = scenes(items) if is_scorable and items.y is None else None
+    if footage is not None:
+        remarks.append(notes.on_footage(footage.max() + 1))
+
+    def meter_for(items: Dataset) -> Meter:
+        task = task_of(items, seed, balance)
+        groups = related_groups(items) if footage is None else footage
+        groups = groups[task.examples.owners.numpy()]
+        return Meter(task, groups, seed, place, most=most, network=network)
+
+    name = getattr(features, "__name__", type(features).__name__)
+    return Analysis(
+        data=items,
+        scorer=Scorer(meter_for(items), executor, clock, cache) if is_scorable else None,
+        native_side=sample.native_side,
+        seed=seed,
+        device=place,
+        clock=clock,
+        balance=balance,
+        features=None if features is None else name if callable(features) else str(features),
+        notes=remarks,
+        larger=(lambda: meter_for(read_larger())) if read_larger and network is None else None,
+    )
+
+
+def _affordable(
+    sample: Sample, clock: Clock, seed: int, device: torch.device, network: Any
+) -> Sample:
+    """Fewer items, where a trial on a few shows that not even the usual steps would fit."""
+    data = sample.data
+    if len(data) <= _FEWEST_ITEMS:
+        return sample
+    task = task_of(part_of(data, _PILOT_ITEMS, seed), seed, balance=True)
+    if task.is_dense:  # its cost is in the points, which fewer images would not lessen
+        return sample
+    groups = task.examples.owners.numpy()
+    meter = Meter(task, groups, seed, device, most=SETTINGS.backbone_views, network=network)
+    started = time.monotonic()
+    meter.measure(Trial(parse("noise")))
+    each = (time.monotonic() - started) / _PILOT_ITEMS
+    each *= 1 if network else SETTINGS.fewest_views / SETTINGS.backbone_views
+    count = max(_FEWEST_ITEMS, int(clock.left / (_FEWEST_MEASURES * each)))
+    if count >= len(data):
+        return sample
+    note = f"To fit the budget, {count:,} of the {len(data):,} items were used."
+    return Sample(part_of(data, count, seed), sample.native_side, (*sample.notes, note))
