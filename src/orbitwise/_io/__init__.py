@@ -3,7 +3,7 @@
 from orbitwise._io.inputs import is_input
 from orbitwise._io.inspection import Copies, Inspection, inspect
 from orbitwise._io.options import Reading
-from orbitwise._io.source import DataLike, Source, load, open_source, read
+from orbitwise._io.source import DataLike, Source, load, open_source
 
 __all__ = [
     "Copies",
@@ -15,5 +15,4 @@ __all__ = [
     "is_input",
     "load",
     "open_source",
-    "read",
 ]

@@ -325,27 +325,3 @@ class _Cut(AffineMotion):
 
 def _task_of(listing: Listing) -> str:
     return listing.labels.task if isinstance(listing.labels, Annotations) else Classes.task
-
-
-def read(
-    data: DataLike,
-    labels: Any,
-    *,
-    samples: int | str,
-    seed: int,
-    size: SizeLike,
-    shrink: bool = True,
-    with_test: bool = False,
-    test: DataLike = None,
-    most_pixels: float = np.inf,
-    run: tuple[int, int] | None = None,
-    **reading: Unpack[Reading],
-) -> Dataset:
-    """Opens the data for a single use. Prefer :func:`open_source`."""
-    source = open_source(data, labels, test=test, **reading)
-    held_out = source.test if with_test or test is not None else None
-    rows = (held_out if run and held_out else source).sample(samples, seed)
-    rows = rows[run[0] :: run[1]] if run else rows
-    own = source.sample(500, 0) if run and held_out else rows
-    train = source.decode(own, size, shrink=shrink, most_pixels=most_pixels)
-    return source.with_test(train, rows if run else None) if held_out else train
