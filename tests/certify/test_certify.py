@@ -10,7 +10,12 @@ from torch import distributions, nn
 
 import orbitwise as ow
 from orbitwise import bounds
-from orbitwise._certify.stochastic import Gaussians, Predictor, count_errors, sampled_error
+from orbitwise._certify.stochastic import (
+    AveragingClassifier,
+    Gaussians,
+    count_errors,
+    sampled_error,
+)
 from orbitwise._certify.training import split_for_bound
 from orbitwise._core.orbit import Orbit
 from orbitwise._models.small import NETWORKS, small_network
@@ -26,7 +31,9 @@ def generator(seed=0):
 
 def stochastic(name, data, spec="hflip"):
     orbit = Orbit.plan(ow.transforms.parse(spec), data.form, most=None, drawn=1, seed=0)
-    predictor = Predictor(small_network(name, data.form.shape, 2, width=2, seed=0), orbit, CPU)
+    predictor = AveragingClassifier(
+        small_network(name, data.form.shape, 2, width=2, seed=0), orbit, CPU
+    )
     centre = predictor.initial_weights()
     shift, log_ratio = torch.randn(2, len(centre), generator=generator()) / 2
     return predictor, Gaussians(centre, predictor.natural_scales(), shift, log_ratio)

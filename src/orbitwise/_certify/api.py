@@ -11,7 +11,12 @@ import torch
 from torch import nn
 from typing_extensions import Unpack
 
-from orbitwise._certify.stochastic import Gaussians, Predictor, held_out_errors, sampled_error
+from orbitwise._certify.stochastic import (
+    AveragingClassifier,
+    Gaussians,
+    held_out_errors,
+    sampled_error,
+)
 from orbitwise._certify.training import PRIOR_SCALES, BoundTrainer, fingerprint, split_for_bound
 from orbitwise._core.dataset import Dataset, require_classes, subset
 from orbitwise._core.device import resolve_device
@@ -271,7 +276,9 @@ def _prove(
     )
 
 
-def _restore(setting: Setting, orbit: Orbit, device: torch.device) -> tuple[Predictor, Gaussians]:
+def _restore(
+    setting: Setting, orbit: Orbit, device: torch.device
+) -> tuple[AveragingClassifier, Gaussians]:
     saved = setting.posterior
     name = one_of("model", saved.model, NETWORKS)
     scaling = StandardiseOverall(saved.input_offset, saved.input_spread)
@@ -300,9 +307,9 @@ def _predictor(
     classes: int,
     orbit: Orbit,
     device: torch.device,
-) -> Predictor:
+) -> AveragingClassifier:
     network = small_network(name, orbit.form.shape, classes, width=width, seed=orbit.seed)
-    return Predictor(nn.Sequential(scaling, network), orbit, device)
+    return AveragingClassifier(nn.Sequential(scaling, network), orbit, device)
 
 
 def _read(source: Source, samples: Any, seed: int, size: Any, was_given_test: bool) -> Dataset:

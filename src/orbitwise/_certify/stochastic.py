@@ -40,7 +40,7 @@ class Gaussians:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class AveragingClassifier:
     """For one weight vector: class probabilities, averaged over an item's views, in float32."""
 
     network: nn.Module
@@ -73,7 +73,11 @@ class Predictor:
 
 
 def sampled_error(
-    predictor: Predictor, weights: Gaussians, data: Dataset, draws: int, generator: torch.Generator
+    predictor: AveragingClassifier,
+    weights: Gaussians,
+    data: Dataset,
+    draws: int,
+    generator: torch.Generator,
 ) -> float:
     """The mean of ``draws`` independent numbers in [0, 1], each unbiased for the error on ``data``.
 
@@ -85,7 +89,7 @@ def sampled_error(
 
 
 def held_out_errors(
-    predictor: Predictor, weights: Gaussians, data: Dataset, generator: torch.Generator
+    predictor: AveragingClassifier, weights: Gaussians, data: Dataset, generator: torch.Generator
 ) -> int:
     """Each item meets weights of its own, so that on independent items the count is binomial."""
     return count_errors(predictor, weights, data, torch.arange(len(data))[:, None], generator)
@@ -93,7 +97,7 @@ def held_out_errors(
 
 @torch.no_grad()
 def count_errors(
-    predictor: Predictor,
+    predictor: AveragingClassifier,
     weights: Gaussians,
     data: Dataset,
     rows: Tensor,

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from orbitwise._certify.stochastic import Gaussians, Predictor
+from orbitwise._certify.stochastic import AveragingClassifier, Gaussians
 from orbitwise._core.dataset import Dataset, keys_of, subset
 from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
@@ -31,7 +31,7 @@ Price = Callable[[float, float], float]
 
 @dataclass(frozen=True, eq=False)
 class BoundTrainer:
-    predictor: Predictor
+    predictor: AveragingClassifier
     augmentation: Orbit | None
     generator: torch.Generator
 

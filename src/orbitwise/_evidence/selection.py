@@ -41,7 +41,7 @@ Factory = Callable[[], nn.Module]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial(Record):
+class SeedEvidence(Record):
     """One seed's figures, as in :class:`orbitwise.Evidence`. The kernel has the first three."""
 
     log_evidence: float
@@ -67,7 +67,7 @@ class Weighed(Record):
     """The standard deviation over seeds; None with one seed."""
     fit: float
     complexity: float
-    trials: tuple[Trial, ...]
+    trials: tuple[SeedEvidence, ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -141,7 +141,7 @@ def select(
         for orbit in orbits:
             check_view_memory(sample, orbit, laplace.memory)
         run = _laplace_trials(EvidenceTask(sample, place), model, width, laplace)
-    trials: dict[Orbit, list[Trial]] = {orbit: [] for orbit in orbits}
+    trials: dict[Orbit, list[SeedEvidence]] = {orbit: [] for orbit in orbits}
     with progress("Weighing candidates", count * len(orbits)) as advance:
         for own_seed in range(seed, seed + count):
             for orbit, trial in zip(orbits, run(orbits, own_seed), strict=True):
@@ -161,7 +161,7 @@ def select(
     )
 
 
-Trials = Callable[[Sequence[Orbit], int], Iterator[Trial]]
+Trials = Callable[[Sequence[Orbit], int], Iterator[SeedEvidence]]
 
 
 def _laplace_trials(
@@ -177,12 +177,14 @@ def _laplace_trials(
         network = small_network(model, data.form.shape, len(data.classes), width=width, seed=seed)
         return nn.Sequential(standardise, network)
 
-    def run(orbits: Sequence[Orbit], seed: int) -> Iterator[Trial]:
+    def run(orbits: Sequence[Orbit], seed: int) -> Iterator[SeedEvidence]:
         start = build(seed)  # shared, so that candidates differ in nothing else
         for orbit in orbits:
             problem = task.problem(start, stack_views(data, orbit, laplace.memory))
             found = task.measure(problem, orbit, laplace, seed)
-            yield Trial(**{field.name: getattr(found, field.name) for field in fields(Trial)})
+            yield SeedEvidence(
+                **{field.name: getattr(found, field.name) for field in fields(SeedEvidence)}
+            )
 
     return run
 
@@ -196,14 +198,14 @@ def _kernel_trials(data: Dataset, memory: float, device: torch.device) -> Trials
         )
     groups = independent_groups(data)
 
-    def run(orbits: Sequence[Orbit], seed: int) -> Iterator[Trial]:
+    def run(orbits: Sequence[Orbit], seed: int) -> Iterator[SeedEvidence]:
         for fit, complexity in map(KernelEvidence(data, groups, seed, device), orbits):
-            yield Trial(log_evidence=fit - complexity, fit=fit, complexity=complexity)
+            yield SeedEvidence(log_evidence=fit - complexity, fit=fit, complexity=complexity)
 
     return run
 
 
-def _weigh(orbit: Orbit, trials: Sequence[Trial]) -> Weighed:
+def _weigh(orbit: Orbit, trials: Sequence[SeedEvidence]) -> Weighed:
     figures = np.array([(t.log_evidence, t.fit, t.complexity) for t in trials])
     log_evidence, fit, complexity = figures.mean(0).tolist()
     return Weighed(

@@ -25,7 +25,7 @@ class Doubt(str):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Assumption(Record):
+class StatedGuess(Record):
     """A guess that was made in reading."""
 
     text: str
@@ -61,7 +61,7 @@ class DataSummary(Record):
     """Groups of related items among those used, if any were given."""
     task: str = "classification"
     """Or ``multilabel``, ``regression``, ``segmentation`` or ``detection``."""
-    assumed: tuple[Assumption, ...] = ()
+    assumed: tuple[StatedGuess, ...] = ()
     """The notes that are guesses, each with the flag that overrides it."""
     warnings: tuple[str, ...] = ()
     """Signs that the data was misread."""
@@ -88,6 +88,6 @@ def summarise(data: Dataset, seed: int) -> DataSummary:
         notes=(*map(str, guesses), *facts),
         groups=None if data.groups is None else len(np.unique(data.groups)),
         task=data.task,
-        assumed=tuple(Assumption(text=str(guess), flag=guess.flag) for guess in guesses),
+        assumed=tuple(StatedGuess(text=str(guess), flag=guess.flag) for guess in guesses),
         warnings=tuple(str(note) for note in data.notes if isinstance(note, Doubt)),
     )
