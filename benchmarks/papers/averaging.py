@@ -53,7 +53,7 @@ def learning_curve(data: ow.Dataset, method: str, epochs: int, seed: int) -> np.
             trainer.objective.loss(trainer.predictor(x[None]), torch.tensor([y]), 0) for x, y in few
         )
         variance = gradient_variance(losses, trainer.parameters)
-        curve.append((100 * run.predictor.hits(test).mean(), loss, variance))
+        curve.append((100 * run.runner.hits(test).mean(), loss, variance))
     return np.array(curve)
 
 

@@ -1,6 +1,8 @@
 """A kind of target is one abstraction: the rest of the code does not ask which one it has."""
 
+import ast
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,8 @@ from orbitwise._core.targets.classes import ClassProxy
 from orbitwise._core.targets.objectives import Places
 
 from support import bars
+
+SOURCE = Path(ow.__file__).parent
 
 
 class Sides(TensorTargets):
@@ -46,6 +50,42 @@ def test_a_new_kind_goes_through_rank(monkeypatch):
     assert result.data.task == "sides"
     assert result["hflip"].verdict == "harms"
     assert result["vflip"].verdict != "harms"
+    assert "hflip" in str(result)
+
+
+def names_a_kind(node):
+    kinds = {kind.__name__ for kind in KINDS.values()}
+    return any(
+        getattr(part, "id", None) in kinds
+        or (isinstance(part, ast.Constant) and part.value in KINDS)
+        for part in ast.walk(node)
+    )
+
+
+def compares_a_kind(node):
+    if isinstance(node, ast.Attribute):
+        return node.attr == "is_default"  # which is only another name for classification
+    if isinstance(node, ast.Dict):
+        return any(key is not None and names_a_kind(key) for key in node.keys)
+    is_check = isinstance(node, ast.Call) and getattr(node.func, "id", "") in (
+        "isinstance",
+        "issubclass",
+    )
+    return (is_check or isinstance(node, ast.Compare | ast.pattern)) and names_a_kind(node)
+
+
+def test_few_lines_compare_a_kind():
+    found = set()
+    for path in SOURCE.rglob("*"):
+        name = path.relative_to(SOURCE).as_posix()
+        if path.suffix == ".py" and not name.startswith(("_core/targets/", "_io/")):
+            nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+            found |= {f"{name}:{node.lineno}" for node in nodes if compares_a_kind(node)}
+        elif path.suffix == ".html":
+            for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+                if "is_default" in line or any(f'"{task}"' in line for task in KINDS):
+                    found.add(f"{name}:{number}")
+    assert len(found) <= 10, " ".join(sorted(found))
 
 
 @pytest.mark.parametrize("spec", ["d4+crop:0.2", "hflip:relabel=0/1+rotate:20"])

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import torch
 
-from orbitwise._audit import Predictor
+from orbitwise._audit import ModelRunner
 from orbitwise._core.executor import on_all_cores
 from orbitwise._cover.radius_graph import RadiusGraph
 from orbitwise._io import load
@@ -34,6 +34,6 @@ def test_cudas_linear_algebra_is_first_called_by_one_thread(monkeypatch):
 
 def test_an_evaluation_batch_on_cuda_fits_a_small_card():
     data = load(random_images(1, side=32))
-    (batch,) = Predictor(torch.nn.Identity(), torch.device("cuda")).batches(data)
+    (batch,) = ModelRunner(torch.nn.Identity(), torch.device("cuda")).batches(data)
     first_feature_map = batch.stop * 64 * 32 * 32 * 4  # of resnet18, in bytes
     assert first_feature_map < 2**28

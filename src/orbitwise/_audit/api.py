@@ -13,8 +13,8 @@ from typing_extensions import Unpack
 from orbitwise._audit import checks, model_inputs
 from orbitwise._audit.classes import for_classes
 from orbitwise._audit.maps import for_maps
-from orbitwise._audit.predictor import NotProbabilityError, first_call
 from orbitwise._audit.result import Audit
+from orbitwise._audit.runner import NotProbabilityError, first_call
 from orbitwise._audit.runs import Runs, joined
 from orbitwise._audit.tally import AuditSetup, with_gain, worth_averaging
 from orbitwise._core.dataset import Dataset
@@ -92,7 +92,7 @@ def audit(
         )
         given = default_candidates(first) if trained.spec == "none" else parse_candidates(trained)
     orbits = [plan_audit(t, first.form, most, seed) for t in given or ()]
-    predictor, feed, is_dense = first_call(loaded, place, feed, first)
+    runner, feed, is_dense = first_call(loaded, place, feed, first)
 
     def measure(setup: AuditSetup) -> Audit:
         tallies, summaries = list(map(setup.tally, orbits)), []
@@ -123,8 +123,8 @@ def audit(
         )
 
     if is_dense:
-        return measure(for_maps(predictor, first, names))
-    known = predictor, feed, loaded, first, names
+        return measure(for_maps(runner, first, names))
+    known = runner, feed, loaded, first, names
     tries = mean is None and std is None and not loaded.is_own
     with suppress(NotProbabilityError):  # a view may show that it was a logit after all
         return measure(for_classes(*known, may_be_probability=True, tries_normalising=tries))

@@ -7,7 +7,7 @@ from scipy import special
 from torch import Tensor
 
 from orbitwise._audit.model_inputs import Preprocessing, as_flag
-from orbitwise._audit.predictor import Predictor
+from orbitwise._audit.runner import ModelRunner
 from orbitwise._core.dataset import Dataset, keys_of, subset
 from orbitwise._core.errors import Error
 from orbitwise._models.backbones.backbone import IMAGENET_MEAN, IMAGENET_STD
@@ -57,7 +57,7 @@ def check_accuracy(data: Dataset, clean: Tensor, *, is_guess: bool) -> tuple[lis
 
 
 def better_normalisation(
-    predictor: Predictor, feed: Preprocessing, data: Dataset, clean: Tensor
+    runner: ModelRunner, feed: Preprocessing, data: Dataset, clean: Tensor
 ) -> list[str]:
     """A warning if a usual one gets clearly more items right, by a sign test."""
     if data.y is None or data.form.kind != "image" or not data.form.unit_range:
@@ -72,7 +72,7 @@ def better_normalisation(
         if not is_suited or feed.normalises_by(mean, std):
             continue
         try:
-            then = replace(predictor, prepare=replace(feed, mean=mean, std=std)).hits(few)
+            then = replace(runner, prepare=replace(feed, mean=mean, std=std)).hits(few)
         except Error:  # such as an overflow
             continue
         won, lost = int((then & ~now).sum()), int((now & ~then).sum())

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from orbitwise._audit import checks, model_outputs
 from orbitwise._audit.model_inputs import Preprocessing
-from orbitwise._audit.predictor import Predictor, could_be_probability
 from orbitwise._audit.result import Audited, ClassInvariance
+from orbitwise._audit.runner import ModelRunner, could_be_probability
 from orbitwise._audit.tally import AuditSetup, AuditTally, output_names
 from orbitwise._core.dataset import Dataset, keys_of
 from orbitwise._core.orbit import Orbit
@@ -20,13 +20,13 @@ from orbitwise._models.files.loaded import LoadedModel
 
 
 class ClassTally(AuditTally):
-    def __init__(self, orbit: Orbit, predictor: Predictor, names: Sequence[str]) -> None:
-        super().__init__(orbit, predictor, names)
+    def __init__(self, orbit: Orbit, runner: ModelRunner, names: Sequence[str]) -> None:
+        super().__init__(orbit, runner, names)
         self.scores: list[OrbitScores] = []
         self.labels: list[np.ndarray] = []
 
     def add(self, data: Dataset) -> None:
-        self.scores.append(scores := score_orbits(self.predictor, data, self.orbit))
+        self.scores.append(scores := score_orbits(self.runner, data, self.orbit))
         self.labels += [] if data.y is None else [data.y.numpy()]
 
         def predicted(i: int) -> np.ndarray:
@@ -59,7 +59,7 @@ class ClassTally(AuditTally):
 
 
 def for_classes(
-    predictor: Predictor,
+    runner: ModelRunner,
     feed: Preprocessing,
     loaded: LoadedModel,
     data: Dataset,
@@ -68,10 +68,10 @@ def for_classes(
     may_be_probability: bool,
     tries_normalising: bool,
 ) -> AuditSetup:
-    scores = predictor.clean_scores(data)
+    scores = runner.clean_scores(data)
     is_probability = may_be_probability and could_be_probability(scores)
-    predictor = replace(predictor, gives_probability=is_probability)
-    clean = predictor.interpret(scores)
+    runner = replace(runner, gives_probability=is_probability)
+    clean = runner.interpret(scores)
 
     def match(run: Dataset) -> model_outputs.MatchedClasses:
         if given is not None:
@@ -81,7 +81,7 @@ def for_classes(
     items = (matched := match(data)).data
     warnings, doubt = checks.check_accuracy(items, clean, is_guess=matched.is_guess)
     if tries_normalising:
-        warnings += checks.better_normalisation(predictor, feed, items, clean)
+        warnings += checks.better_normalisation(runner, feed, items, clean)
     names, facts = output_names(items.classes, clean.shape[1]), []
     if scores.shape[1] == 1:
         meaning = "probability" if is_probability else "logit"
@@ -89,7 +89,7 @@ def for_classes(
     facts += [matched.how] if matched.how and items.y is not None else []
     warnings += filter(None, [matched.warning])
     return AuditSetup(
-        lambda o: ClassTally(o, predictor, names),
+        lambda o: ClassTally(o, runner, names),
         lambda run: match(run).data,
         facts,
         warnings,
@@ -117,19 +117,19 @@ class OrbitScores:
         return (self.predictions == self.predictions[:, :1]).all(1)
 
 
-def score_orbits(predictor: Predictor, data: Dataset, orbit: Orbit) -> OrbitScores:
+def score_orbits(runner: ModelRunner, data: Dataset, orbit: Orbit) -> OrbitScores:
     parts = []
     with progress(f"Views under {orbit.transformation.spec}", len(data)) as advance:
-        for batch in predictor.batches(data):
-            views = _inputs(predictor, data, batch, orbit)
-            parts.append(summarise_views(map(predictor, views)))
+        for batch in runner.batches(data):
+            views = _inputs(runner, data, batch, orbit)
+            parts.append(summarise_views(map(runner, views)))
             advance(len(parts[-1].averaged))
     return OrbitScores.join(parts)
 
 
-def _inputs(predictor: Predictor, data: Dataset, batch: slice, orbit: Orbit) -> Iterator[Tensor]:
+def _inputs(runner: ModelRunner, data: Dataset, batch: slice, orbit: Orbit) -> Iterator[Tensor]:
     x, keys = data.x[batch], keys_of(data)[batch]
-    if not predictor.takes_views:
+    if not runner.takes_views:
         return orbit.views(x, keys, torch.float32)
     # Such a model sees an item's views together: bring each to the front, or transform them all.
     if orbit.transformation._takes_views:

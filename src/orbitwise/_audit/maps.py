@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from orbitwise._audit import checks
-from orbitwise._audit.predictor import TRIAL_ITEMS, Predictor, could_be_probability
 from orbitwise._audit.result import Audited, ClassInvariance
+from orbitwise._audit.runner import TRIAL_ITEMS, ModelRunner, could_be_probability
 from orbitwise._audit.tally import AuditSetup, AuditTally, output_names
 from orbitwise._core.dataset import Dataset, keys_of
 from orbitwise._core.errors import Error
@@ -22,18 +22,18 @@ from orbitwise._core.targets.masks import iou_by_item, overlaps
 from orbitwise._core.transformation import inverse_warp
 
 
-def log_maps(predictor: Predictor, x: Tensor) -> Tensor:
+def log_maps(runner: ModelRunner, x: Tensor) -> Tensor:
     """N×classes×H×W log-probabilities, at the images' size."""
-    maps = predictor.outputs(x)
+    maps = runner.outputs(x)
     maps = maps[:, None] if maps.ndim == 3 else maps
     if maps.ndim != 4 or len(maps) != len(x):
         raise Error(
             f"The model returned shape {tuple(maps.shape)} for {len(x)} images with masks. It must "
             "return N×classes×H×W logits or probabilities."
         )
-    maps = maps.movedim(-1, 1) if predictor.takes_channels_last else maps
+    maps = maps.movedim(-1, 1) if runner.takes_channels_last else maps
     maps = functional.interpolate(maps.float(), x.shape[-2:], mode="bilinear")
-    if predictor.gives_probability:
+    if runner.gives_probability:
         maps = maps.logit(1e-7)
     return log_probabilities(maps.movedim(1, -1)).movedim(-1, 1)
 
@@ -41,14 +41,14 @@ def log_maps(predictor: Predictor, x: Tensor) -> Tensor:
 class MapTally(AuditTally):
     """A place counts in the views that show it. The worst case takes each item's worst view."""
 
-    def __init__(self, orbit: Orbit, predictor: Predictor, names: Sequence[str]) -> None:
-        super().__init__(orbit, predictor, names)
+    def __init__(self, orbit: Orbit, runner: ModelRunner, names: Sequence[str]) -> None:
+        super().__init__(orbit, runner, names)
         self.parts: list[tuple[Tensor, ...]] = []
 
     def add(self, data: Dataset) -> None:
         with progress(f"Views under {self.orbit.transformation.spec}", len(data)) as advance:
             parts = []
-            for batch in self.predictor.batches(data):
+            for batch in self.runner.batches(data):
                 parts.append(self._batch(data, batch))
                 advance(len(parts[-1][0]))
         self.parts.append(found := tuple(map(torch.cat, zip(*parts, strict=True))))
@@ -76,7 +76,7 @@ class MapTally(AuditTally):
         clean, in all views, in the worst view, and averaged."""
         orbit, keys, shape = self.orbit, keys_of(data)[batch], data.form.shape
         views = orbit.views(data.x[batch], keys, torch.float32)
-        clean = log_maps(self.predictor, next(views))
+        clean = log_maps(self.runner, next(views))
         first, mass, classes = clean.max(1).indices, clean.exp(), clean.shape[1]
         masks = None if data.targets is None else data.targets.values[batch]
         agrees, divergence = torch.ones_like(first, dtype=torch.bool), torch.zeros(len(first))
@@ -84,7 +84,7 @@ class MapTally(AuditTally):
         counts = [] if masks is None else [overlaps(first, masks, classes)]
         for view, params in zip(views, orbit.parameters(keys), strict=True):
             warp = inverse_warp(orbit.transformation, params, shape, shape[1:])
-            moved, seen = warp(log_maps(self.predictor, view)), warp.seen.expand_as(first)
+            moved, seen = warp(log_maps(self.runner, view)), warp.seen.expand_as(first)
             predicted = moved.max(1).indices
             agrees &= ~(changed := seen & (predicted != first))
             for side in (first, predicted):
@@ -104,13 +104,13 @@ class MapTally(AuditTally):
         return *found, counts[0], every.sum(0), worst, averaged
 
 
-def for_maps(predictor: Predictor, data: Dataset, given: Sequence[str] | None) -> AuditSetup:
+def for_maps(runner: ModelRunner, data: Dataset, given: Sequence[str] | None) -> AuditSetup:
     x = data.x[:TRIAL_ITEMS]
-    outputs = predictor.outputs(x)
+    outputs = runner.outputs(x)
     is_single = outputs.ndim == 3 or 1 in (outputs.shape[1], outputs.shape[-1])
     is_probability = is_single and could_be_probability(outputs.reshape(-1, 1))
-    predictor = replace(predictor, gives_probability=is_probability)
-    maps = log_maps(predictor, x)
+    runner = replace(runner, gives_probability=is_probability)
+    maps = log_maps(runner, x)
     is_named = given is not None and set(data.classes) <= set(given)
     names = output_names(data.classes if given is None else given, maps.shape[1])
 
@@ -132,5 +132,5 @@ def for_maps(predictor: Predictor, data: Dataset, given: Sequence[str] | None) -
     facts = ["maps moved back before they are compared"]
     warnings = [doubt] if doubt else []
     return AuditSetup(
-        lambda o: MapTally(o, predictor, names), matched, facts, warnings, doubt, "mean IoU"
+        lambda o: MapTally(o, runner, names), matched, facts, warnings, doubt, "mean IoU"
     )

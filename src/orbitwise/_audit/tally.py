@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from orbitwise._audit.predictor import Predictor
 from orbitwise._audit.result import Audited, ClassInvariance, WorstItem
+from orbitwise._audit.runner import ModelRunner
 from orbitwise._core.dataset import Dataset, first_views
 from orbitwise._core.orbit import Orbit
 from orbitwise._samples.intervals import for_each_of, mean_interval
@@ -17,8 +17,8 @@ _WORST_ITEMS = 10
 
 
 class AuditTally(ABC):
-    def __init__(self, orbit: Orbit, predictor: Predictor, names: Sequence[str]) -> None:
-        self.orbit, self.predictor, self.names = orbit, predictor, names
+    def __init__(self, orbit: Orbit, runner: ModelRunner, names: Sequence[str]) -> None:
+        self.orbit, self.runner, self.names = orbit, runner, names
         self.worst: list[WorstItem] = []
 
     @abstractmethod

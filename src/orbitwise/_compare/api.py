@@ -22,7 +22,7 @@ from orbitwise._io import DataLike, Reading, open_source
 from orbitwise._rank import Analysis, Estimate, advise, analyse, estimate, verdicts
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
-from orbitwise._train import Recipe, Run, Settings, Trainer, objective_for, split_off_test
+from orbitwise._train import Recipe, Run, Trainer, TrainingOptions, objective_for, split_off_test
 from orbitwise.transforms._candidates import Specs, parse_candidates
 from orbitwise.transforms._grammar import parse
 
@@ -106,7 +106,7 @@ def compare(
     The other arguments are those of :func:`train`.
     """
     candidates, place = parse_candidates(transforms), resolve_device(device)
-    settings = Settings(
+    settings = TrainingOptions(
         model=model,
         method=method,
         schedule=schedule,

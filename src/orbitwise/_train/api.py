@@ -25,7 +25,7 @@ from orbitwise._models.opening import load_model
 from orbitwise._samples.sampling import hold_out
 from orbitwise._samples.summary import DataSummary, summarise
 from orbitwise._train import runs
-from orbitwise._train.recipes import Settings, split_off_test
+from orbitwise._train.recipes import TrainingOptions, split_off_test
 from orbitwise._train.runs import Epoch, Run, measure_invariance
 from orbitwise._train.trainer import Trainer
 from orbitwise.transforms._candidates import Specs, parse_product
@@ -122,7 +122,7 @@ def train(
     The other arguments are those of :func:`load`.
     """
     transformation, place = parse_product(transforms), resolve_device(device)
-    settings = Settings(
+    settings = TrainingOptions(
         model=model,
         method=method,
         schedule=schedule,

@@ -29,7 +29,7 @@ _OWN_SCHEDULES = {"mlp": "zhu", "lyle": "lyle", "cnn1d": "adam"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class TrainingOptions:
     """The user's choices, checked before any data is read."""
 
     model: str | nn.Module | None

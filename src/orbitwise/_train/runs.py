@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from orbitwise._audit import Predictor, score_orbits
+from orbitwise._audit import ModelRunner, score_orbits
 from orbitwise._core.dataset import (
     Dataset,
     first_views,
@@ -55,16 +55,16 @@ class Run:
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
     @property
-    def predictor(self) -> Predictor:
+    def runner(self) -> ModelRunner:
         trainer = self.trainer
         takes_views = trainer.recipe.method == "average" and trainer.family._takes_views
-        return Predictor(trainer.predictor, trainer.device, takes_views)
+        return ModelRunner(trainer.predictor, trainer.device, takes_views)
 
     def item_scores(self, data: Dataset) -> np.ndarray:
         """A value for each untransformed item, whose mean is the metric. For classes, the hits."""
-        predictor = self.predictor
-        x = data.x if predictor.takes_views else first_views(data)
-        outputs = (predictor.outputs(x[batch]) for batch in predictor.batches(data))
+        runner = self.runner
+        x = data.x if runner.takes_views else first_views(data)
+        outputs = (runner.outputs(x[batch]) for batch in runner.batches(data))
         return self.trainer.objective.item_scores(outputs, values_of(data))
 
     def finish(self, checkpoint: Path | None = None, fingerprint: str = "") -> int:
@@ -132,9 +132,9 @@ def measure_invariance(
     affordable = math.ceil(passes / orbit.size ** (1 + (recipe.method == "average")))
     few = subset(in_content_order(test), np.arange(min(len(test), max(affordable, _FEWEST_ITEMS))))
     if few.targets is None and not relabels(trainer.family):
-        scores = score_orbits(run.predictor, few, orbit)
+        scores = score_orbits(run.runner, few, orbit)
         return scores.divergence, scores.consistent
-    parts = [_against_clean(run, few, batch, orbit) for batch in run.predictor.batches(few)]
+    parts = [_against_clean(run, few, batch, orbit) for batch in run.runner.batches(few)]
     divergences, agreements = zip(*parts, strict=True)
     return np.concatenate(divergences), None if parts[0][1] is None else np.concatenate(agreements)
 
@@ -145,13 +145,13 @@ def _against_clean(
     """Outputs that should move are compared with the clean item's, moved as its targets would."""
     x, keys, objective = data.x[batch], keys_of(data)[batch], run.trainer.objective
     views = orbit.views(x, keys, torch.float32)
-    if run.predictor.takes_views:  # it sees them all at once, so each comes to the front in turn
+    if run.runner.takes_views:  # it sees them all at once, so each comes to the front in turn
         views = (x.roll(-step, 1) for step in range(orbit.size))
-    clean = run.predictor.outputs(next(views))
+    clean = run.runner.outputs(next(views))
     total, least = objective.mismatch(clean, clean, lambda targets: targets)
     for view, params in zip(views, orbit.parameters(keys), strict=True):
         follow = partial(move, orbit.transformation, params=params, shape=data.form.shape)
-        divergence, agreement = objective.mismatch(clean, run.predictor.outputs(view), follow)
+        divergence, agreement = objective.mismatch(clean, run.runner.outputs(view), follow)
         total = total + divergence.clamp(min=0)
         least = None if least is None or agreement is None else least.minimum(agreement)
     return (total / max(1, orbit.size - 1)).numpy(), None if least is None else least.numpy()

@@ -32,7 +32,7 @@ class NotProbabilityError(Error):
 
 
 @dataclass(frozen=True)
-class Predictor:
+class ModelRunner:
     """Any model, as a map from stored items to float64 log-probabilities on the CPU."""
 
     model: Callable[[Tensor], Any]
@@ -114,27 +114,27 @@ def could_be_probability(scores: Tensor) -> bool:
 
 def first_call(
     loaded: LoadedModel, device: torch.device, feed: Preprocessing, data: Dataset
-) -> tuple[Predictor, Preprocessing, bool]:
+) -> tuple[ModelRunner, Preprocessing, bool]:
     """Also whether it returns maps. One that wants its channels last may only say so by failing."""
     for task in {data.task, loaded.task} - {None, Classes.task, Masks.task}:
         raise Error(
             f"audit takes classifiers and segmenters, and this is a {task} task. For tags and "
             "numbers, train measures the invariance of the model that it makes."
         )
-    predictor = Predictor(loaded.module, device, loaded.takes_views, feed)
+    runner = ModelRunner(loaded.module, device, loaded.takes_views, feed)
     x = (data.x if loaded.takes_views else first_views(data))[:TRIAL_ITEMS]
     try:
-        outputs = predictor.outputs(x)
+        outputs = runner.outputs(x)
     except RejectedError as error:
         outputs = None
         if data.form.kind == "image" and not loaded.channels_first and not any(loaded.shape or ()):
             feed = replace(feed, channels_last=True)
             with suppress(Error):
-                outputs = (predictor := replace(predictor, prepare=feed)).outputs(x)
+                outputs = (runner := replace(runner, prepare=feed)).outputs(x)
         if outputs is None:
             raise error
     assert outputs is not None
     is_map = (
         data.y is None and data.form.kind == "image" and sum(n > 1 for n in outputs.shape[1:]) > 1
     )
-    return predictor, feed, is_map or data.targets is not None
+    return runner, feed, is_map or data.targets is not None
