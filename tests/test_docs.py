@@ -56,8 +56,6 @@ PENDING = {
 
     "errata",
 
-    "export",
-
     "papers",
 
     "rank",
@@ -72,7 +70,6 @@ PENDING = {
 
     "training",
 
-    "transformations",
 }  # fmt: skip
 
 
