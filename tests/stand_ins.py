@@ -105,7 +105,7 @@ def write_backbone(folder):
 
 
 def write_policy(path):
-    from orbitwise.transforms._policy_file import write_policy
+    from orbitwise.transforms._grammar import write_policy
 
     write_policy(path, "hflip+crop:2", ow.inspect(*bars()[:2]).data, [])
 

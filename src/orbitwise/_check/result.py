@@ -8,7 +8,7 @@ from orbitwise._core.result import NOT_IN_JSON, Record, Reported
 from orbitwise._core.storage import PathLike
 from orbitwise._rank import Collision
 from orbitwise._samples.summary import DataSummary
-from orbitwise.transforms._policy_file import write_policy
+from orbitwise.transforms._grammar import write_policy
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -2,7 +2,8 @@
 
 from orbitwise._export.api import FIXED, WRITERS, Export, export
 from orbitwise._export.fixed_pipelines import ULTRALYTICS_DEFAULTS, as_yaml
-from orbitwise._export.planning import ModelInput, plan
+from orbitwise._export.planning import plan
+from orbitwise.transforms._code import ModelInput
 
 __all__ = [
     "FIXED",

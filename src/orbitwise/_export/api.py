@@ -11,10 +11,10 @@ from orbitwise._core.result import Result
 from orbitwise._core.targets import KINDS
 from orbitwise._export.fixed_pipelines import FixedPipeline, Timm, Ultralytics
 from orbitwise._export.libraries import Albumentations, AlbumentationsX, Kornia, Torchvision
-from orbitwise._export.planning import ModelInput, plan
+from orbitwise._export.planning import plan
 from orbitwise._export.writer import Writer
-from orbitwise.transforms._grammar import Spec, parse, spec_of
-from orbitwise.transforms._policy_file import names_a_policy, read_policy
+from orbitwise.transforms._code import ModelInput
+from orbitwise.transforms._grammar import Spec, names_a_policy, parse, read_policy, spec_of
 
 WRITERS: dict[str, type[Writer]] = {
     writer.target: writer for writer in (Torchvision, Kornia, Albumentations, AlbumentationsX)
@@ -105,8 +105,7 @@ def export(
     notes = [f"Steps: {held!a}"]
     if held != transformation.spec:
         notes.append(f"Policy: {transformation.spec!a}")
-    model = _input(side, mean, std)
-    writer = FIXED[to](model, task) if to in FIXED else WRITERS[to](model, task, complete)
+    writer = (FIXED[to] if to in FIXED else WRITERS[to])(_input(side, mean, std), task, complete)
     return Export(writer.module(steps, notes), transformation.spec, held, to, side, analysis_size)
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from orbitwise._core.errors import Error
-from orbitwise._export.planning import ModelInput, PlannedStep, plan
+from orbitwise._export.planning import PlannedStep, plan
 from orbitwise._export.writer import as_module, departures
 from orbitwise.transforms._code import Call, Destination, lay_out
 from orbitwise.transforms._families.base import Options
@@ -22,10 +22,6 @@ ULTRALYTICS_DEFAULTS: Options = {
 
 
 class FixedPipeline(Destination, ABC):
-    def __init__(self, model: ModelInput, task: str | None = None) -> None:
-        super().__init__(model.size, task)
-        self.model = model
-
     @abstractmethod
     def settings(self, planned: PlannedStep) -> Options | None:
         """None where there are none for such a step."""

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from orbitwise._core.errors import Error
 from orbitwise._core.transformation import Transformation
@@ -11,15 +12,6 @@ from orbitwise.transforms._families.symmetries import Dihedral, Identity, indepe
 from orbitwise.transforms._products import always, leaves
 from orbitwise.transforms._registry import FAMILIES
 from orbitwise.transforms._steps import Step, family_of, step_of
-
-
-@dataclass(frozen=True)
-class ModelInput:
-    """What the model takes. The default statistics are ImageNet's."""
-
-    size: int
-    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +32,8 @@ def plan(transformation: Transformation, analysis_size: int, size: int) -> list[
         run = list(neighbours)
         parsed = list(map(_require_exportable, run))
         steps += _factors(run) if is_group else parsed
-    return [planned(step, analysis_size, size) for step in steps]
-
-
-def planned(parsed: Step, analysis_size: int, size: int) -> PlannedStep:
-    step = always(parsed.build())
-    assert isinstance(step, Exportable)
-    return PlannedStep(step.at_size(analysis_size, size), parsed, parsed.chance)
+    built = ((cast(Exportable, always(step.build())), step) for step in steps)
+    return [PlannedStep(t.at_size(analysis_size, size), step, step.chance) for t, step in built]
 
 
 def _require_exportable(leaf: Transformation) -> Step:

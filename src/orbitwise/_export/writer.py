@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import Relabelling
-from orbitwise._export.planning import ModelInput, PlannedStep
+from orbitwise._export.planning import PlannedStep
 from orbitwise.transforms._code import Call, Destination, lay_out
 from orbitwise.transforms._families.base import Assumption
 
@@ -38,10 +38,6 @@ class Writer(Destination, ABC):
     """Each import, by the prefix in the code that calls for it."""
     carries_places: ClassVar[bool] = True
     """Whether masks and boxes can be passed along."""
-
-    def __init__(self, model: ModelInput, task: str | None = None, complete: bool = True) -> None:
-        super().__init__(model.size, task)
-        self.model, self.is_complete, self.is_square = model, complete, complete
 
     @abstractmethod
     def occasionally(self, calls: list[Call], chance: float) -> Call:

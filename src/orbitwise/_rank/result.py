@@ -11,7 +11,7 @@ from orbitwise._rank.explain import Collision
 from orbitwise._rank.policy.decisions import Decision
 from orbitwise._rank.policy.sweep import Sweep
 from orbitwise._samples.summary import DataSummary
-from orbitwise.transforms._policy_file import write_policy
+from orbitwise.transforms._grammar import write_policy
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

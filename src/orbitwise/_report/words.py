@@ -7,8 +7,7 @@ from orbitwise._core.targets import Relabelling
 from orbitwise._core.transformation import Transformation
 from orbitwise._report.parts import listed
 from orbitwise.transforms._family import per_cent
-from orbitwise.transforms._grammar import parse
-from orbitwise.transforms._policy_file import names_a_policy
+from orbitwise.transforms._grammar import names_a_policy, parse
 from orbitwise.transforms._products import always, leaves
 from orbitwise.transforms._steps import step_of
 

@@ -45,17 +45,27 @@ class Call:
         return Call(self.function, *self.positional, **(self.keywords | changes))
 
 
+@dataclass(frozen=True)
+class ModelInput:
+    """What the model takes. The default statistics are ImageNet's."""
+
+    size: int
+    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+
 class Destination:
     """The library, and the images and targets that its code will get."""
 
     target: str
-    is_complete = False
+    is_complete: bool
     """Whether the code resizes too, and prefers the library's own classes to an exact match."""
-    is_square = False
+    is_square: bool
     """Whether the images are known to be ``size`` by ``size``. If not, a crop must measure them."""
 
-    def __init__(self, size: int, task: str | None) -> None:
-        self.size, self.targets = size, KINDS.get(task or "", Targets)
+    def __init__(self, model: ModelInput, task: str | None = None, complete: bool = True) -> None:
+        self.model, self.size, self.targets = model, model.size, KINDS.get(task or "", Targets)
+        self.is_complete = self.is_square = complete
         self.helpers, self.differences = dict[str, None](), dict[str, None]()
 
     def helper(self, source: str, *positional: object, **keywords: object) -> Call:

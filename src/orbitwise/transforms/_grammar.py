@@ -1,14 +1,17 @@
-"""Specs: ``name[:strength][:key=value]...``, joined by ``+``."""
+"""Specs, ``name[:strength][:key=value]...`` joined by ``+``, and the policy files that hold one."""
 
 import copy
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from orbitwise._core.errors import Error, suggest
+from orbitwise._core.storage import PathLike, write_atomically
+from orbitwise._core.targets import KINDS
 from orbitwise._core.transformation import Transformation
+from orbitwise._samples.summary import DataSummary
 from orbitwise.transforms._family import number
-from orbitwise.transforms._policy_file import names_a_policy, read_policy
 from orbitwise.transforms._products import compose, leaves
 from orbitwise.transforms._registry import FAMILIES
 from orbitwise.transforms._steps import Step
@@ -17,6 +20,7 @@ from orbitwise.transforms._wrapping import wrap
 Spec = str | Path | Transformation | Callable[..., Any]
 
 _MOST_STEPS, _LONGEST_SPEC = 100, 10_000
+_KIND, _FORMAT, _MOST_BYTES = "orbitwise-policy", 1, 2**20
 
 
 def parse(spec: Spec) -> Transformation:
@@ -92,3 +96,36 @@ def _parse_step(step: str, spec: str) -> Step:
         except ValueError as advice:
             raise Error(f"Bad {key} {value!r} in {spec!r}. {advice}") from None
     return parsed
+
+
+def names_a_policy(spec: object) -> bool:
+    return isinstance(spec, Path) or (isinstance(spec, str) and spec.lower().endswith(".json"))
+
+
+def write_policy(
+    path: PathLike, spec: str, data: DataSummary, steps: Sequence[Mapping[str, Any]]
+) -> None:
+    size = min(data.shape[1:]) if data.kind == "image" else None
+    content = {"kind": _KIND, "version": _FORMAT, "policy": spec, "size": size, "steps": steps}
+    content |= {} if data.task == "classification" else {"task": data.task}
+    write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
+
+
+def read_policy(path: PathLike) -> tuple[str, int | None, str | None]:
+    """The spec, the side that it was chosen at (None for signals), and the task if not classes."""
+    try:
+        with Path(path).open("rb") as file:
+            content = json.loads(file.read(_MOST_BYTES))
+        is_newer = content["kind"] == _KIND and content["version"] > _FORMAT
+        spec, size = content.get("policy"), content.get("size")
+        is_sound = isinstance(spec, str) and (size is None or (isinstance(size, int) and size > 0))
+    except OSError as error:
+        raise Error(f"Cannot read the policy {path}: {error.strerror}. Check the path.") from None
+    except (KeyError, TypeError, ValueError, RecursionError):
+        is_newer = is_sound = False
+    if is_newer:
+        raise Error(f"The policy {path} has a newer format than {_FORMAT}. Upgrade orbitwise.")
+    if not is_sound or content["kind"] != _KIND:
+        raise Error(f"{path} is not a policy. Write one with: orbitwise rank DATA --policy FILE")
+    task = content.get("task")
+    return spec, size, task if isinstance(task, str) and task in KINDS else None

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from orbitwise._core.result import Record
 from orbitwise._core.transformation import Transformation
-from orbitwise.transforms._grammar import spec_of
-from orbitwise.transforms._policy_file import names_a_policy
+from orbitwise.transforms._grammar import names_a_policy, spec_of
 
 
 class Cause(enum.Enum):

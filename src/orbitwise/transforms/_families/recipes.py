@@ -189,7 +189,7 @@ class StockRecipe(Exportable):
         return torch.stack((operation.double(), signed), dim=2).flatten(1)
 
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
-        result = x.to(_working_type(x), copy=True)
+        result = x.to(torch.promote_types(x.dtype, torch.float32), copy=True)
         for operations, magnitudes in params.cpu().unflatten(1, (-1, 2)).permute(1, 2, 0):
             for number in operations[operations > 0].unique().tolist():
                 rows = (operations == number).nonzero()[:, 0]
@@ -198,7 +198,7 @@ class StockRecipe(Exportable):
         return result.to(x.dtype)
 
     def _apply_row(self, x: Tensor, row: Sequence[float]) -> Tensor:
-        result = x.to(_working_type(x))
+        result = x.to(torch.promote_types(x.dtype, torch.float32))
         for number, magnitude in zip(row[::2], row[1::2], strict=True):
             result = OPERATIONS[int(number)](result, torch.tensor([magnitude], dtype=torch.float64))
         return result.to(x.dtype)
@@ -223,10 +223,6 @@ class StockRecipe(Exportable):
 
     def stand_ins(self, size: int) -> list[str]:
         return ["randaugment:9"]
-
-
-def _working_type(x: Tensor) -> torch.dtype:
-    return torch.promote_types(x.dtype, torch.float32)
 
 
 class TrivialAugment(StockRecipe):

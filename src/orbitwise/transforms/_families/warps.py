@@ -19,6 +19,7 @@ from orbitwise.transforms._family import Family, Option, Stage, Strength, per_ce
 _WIDEST_MARGIN = 4
 _MOST_LISTED_ANGLES = 3601
 _NO_WARP: Options = {"translate": None, "scale": None, "shear": None}
+_MASK_FILL: dict[object, object] = {Name("tv_tensors.Mask"): IGNORE}
 _PADDING = {"edge": "border", "zero": "zeros"}
 
 FILL = {"fill": Option(tuple(_PADDING))}
@@ -126,7 +127,7 @@ class Warp(Ranged):
             degrees = self.spans.get("rotate", (0, 0))[1] if self.job else angles
             return Call(name, degrees, **spans, **mode, **torchvision_fill(code, self.fill))
         # None, unlike 0, blends the border with zeros just once.
-        fill = _with_masks_ignored(None) if self.fill == "zero" else None
+        fill = {**_MASK_FILL, "others": None} if self.fill == "zero" else None
         if not spans:
             return Call(name, degrees=angles, **mode, expand=False, center=None, fill=fill)
         return Call(name, degrees=angles, **_NO_WARP | spans, **mode, fill=fill, center=None)
@@ -295,11 +296,7 @@ def torchvision_fill(code: Destination, fill: str) -> Options:
     """For complete code, which does without an edge fill."""
     if fill == "edge":
         code.differs("borders are filled with black")
-    return {"fill": _with_masks_ignored(0)} if code.targets.is_map else {}
-
-
-def _with_masks_ignored(fill: int | None) -> dict[object, object]:
-    return {Name("tv_tensors.Mask"): IGNORE, "others": fill}
+    return {"fill": {**_MASK_FILL, "others": 0}} if code.targets.is_map else {}
 
 
 def albumentations_affine(code: Destination, interp: str, fill: str, drawn: Options) -> Call:
