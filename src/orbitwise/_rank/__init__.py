@@ -6,8 +6,8 @@ from orbitwise._rank.api import rank
 from orbitwise._rank.effects import Estimate, estimate
 from orbitwise._rank.explain import Collision, collisions, example_items, example_views, relabel_of
 from orbitwise._rank.policy.decisions import Cause, Decision
-from orbitwise._rank.policy.mending import contribution, with_and_without
-from orbitwise._rank.policy.order import in_order
+from orbitwise._rank.policy.mending import Ruling, contribution, weaker_steps, with_and_without
+from orbitwise._rank.policy.order import in_order, job_of
 from orbitwise._rank.proxy.evidence import KernelEvidence
 from orbitwise._rank.result import Candidate, Ranking
 from orbitwise._rank.scorer import Scorer
@@ -25,6 +25,7 @@ __all__ = [
     "Estimate",
     "KernelEvidence",
     "Ranking",
+    "Ruling",
     "Scorer",
     "advise",
     "analyse",
@@ -34,8 +35,10 @@ __all__ = [
     "example_items",
     "example_views",
     "in_order",
+    "job_of",
     "rank",
     "relabel_of",
     "verdicts",
+    "weaker_steps",
     "with_and_without",
 ]

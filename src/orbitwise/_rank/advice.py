@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank.effects import Estimate
 from orbitwise._rank.policy.constraints import UNCONSTRAINED, Constraints
 from orbitwise._rank.policy.decisions import Cause, Decision, Reason
 from orbitwise._rank.policy.judge import Judge
-from orbitwise._rank.policy.mending import Ruling, Rulings, kept_steps, rule_on
+from orbitwise._rank.policy.mending import (
+    Ruling,
+    Rulings,
+    Weaker,
+    kept_steps,
+    rule_on,
+    weaker_steps,
+)
 from orbitwise._rank.policy.order import extended, is_implied, job_of
 from orbitwise._rank.policy.search import search
 from orbitwise._rank.policy.sweep import Sweep, sweep_all, swept_steps
@@ -24,6 +32,8 @@ class Advice:
     is_informed: bool
     """Whether the proxy model beats chance. If not, its differences mean nothing."""
     rulings: Rulings
+    alone: Rulings
+    """For the given steps that were judged alone."""
     added: Mapping[Transformation, Reason]
     left_out: Mapping[Transformation, Reason] = field(default_factory=dict)
     sweeps: Sequence[Sweep] = ()
@@ -50,7 +60,9 @@ def advise(
     candidates: Sequence[Transformation],
     *,
     given: Sequence[Transformation] = (),
+    alone: Sequence[Transformation] = (),
     keep: Collection[Transformation] = (),
+    weaker: Weaker | None = None,
     constraints: Constraints = UNCONSTRAINED,
     fits: Callable[[Transformation], bool] = lambda step: True,
     relabel: bool = False,
@@ -60,22 +72,28 @@ def advise(
 
     Args:
         scorer: None where the targets allow no scores.
+        alone: More given steps, which are too slow to be scored beside the others.
         keep: Given steps that stay, whatever the data says.
+        weaker: What a given step may be weakened to; by default, its family's milder strengths.
         fits: Whether a step may be added in just that form.
         sweep: Whether to try every strength, or no others; by default, those that could matter.
     """
     rulings: Rulings = {step: Ruling(step) for step in given}
+    apart: Rulings = {step: Ruling(step) for step in alone}
     required = dict.fromkeys(constraints.required, Reason(Cause.REQUIRED))
-    blind = Advice(is_informed=False, rulings=rulings, added=required)
+    blind = Advice(is_informed=False, rulings=rulings, alone=apart, added=required)
     if scorer is None:
         return blind
     given = kept_steps(rulings)
     candidates = [step for step in candidates if not isinstance(step, Identity)]
     # The pipeline's own steps may be what keeps the model from learning.
-    is_informed = (bool(given) and _learns(scorer, given)) or _learns(scorer, candidates)
-    if is_informed and given:
-        judge = Judge(scorer, scorer.confidence_among(given))
-        rulings = {**rulings, **rule_on(judge, given, keep, relabel)}
+    own = [*given, *alone]
+    is_informed = (bool(own) and _learns(scorer, own)) or _learns(scorer, candidates)
+    if is_informed and own:
+        judge = Judge(scorer, scorer.confidence_among(own))
+        weaker = weaker or partial(weaker_steps, data=scorer.data)
+        rulings = {**rulings, **rule_on(judge, given, keep, relabel, weaker)}
+        apart = {step: rule_on(judge, [step], keep, relabel, weaker)[step] for step in alone}
         candidates = [step for step in candidates if fits(step) and _is_new(step, rulings)]
     confidence = scorer.confidence_among(candidates)
     offers = {step: found for step in candidates if (found := scorer.relabelled(step))}
@@ -90,11 +108,12 @@ def advise(
         list(filter(fits, [*allowed, *swept_steps(sweeps)])),
         kept_steps(rulings),
         constraints,
-        by_habit=not given,  # habit stands in only for choices that the user has not made
+        by_habit=not own,  # habit stands in only for choices that the user has not made
     )
     return Advice(
         is_informed=True,
         rulings=rulings,
+        alone=apart,
         added=additions.added,
         left_out=additions.left_out,
         sweeps=sweeps,

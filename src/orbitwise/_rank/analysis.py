@@ -15,7 +15,7 @@ from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
 from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation
-from orbitwise._io import DataLike, open_source
+from orbitwise._io import DataLike, Source, open_source
 from orbitwise._models.backbones import Backbone
 from orbitwise._rank import notes
 from orbitwise._rank.advice import Advice
@@ -44,6 +44,7 @@ _SHARE_FOR_CANDIDATES = 0.7  # of the time that is left; the policy gets the res
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis:
+    source: Source
     data: Dataset
     scorer: Scorer | None
     """None where the targets allow no scores."""
@@ -151,6 +152,7 @@ def analyse(
 
     name = getattr(features, "__name__", type(features).__name__)
     return Analysis(
+        source=source,
         data=items,
         scorer=Scorer(meter_for(items), executor, clock, cache) if is_scorable else None,
         native_side=sample.native_side,

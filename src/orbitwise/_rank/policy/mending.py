@@ -1,8 +1,9 @@
 """What becomes of the steps that a pipeline has already: each is kept, weakened or dropped."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from orbitwise._core.dataset import Dataset
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank.effects import Estimate
 from orbitwise._rank.policy.decisions import Cause, Reason
@@ -26,17 +27,23 @@ class Ruling:
 
 Rulings = Mapping[Transformation, Ruling]
 """For each given step, in the pipeline's order."""
+Weaker = Callable[[Transformation], Sequence[Transformation]]
+"""What a step may be weakened to, the strongest first."""
 
 
 def rule_on(
-    judge: Judge, given: Sequence[Transformation], keep: Collection[Transformation], relabel: bool
+    judge: Judge,
+    given: Sequence[Transformation],
+    keep: Collection[Transformation],
+    relabel: bool,
+    weaker: Weaker,
 ) -> Rulings:
     """Each step alone, and then all together: steps that are safe alone may be too much."""
 
     def ruling(step: Transformation, objection: Reason | None) -> Ruling:
         if objection is None or step in keep:
             return Ruling(step, objection)
-        return replace(_substitute(judge, step, relabel), objection=objection)
+        return replace(_substitute(judge, step, relabel, weaker), objection=objection)
 
     rulings = {step: ruling(step, judge.objection(step, Standing.GIVEN)) for step in given}
     while len(kept_steps(rulings)) > 1 and (worst := _worst_together(judge.scorer, rulings)):
@@ -76,23 +83,23 @@ def _worst_together(scorer: Scorer, rulings: Rulings) -> Transformation | None:
     return min(lowering, key=at_best.__getitem__, default=None)
 
 
-def _substitute(judge: Judge, step: Transformation, relabel: bool) -> Ruling:
+def _substitute(judge: Judge, step: Transformation, relabel: bool, weaker: Weaker) -> Ruling:
     scorer = judge.scorer
     if (offer := scorer.relabelled(step)) and scorer.effect(offer).verdict != "harms":
         return Ruling(offer if relabel else None, offer=offer)
-    scorer.score_all(weaker := _weaker(step, scorer))
-    gaining = (other for other in weaker if judge.measured_gain(other).mean > 0)
+    scorer.score_all(milder := weaker(step))
+    gaining = (other for other in milder if judge.measured_gain(other).mean > 0)
     safe = [other for other in gaining if not judge.objection(other, Standing.GIVEN)]
     # The user meant it to be strong, so only a clearly better strength beats a stronger one.
     return Ruling(next(iter(judge.unbeaten(safe)), None))
 
 
-def _weaker(step: Transformation, scorer: Scorer) -> list[Transformation]:
+def weaker_steps(step: Transformation, data: Dataset) -> list[Transformation]:
     """The strongest first."""
-    parsed, shape = step_of(step), scorer.data.form.shape
+    parsed, shape = step_of(step), data.form.shape
     if parsed is None or parsed.actual_strength is None:
         return list(map(parse, parsed.family.subgroups if parsed else ()))
-    ladder = parsed.each(parsed.family.sweep or [parsed.actual_strength // 2 or 1], scorer.data)
+    ladder = parsed.each(parsed.family.sweep or [parsed.actual_strength // 2 or 1], data)
     limit = SETTINGS.weaker * strength_of(step, shape)
     milder = [other for other in ladder if strength_of(other, shape) < limit]
     return sorted(milder, key=lambda other: -strength_of(other, shape))
