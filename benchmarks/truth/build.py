@@ -154,9 +154,13 @@ def pcb(source: Path, out: Path) -> None:
 def steering(source: Path, out: Path) -> None:
     """Udacity's simulator, driven by rslim087a. Split into stretches of time, on one track."""
     log = pandas.read_csv(source / "driving_log.csv", header=None)
+    # The driver tapped keys, so one frame's angle is mostly noise, and its neighbours' mean is not.
+    angles = log[3].rolling(15, center=True, min_periods=1).mean()
+    log[3] = angles * 10  # to a spread near 1
+    log = log[angles.abs() < 0.3]  # a few turns at full lock would be most of the variance
     splits = []
-    for start, count in ((0, 200), (200, 400)):
-        rows = log[(log.index - start) % 400 < 170]
+    for start, count in ((0, 200), (60, 400)):
+        rows = log[(log.index - start) % 120 < 40]
         frames = _spread(list(zip(rows[0], rows[3], strict=True)), count)
         splits.append([(_image(source / "IMG" / n.split("\\")[-1], 128), y) for n, y in frames])
     _save(out, "y", *splits)
