@@ -15,6 +15,7 @@ nav:
       - Check your pipeline: check.md
       - Export code: export.md
       - How good the advice is: advice.md
+      - Truth from real models: truth.md
   - What goes in and out:
       - Data: data.md
       - Targets: targets.md
