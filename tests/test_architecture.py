@@ -2,6 +2,7 @@ import ast
 import graphlib
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import orbitwise as ow
@@ -92,6 +93,12 @@ def test_a_question_is_reached_through_its_front_door():
 def test_no_folder_is_crowded():
     folders = {path.parent for path in FILES.values()}
     assert not [folder for folder in folders if len(list(folder.glob("*.py"))) > 18]
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text(encoding="utf-8")) for path in FILES.values())
+    names = Counter(n.name for tree in trees for n in ast.walk(tree) if isinstance(n, ast.ClassDef))
+    assert not [name for name, count in names.items() if count > 1]
 
 
 def test_one_file_touches_the_integer_product():

@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -14,6 +16,8 @@ from PIL import Image
 import orbitwise as ow
 from orbitwise._cli import main
 from orbitwise._core.storage import write_atomically
+from orbitwise._models.backbones import Backbone
+from orbitwise._rank import analysis
 
 from support import bars
 
@@ -178,3 +182,27 @@ def test_exports_size_has_a_limit(cli):
     policy = {"kind": "orbitwise-policy", "version": 1, "policy": "crop:4", "size": 10**400}
     Path("p.json").write_text(json.dumps(policy))
     assert cli("export", "p.json", "--to", "kornia", "--size", 8).is_one_error("p.json", "limit")
+
+
+def test_rank_names_what_it_wrote_and_its_code_loads_the_saved_policy(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savez("data.npz", x=bars(40)[0], y=bars(40)[1])
+    asked = ["rank", "data.npz", "-t", "none", "--require", "hflip"]
+    assert "--report why.html" in cli(*asked).out
+    shown = cli(*asked, "--report", "page.html", "--policy", "my policy.json").out
+    assert "--report" not in shown
+    assert "Wrote the report to page.html\nWrote the policy to my policy.json\n" in shown
+    command = shlex.split(re.search("As code: +orbitwise (.*)", shown)[1])
+    assert command[:2] == ["export", "my policy.json"]
+    assert "RandomHorizontalFlip" in cli(*command).out
+    assert "parse('my policy.json')" in shown
+
+
+@pytest.mark.parametrize(("flags", "is_default"), [([], True), (["--samples=1000"], False)])
+def test_only_the_default_number_of_samples_may_shrink(cli, monkeypatch, flags, is_default):
+    def spy(*arguments, may_shrink):
+        raise ow.Error(f"may shrink: {may_shrink}")
+
+    monkeypatch.setattr(analysis, "open_features", lambda *_: object.__new__(Backbone))
+    monkeypatch.setattr(analysis, "sample_for_backbone", spy)
+    assert cli("rank", "demo", "--features=x", *flags).is_one_error(f"may shrink: {is_default}")

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import stats
 
 import orbitwise as ow
@@ -72,3 +73,18 @@ def test_the_command_with_its_baseline_and_default_candidates(cli, tmp_path):
 )
 def test_misses_are_called_misses(verdict, low, high, expected):
     assert outcome(verdict, Estimate((low + high) / 2, low, high)) == expected
+
+
+def test_each_seeds_sample_numbers_its_classes_with_the_test_set(tmp_path):
+    """Each image has a class of its own, so that no two samples hold the same ones."""
+    for split in ("train", "test"):
+        for folder in ("images", "masks"):
+            (tmp_path / split / folder).mkdir(parents=True)
+        for number, image in enumerate(bars(8, seed=len(split))[0]):
+            mask = np.zeros((12, 12, 3), np.uint8)
+            mask[image == 255] = 30 * number + 20, 200, 0
+            Image.fromarray(image).save(tmp_path / split / "images" / f"{number}.png")
+            Image.fromarray(mask).save(tmp_path / split / "masks" / f"{number}.png")
+    options = {"transforms": "none", "samples": 4, "epochs": 3}
+    alone = ow.train(tmp_path, seed=1, validation=0, **options)
+    assert ow.compare(tmp_path, seeds=2, **options)["none"].accuracies[1] == alone.test_accuracy

@@ -211,8 +211,8 @@ def test_near_copies_flatter_nothing_once_they_are_grouped():
     rng, patient = np.random.default_rng(0), np.arange(160) // 4
     x = random_images(40, side=8, top=250)[patient] + random_images(160, side=8, seed=1, top=5)
     y = rng.integers(0, 2, 40)[patient]
-    assert ow.rank(x, y, transforms="hflip")["hflip"].verdict == "unknown"
-    assert ow.rank(x, y, transforms="hflip", group=patient)["hflip"].verdict == "unknown"
+    for options in ({}, {"group": patient}):  # ungrouped, each copy would give its twins away
+        assert ow.rank(x, y, transforms="hflip", **options).stand_in_accuracy < 0.7
 
 
 @pytest.mark.parametrize(
@@ -393,3 +393,10 @@ def test_a_folder_that_is_no_backbone(tmp_path):
 def test_half_turns_confuse_6_and_9_on_mnist(real_data):
     turned = ow.rank(real_data / "mnist.npz", transforms="rot180")["rot180"]
     assert (turned.verdict, turned.confuses[0]) == ("harms", ("6", "9"))
+
+
+def test_a_bad_requirement_is_named_by_its_flag():
+    with pytest.raises(ow.Error, match=r"^--require: .*hflp"):
+        ow.rank(*bars(20), require="hflp")
+    with pytest.raises(ow.Error, match=r"^--require hue:0\.1: it "):
+        ow.rank(*bars(20), require="hue:0.1")

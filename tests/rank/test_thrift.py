@@ -80,3 +80,11 @@ def test_a_stored_measurement_of_format_1_opens():
         (12,),
         (12, 2),
     )
+
+
+def test_the_cache_does_not_outlive_a_change_to_the_code(tmp_path, measured, monkeypatch):
+    ow.rank(bars(40), transforms="hflip", cache=tmp_path)
+    measured.clear()
+    monkeypatch.setattr("orbitwise._rank.cache._code_digest", lambda: "another")
+    ow.rank(bars(40), transforms="hflip", cache=tmp_path)
+    assert "hflip" in measured

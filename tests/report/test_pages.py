@@ -148,3 +148,15 @@ def test_finding_no_gain_comes_with_its_reason(results):
         str(replace(ranking, candidates=(guess,))).split()
     )
     assert "reaches 99.0%" in " ".join(str(replace(ranking, stand_in_accuracy=0.99)).split())
+
+
+def test_each_note_on_reading_has_a_line_and_warnings_precede_the_advice(results, tmp_path):
+    data = replace(results["rank"].data, notes=("a guess", "a fact"), warnings=("misread",))
+    ranking = replace(results["rank"], data=data, warnings=("misread", "unsure"))
+    assert "\na guess\na fact\nWarning: misread\nWarning: unsure\n" in str(ranking)
+    ranking.save_report(tmp_path / "page.html")
+    lines = Page((tmp_path / "page.html").read_text(encoding="utf-8")).text.split()
+    assert lines.count("misread") == 1
+    assert (
+        lines.index("guess") < lines.index("misread") < lines.index("unsure") < lines.index("Use")
+    )

@@ -21,7 +21,7 @@ class Weights(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Settings:
+class Constants:
     filters: int = 16
     """Each is used with both signs. The cost of the kernel grows with their number."""
     patch: int = 5
@@ -139,4 +139,4 @@ class Settings:
     """Of a step that is there for variety: the other items stay as the test items are."""
 
 
-SETTINGS = Settings()
+SETTINGS = Constants()

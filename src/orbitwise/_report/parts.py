@@ -8,8 +8,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from orbitwise._check import Check
 from orbitwise._core.targets import KINDS
 from orbitwise._core.text import printable
+from orbitwise._rank import Ranking
 from orbitwise._samples.summary import DataSummary
 
 Blocks = Iterator[RenderableType]
@@ -127,18 +129,18 @@ def describe_sample(data: DataSummary) -> str:
     return ", ".join(facts)
 
 
-def around_answers(
-    answers: Iterable[Answer], warnings: Sequence[str], notes: Sequence[str]
-) -> Blocks:
+def opening(result: Ranking | Check, answers: Iterable[Answer]) -> Blocks:
     """What could make the answers wrong comes before them, and the other notes after."""
-    yield from (text(f"Warning: {warning}", "bold yellow") for warning in warnings)
+    yield from data_heading(result.data, result.warnings)
     yield first_screen(answers)
-    if others := [remark for remark in notes if remark not in warnings]:
+    if others := [remark for remark in result.notes if remark not in result.warnings]:
         yield text("")
         yield from (text(remark, "yellow") for remark in others)
 
 
-def data_heading(data: DataSummary) -> Blocks:
+def data_heading(data: DataSummary, warnings: Sequence[str] = ()) -> Blocks:
     yield Text.assemble(text(data.source, "bold"), text(f": {describe_sample(data)}"))
     skipped = [f"{counted(len(data.skipped), 'file')} skipped"] if data.skipped else []
     yield from map(note, (*data.notes, *skipped))
+    for warning in dict.fromkeys((*data.warnings, *warnings)):
+        yield text(f"Warning: {warning}", "bold yellow")

@@ -9,11 +9,10 @@ from orbitwise._report.parts import (
     Answer,
     Blocks,
     Line,
-    around_answers,
     counted,
-    data_heading,
     listed,
     note,
+    opening,
     points,
     span,
     spec_in_lines,
@@ -26,8 +25,7 @@ _COLOURS = {"keep": "green", "weaken": "yellow", "drop": "red"}
 
 
 def layout(result: Check) -> Blocks:
-    yield from data_heading(result.data)
-    yield from around_answers(answers(result), result.warnings, result.notes)
+    yield from opening(result, answers(result))
     yield table(("step", "read as", "action", ">score", ">95% interval"), map(_row, result.steps))
     yield from (note(f"{listed(names)}: {remark}.") for remark, names in remarks(result).items())
     yield note("score: what a step adds beside the others, once those are mended.")

@@ -45,8 +45,7 @@ def layout(result: Inspection) -> Blocks:
         yield from _copies(result.near_leaks, "near copies between the splits", "nearly alike")
     if result.shared_groups:
         yield text(f"{counted(result.shared_groups, 'group')} in both splits.", "yellow")
-    for warning in result.warnings:
-        yield text(warning, "yellow")
+    yield from (text(w, "yellow") for w in result.warnings if w not in result.data.warnings)
 
 
 def _split(data: DataSummary, stored: Stored | None, reading: str) -> Blocks:

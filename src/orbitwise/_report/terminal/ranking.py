@@ -11,9 +11,8 @@ from orbitwise._report.advice import answers, left_out, not_applicable
 from orbitwise._report.parts import (
     TONES,
     Blocks,
-    around_answers,
-    data_heading,
     note,
+    opening,
     points,
     span,
     spec_in_lines,
@@ -25,8 +24,7 @@ from orbitwise._report.words import steps_in
 
 
 def layout(result: Ranking) -> Blocks:
-    yield from data_heading(result.data)
-    yield from around_answers(answers(result), result.warnings, result.notes)
+    yield from opening(result, answers(result))
     if result.judged:
         lead = "Train with: "
         policy = spec_in_lines(result.policy, 80 - len(lead)).replace("\n", "\n" + " " * len(lead))
