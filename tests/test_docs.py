@@ -36,8 +36,6 @@ LOOK_UP_PAGES = {
 }
 
 PENDING = {
-    "README",
-
     "advice",
 
     "audit",
@@ -51,8 +49,6 @@ PENDING = {
     "cover",
 
     "data",
-
-    "development",
 
     "errata",
 
