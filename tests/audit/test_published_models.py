@@ -84,7 +84,6 @@ def test_a_name_is_fetched_from_the_hub_and_a_mistyped_path_is_not(cli, tmp_path
     [
         ({"do_normalize": False}, 0, 1),
         ({"do_normalize": False, "do_rescale": False}, 0, 1 / 255),
-        ({"do_normalize": False, "rescale_factor": 1 / 127.5, "rescale_offset": True}, 0.5, 0.5),
     ],
 )
 def test_an_image_processors_other_settings(tmp_path, processor, mean, std):

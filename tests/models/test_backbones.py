@@ -196,3 +196,55 @@ def test_each_failure_names_its_cause(tmp_path, monkeypatch):
     fails("has no architecture")
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     fails("needs huggingface_hub.*features extra", "timm/resnet18.a1_in1k")
+
+
+TINY_MOBILE = {"hidden_sizes": [8] * 3, "neck_hidden_sizes": [8] * 7, "num_attention_heads": 1}
+TINY_EFFICIENT = {"width_coefficient": 0.1, "depth_coefficient": 0.1, "hidden_dim": 128}
+TINY_LEVIT = {"hidden_sizes": [16] * 3, "depths": [1] * 3, "key_dim": [4] * 3, "image_size": 224}
+TINY_PVT = {"hidden_sizes": [8] * 4, "num_attention_heads": [1] * 4, "image_size": SIDE}
+SQUARE = {"height": SIDE, "width": SIDE}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "processing"),
+    [
+        ("MobileViT", TINY_MOBILE, {"size": {"shortest_edge": SIDE}, "crop_size": SQUARE}),
+        ("EfficientNet", TINY_EFFICIENT, {"size": SQUARE, "image_mean": MEAN, "image_std": STD}),
+        ("EfficientNet", TINY_EFFICIENT, {"size": SQUARE, "rescale_offset": True}),
+    ],
+)
+@torch.no_grad()
+def test_a_model_gets_the_pixels_of_its_own_processor(name, settings, processing, images, tmp_path):
+    model = save_transformers(tmp_path, f"{name}ForImageClassification", settings)
+    processor = getattr(sys.modules["transformers"], f"{name}ImageProcessor")(**processing)
+    processor.save_pretrained(tmp_path)
+    pixels, seen = processor(images[1], return_tensors="pt").pixel_values, []
+    assert_close(load_backbone(str(tmp_path))._pixels(images[0]), pixels, atol=1e-4, rtol=1e-4)
+    model.name_or_path = str(tmp_path)
+    model.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    ow.audit(model, images[0], transforms="none")
+    assert_close(seen[0], pixels, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "grids"),
+    [("Levit", TINY_LEVIT, [14, 7, 4]), ("Pvt", TINY_PVT, [8, 4, 2]), ("Beit", TOWER, [4, 4, 4])],
+)
+@torch.no_grad()
+def test_an_embedding_is_what_the_models_own_head_reads(name, settings, grids, tmp_path):
+    model = save_transformers(tmp_path, f"{name}ForImageClassification", settings)
+    model.classifier, backbone = torch.nn.Identity(), load_backbone(str(tmp_path))
+    x = torch.rand(2, 3, backbone.size, backbone.size)
+    assert_close(backbone(x), model(backbone._pixels(x)).logits)
+    assert [stage.shape[2:] for stage in backbone.stages(x)] == [(side, side) for side in grids]
+    check_other_inputs_and_rebuilding(backbone, x)
+
+
+@torch.no_grad()
+def test_a_stored_beit_goes_on_reading_its_class_token(images, tmp_path):
+    model = save_transformers(tmp_path, "BeitForImageClassification", TOWER)
+    backbone = load_backbone(str(tmp_path))
+    blueprint = {key: value for key, value in backbone.blueprint.items() if key != "own_pooling"}
+    weights = {key: value for key, value in backbone.weights().items() if "pooler" not in key}
+    expected = model.beit(backbone._pixels(images[0])).last_hidden_state[:, 0]
+    assert_close(rebuild_backbone("it", blueprint, weights)(images[0]), expected)

@@ -13,7 +13,7 @@ from torch import nn
 from orbitwise._core.device import resolve_device
 from orbitwise._core.errors import Error
 from orbitwise._core.storage import PathLike, read_header
-from orbitwise._models.backbones import describe_classifier, load_classifier
+from orbitwise._models.backbones import describe_module, load_with_head
 from orbitwise._models.files.export_archive import pickle_refusal, read_export
 from orbitwise._models.files.loaded import LoadedModel
 from orbitwise._models.files.onnx import read_onnx
@@ -61,7 +61,7 @@ def open_any(model: Any, device: torch.device) -> tuple[LoadedModel, torch.devic
     if isinstance(model, str | os.PathLike):
         if not _is_published(model):
             return open_model(model, device), device
-        loaded = load_classifier(os.fspath(model))
+        loaded = load_with_head(os.fspath(model))
         loaded.module.to(device)
         return loaded, device
     if not callable(model):
@@ -69,7 +69,7 @@ def open_any(model: Any, device: torch.device) -> tuple[LoadedModel, torch.devic
     tensors = [*model.parameters(), *model.buffers()] if isinstance(model, nn.Module) else []
     takes_views = isinstance(model, AveragedModel) and model._plans.transformation._takes_views
     inner: Any = model.model if isinstance(model, AveragedModel) else model
-    loaded = replace(describe_classifier(inner), module=model, takes_views=takes_views)
+    loaded = replace(describe_module(inner), module=model, takes_views=takes_views)
     return loaded, tensors[0].device if tensors else torch.device("cpu")
 
 

@@ -2,17 +2,17 @@
 
 from orbitwise._models.backbones.backbone import Backbone, with_head
 from orbitwise._models.backbones.loading import (
-    describe_classifier,
+    describe_module,
     load_backbone,
-    load_classifier,
+    load_with_head,
     rebuild_backbone,
 )
 
 __all__ = [
     "Backbone",
-    "describe_classifier",
+    "describe_module",
     "load_backbone",
-    "load_classifier",
+    "load_with_head",
     "rebuild_backbone",
     "with_head",
 ]

@@ -78,7 +78,8 @@ class Backbone(nn.Module):
             x = functional.interpolate(x, sides, mode="bilinear", antialias=True)
         if len(self.mean) == 1:
             x = x.mean(1, keepdim=True)
-        return (x - self.mean) / self.std
+        x = (x - self.mean) / self.std
+        return x.flip(1) if self.blueprint.get("blue_first") else x
 
     def _whole_patches(self, side: int) -> int:
         return (side + self._patch // 2) // self._patch * self._patch

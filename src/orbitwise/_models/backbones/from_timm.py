@@ -41,7 +41,7 @@ def load(config: dict[str, Any], weights: Path) -> Backbone:
     return _build(_blueprint(config), weights)
 
 
-def load_classifier(config: dict[str, Any], weights: Path) -> LoadedModel:
+def load_with_head(config: dict[str, Any], weights: Path) -> LoadedModel:
     blueprint = _blueprint(config)
     network = _network(blueprint, weights, num_classes=blueprint["config"]["num_classes"])
     given = config.get("pretrained_cfg", config)

@@ -2,28 +2,42 @@
 
 import inspect
 import json
+import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from safetensors.torch import load as read_safetensors
-from torch import Tensor
-from transformers.image_processing_base import ImageProcessingMixin
+from torch import Tensor, nn
 
+from orbitwise._core.errors import Error
+from orbitwise._core.targets import Boxes, Masks, Numbers, Tags
 from orbitwise._models.backbones.backbone import (
     IMAGENET_MEAN,
     IMAGENET_STD,
     Backbone,
     per_channel,
 )
+from orbitwise._models.backbones.processors import Processor
 from orbitwise._models.files.loaded import LoadedModel, class_names, sides
 
 # Keys with these words can fetch kernels, code or other files, or change what forward returns.
 _DROPPED = ("implementation", "auto_map", "quantization", "transformers_weights", "return_dict")
 _NOT_NEEDED = ("_name_or_path", "id2label", "label2id", "dtype", "torch_dtype")
+_OPTIONAL = re.compile("mask_token|^pooler.layernorm|num_batches_tracked")  # among the weights
 _USUAL_SIDE = 224
+_MOST_OTHER_TOKENS = 16  # class, distillation and register tokens
+
+# The models that audit takes, by transformers' table of each; a classifier's config says more.
+_HEADS = {
+    "MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING": None,
+    "MODEL_FOR_SEMANTIC_SEGMENTATION_MAPPING": Masks.task,
+    "MODEL_FOR_OBJECT_DETECTION_MAPPING": Boxes.task,
+}
+_PROBLEMS = {"multi_label_classification": Tags.task, "regression": Numbers.task}
 
 
 class TransformersBackbone(Backbone):
@@ -45,17 +59,33 @@ class TransformersBackbone(Backbone):
             return hidden.mean((2, 3))
         if self._is_mae:  # nothing trains its class token
             return hidden[:, 1:].mean(1)
-        has_class_token = hasattr(getattr(self.network, "embeddings", None), "cls_token")
-        return hidden[:, 0] if has_class_token else hidden.mean(1)
+        holder = self.network if self.blueprint.get("own_pooling") else None
+        parts = (holder or getattr(self.network, "embeddings", nn.Identity())).named_parameters()
+        return hidden[:, 0] if any("cls_token" in name for name, _ in parts) else hidden.mean(1)
 
     def _maps(self, pixels: Tensor) -> list[Tensor]:
         output = self._run(pixels, output_hidden_states=True)
         maps = list(output.get("reshaped_hidden_states") or output.hidden_states)
-        maps = maps[1:] or maps  # the first is the input of the first block
+        stages = {tokens.shape[1]: tokens for tokens in maps}  # the last block of each
+        # Otherwise the first is only the input of the first block.
+        maps = list(stages.values()) if maps[0].ndim == 3 and len(stages) > 1 else maps[1:] or maps
         if maps[0].ndim == 4:
             return maps
-        rows, columns = (side // self._patch for side in pixels.shape[-2:])
-        return [tokens[:, -rows * columns :].mT.unflatten(2, (rows, columns)) for tokens in maps]
+        return [self._as_grid(tokens, *pixels.shape[-2:]) for tokens in maps]
+
+    def _as_grid(self, tokens: Tensor, height: int, width: int) -> Tensor:
+        """Tokens that stand for no place come first. Each stage halves, rounding up or down."""
+        grids = [(height // self._patch, width // self._patch)]
+        for stride in (2**halvings for halvings in range(1, 8)):
+            grids.append((-(-height // stride), -(-width // stride)))
+            grids.append((height // stride, width // stride))
+        for rows, columns in grids:
+            if rows * columns and 0 <= tokens.shape[1] - rows * columns <= _MOST_OTHER_TOKENS:
+                return tokens[:, -rows * columns :].mT.unflatten(2, (rows, columns))
+        raise Error(
+            f"The tokens of {type(self.network).__name__} lie on no grid that orbitwise knows. "
+            "Give --features another backbone, such as timm/resnet18.a1_in1k."
+        )
 
     @property
     def _is_mae(self) -> bool:
@@ -71,34 +101,34 @@ class TransformersBackbone(Backbone):
 
 
 def load(given: dict[str, Any], name: str) -> Backbone:
+    config = whole = _configure(given)
     if f"{given.get('model_type')}_vision_model" in transformers.CONFIG_MAPPING:
-        given = _configure(given).vision_config.to_dict()
-    config = _configure(given)
-    network = _network(name, config)
-    processor = _processor(name)
-    if not processor.get("do_normalize", True):
-        processor |= {"image_mean": [0], "image_std": [1]}
+        config = _configure(whole.vision_config.to_dict())
+    network, processor = _network(name, config, own_pooling=True), Processor.of(name, whole)
+    # The processor knows the size best: DINOv2 is configured for 518 pixels, and used at 224.
+    size = (processor and processor.size) or sides(getattr(config, "image_size", None))
     channels = getattr(config, "num_channels", 3)
     blueprint = {
         "library": "transformers",
         "config": _plain(json.loads(config.to_json_string(use_diff=False))),
-        "size": _own_side(processor, config),
-        "mean": per_channel(processor.get("image_mean") or IMAGENET_MEAN, channels),
-        "std": per_channel(processor.get("image_std") or IMAGENET_STD, channels),
+        "size": size[0] if size else _USUAL_SIDE,
+        "mean": per_channel(processor.mean if processor else IMAGENET_MEAN, channels),
+        "std": per_channel(processor.std if processor else IMAGENET_STD, channels),
+        # The stored models that lack these two keys were trained without them.
+        "blue_first": bool(processor and processor.blue_first),
+        "own_pooling": True,
     }
     return _wrap(network, blueprint)
 
 
-def load_classifier(given: dict[str, Any], name: str) -> LoadedModel:
+def load_with_head(given: dict[str, Any], name: str) -> LoadedModel:
     config = _configure(given)
     if given.get("id2label"):
         config.id2label = {int(number): label for number, label in given["id2label"].items()}
-    kinds = transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING.get(type(config), ())
-    kinds = kinds if isinstance(kinds, tuple) else (kinds,)
-    saved_as = given.get("architectures") or [kind.__name__ for kind in kinds]
-    kind = next((kind for kind in kinds if kind.__name__ in saved_as), None)
+    saved_as = given.get("architectures")
+    kind = next((k for k in _heads(config) if not saved_as or k.__name__ in saved_as), None)
     if kind is None:
-        raise ValueError("it has no classification head")
+        raise ValueError("it has no classification head, nor a segmenter's or a detector's")
     return describe(_pretrained(kind, name, config).eval(), name)
 
 
@@ -107,55 +137,49 @@ def describe(network: Any, name: str) -> LoadedModel:
     config = network.config
     if type(network) is transformers.MODEL_MAPPING.get(type(config), None):
         raise ValueError("it has no classification head")
-    processor, channels = _processor(name) if name else {}, getattr(config, "num_channels", 3)
-    cropped = processor.get("crop_size") if processor.get("do_center_crop", True) else None
-    mean, std = _normalisation(processor, channels) if processor else (None, None)
-    return LoadedModel(
+    task = next((t for kind, t in _heads(config).items() if isinstance(network, kind)), None)
+    loaded = LoadedModel(
         network,
-        (channels, None, None),
+        (getattr(config, "num_channels", 3), None, None),
         class_names(config.id2label),
         channels_first=True,
-        size=sides(cropped or processor.get("size") or getattr(config, "image_size", None)),
-        mean=mean,
-        std=std,
-        blue_first=bool(processor.get("do_flip_channel_order")),
+        size=sides(getattr(config, "image_size", None)),
+        task=task or _PROBLEMS.get(config.problem_type),
+        class_count=config.num_labels,
+    )
+    if (processor := Processor.of(name, config) if name else None) is None:
+        return loaded
+    return replace(
+        loaded,
+        size=processor.size or loaded.size,
+        resize=processor.resize if processor.size else None,
+        mean=processor.mean,
+        std=processor.std,
+        blue_first=processor.blue_first,
     )
 
 
-def _processor(name: str) -> dict[str, Any]:
-    try:
-        return dict(ImageProcessingMixin.get_image_processor_dict(name)[0])
-    except OSError:
-        return {}
-
-
-def _normalisation(
-    processor: dict[str, Any], channels: int
-) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """A processor's rescaling and normalising together, for values in [0, 1]."""
-    normalises = processor.get("do_normalize", True)
-    mean = per_channel((normalises and processor.get("image_mean")) or 0, channels)
-    std = per_channel((normalises and processor.get("image_std")) or 1, channels)
-    rescales = processor.get("do_rescale", True)
-    white = 255 * processor.get("rescale_factor", 1 / 255) if rescales else 255
-    offset = rescales and bool(processor.get("rescale_offset"))
-    if processor.get("include_top"):  # EfficientNet's divides a second time
-        std = [
-            a * b for a, b in zip(std, per_channel(processor["image_std"], channels), strict=True)
-        ]
-    return tuple((m + offset) / white for m in mean), tuple(s / white for s in std)
+def _heads(config: Any) -> dict[Any, str | None]:
+    """The library's classes that put a head on this architecture, with their tasks."""
+    found: dict[Any, str | None] = {}
+    for table, task in _HEADS.items():
+        kinds = getattr(transformers, table).get(type(config), ())
+        found |= dict.fromkeys(kinds if isinstance(kinds, tuple) else (kinds,), task)
+    return found
 
 
 def rebuild(blueprint: dict[str, Any], weights: dict[str, Tensor]) -> Backbone:
-    return _wrap(_network(None, _configure(blueprint["config"]), state_dict=weights), blueprint)
+    config, own_pooling = _configure(blueprint["config"]), blueprint.get("own_pooling", False)
+    return _wrap(_network(None, config, own_pooling=own_pooling, state_dict=weights), blueprint)
 
 
-def _network(name: str | None, config: Any, **options: Any) -> Any:
+def _network(name: str | None, config: Any, *, own_pooling: bool, **options: Any) -> Any:
     kind = transformers.MODEL_MAPPING.get(type(config), None)
     if getattr(kind, "main_input_name", None) != "pixel_values" or config.sub_configs:
         raise ValueError("it is not a vision model")
-    if _takes(kind, "add_pooling_layer"):  # a classifier's checkpoint has no weights for it
-        options["add_pooling_layer"] = False
+    if _takes(kind, "add_pooling_layer"):
+        # Most poolers are a dense layer that no classifier uses. BEiT's is what its head reads.
+        options["add_pooling_layer"] = own_pooling and hasattr(config, "use_mean_pooling")
     return _pretrained(kind, name, config, **options)
 
 
@@ -169,14 +193,14 @@ def _pretrained(kind: Any, name: str | None, config: Any, **options: Any) -> Any
         output_loading_info=True,
         **options,
     )
-    if missing := sorted(key for key in report["missing_keys"] if "mask_token" not in key):
+    if missing := sorted(key for key in report["missing_keys"] if not _OPTIONAL.search(key)):
         raise ValueError(f"its weights lack {missing[0]}")
     return network
 
 
 def _plain(config: dict[str, Any]) -> dict[str, Any]:
     return {
-        key: value
+        key: _plain(value) if key == "backbone_config" and isinstance(value, dict) else value
         for key, value in config.items()
         if key not in _NOT_NEEDED and not any(word in key for word in _DROPPED)
     }
@@ -188,23 +212,22 @@ def _configure(given: dict[str, Any]) -> Any:
     kind = given.get("model_type")
     if kind not in transformers.CONFIG_MAPPING:
         raise ValueError(f"transformers {transformers.__version__} has no architecture {kind!r}")
-    if "timm" in str(kind) or given.get("backbone") or given.get("backbone_config"):
+    if "timm" in str(kind) or _points_elsewhere(given):
         raise ValueError("it is built around another backbone")
     unmasked = {"mask_ratio": 0.0} if kind == "vit_mae" else {}
     return transformers.CONFIG_MAPPING[kind].from_dict({**_plain(given), **unmasked})
 
 
+def _points_elsewhere(config: dict[str, Any]) -> bool:
+    """A detector may name its backbone's architecture, but no repository or file to fetch."""
+    name, inner = config.get("backbone"), config.get("backbone_config")
+    if not re.fullmatch(r"[\w.]*", str(name or "")):
+        return True
+    return isinstance(inner, dict) and _points_elsewhere(inner)
+
+
 def _takes(function: Any, argument: str) -> bool:
     return argument in inspect.signature(function).parameters
-
-
-def _own_side(processor: dict[str, Any], config: Any) -> int:
-    """The processor knows best: DINOv2 is configured for 518 pixels, and used at 224."""
-    cropped = processor.get("crop_size") if processor.get("do_center_crop", True) else None
-    side = cropped or processor.get("size") or getattr(config, "image_size", _USUAL_SIDE)
-    if isinstance(side, dict):
-        side = side.get("height") or side.get("shortest_edge") or _USUAL_SIDE
-    return side if isinstance(side, int) else max(side)
 
 
 def _wrap(network: Any, blueprint: dict[str, Any]) -> Backbone:

@@ -33,15 +33,15 @@ def load_backbone(name: str) -> Backbone:
             return cast(Backbone, library.load(config, source))
 
 
-def load_classifier(name: str) -> LoadedModel:
+def load_with_head(name: str) -> LoadedModel:
     """The same with its own head. It takes images that are normalised as it says."""
     with _explained(f"model {name}", _CLASSIFIER_WAY_OUT):
         library, config, source = _find(name)
         with seeded(0):
-            return cast(LoadedModel, library.load_classifier(config, source))
+            return cast(LoadedModel, library.load_with_head(config, source))
 
 
-def describe_classifier(model: Any) -> LoadedModel:
+def describe_module(model: Any) -> LoadedModel:
     """What a module of timm or transformers says about itself. Others say nothing."""
     libraries = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     try:

@@ -32,7 +32,11 @@ class LoadedModel:
     std: tuple[float, ...] | None = None
     blue_first: bool = False
     task: str | None = None
-    """What it was trained for, if ``train`` wrote it."""
+    """What it was trained for, if it says."""
+    class_count: int | None = None
+    """How many classes it has, if it says, even without their names."""
+    resize: Callable[[tuple[int, int]], tuple[int, int]] | None = None
+    """The size that it wants for images of a given size, where that may depend on them."""
 
 
 class FileModel(nn.Module):
