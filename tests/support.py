@@ -23,6 +23,12 @@ def bars(count=120, side=12, seed=0):
     return x, y
 
 
+def box_of(image):
+    """x1, y1, x2, y2 round the white pixels."""
+    rows, columns = np.nonzero(image == 255)
+    return [float(at) for at in (columns.min(), rows.min(), columns.max() + 1, rows.max() + 1)]
+
+
 def sizes(result, transform):
     return [cover.size for cover in result[transform].covers]
 

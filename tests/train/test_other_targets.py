@@ -9,7 +9,7 @@ import torch
 
 import orbitwise as ow
 
-from support import bars
+from support import bars, box_of
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -51,10 +51,15 @@ def test_tags_are_learned_and_compared():
     assert result["hflip"].gain < -0.05
 
 
-def test_a_detector_is_not_trained():
-    boxes = [torch.tensor([[1.0, 1, 5, 5, 0]])] * 20
-    with pytest.raises(ow.Error, match="detect"):
-        ow.train(bars(20)[0], boxes)
+def test_a_detector_is_trained_reloaded_and_audited(tmp_path):
+    x, y = bars(60, side=16)
+    boxes = [np.array([[*box_of(image), label]]) for image, label in zip(x, y, strict=True)]
+    result = ow.train(x, boxes, transforms="hflip", model="unet:8", epochs=30, out=tmp_path)
+    assert (result.metric, result.test_accuracy > 0.7) == ("AP", True)
+    audited = ow.audit(tmp_path, x, boxes, transforms=["hflip", "rot90"])
+    assert audited["hflip"].consistency > 0.8 > 0.2 > audited["rot90"].consistency
+    with pytest.raises(ow.Error, match="--method average does not suit detection"):
+        ow.train(x, boxes, method="average")
 
 
 @pytest.mark.parametrize("task", ["segmentation", "regression"])

@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -12,19 +14,24 @@ from typing_extensions import Unpack
 
 from orbitwise._audit import checks, model_inputs
 from orbitwise._audit.classes import for_classes
+from orbitwise._audit.detectors import has_objects, read_boxes
 from orbitwise._audit.maps import for_maps
+from orbitwise._audit.predictions import for_columns, for_objects
 from orbitwise._audit.result import Audit
 from orbitwise._audit.runner import NotProbabilityError, first_call
 from orbitwise._audit.runs import Runs, joined
 from orbitwise._audit.tally import AuditSetup, with_gain, worth_averaging
-from orbitwise._core.dataset import Dataset
+from orbitwise._core.dataset import Dataset, targets_of
 from orbitwise._core.device import resolve_device
-from orbitwise._core.errors import check_views, one_of
+from orbitwise._core.errors import Error, check_views, one_of
 from orbitwise._core.form import Form
+from orbitwise._core.modules import output_tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.storage import PathLike
+from orbitwise._core.targets import KINDS, Boxes, Classes, Masks, Targets
 from orbitwise._core.transformation import Transformation, refuse_relabelling
-from orbitwise._io import DataLike, Reading, open_source
+from orbitwise._io import DataLike, Reading, Source, open_source
+from orbitwise._models.files.loaded import LoadedModel
 from orbitwise._models.opening import open_any
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import summarise
@@ -56,12 +63,13 @@ def audit(
 ) -> Audit:
     """Measure whether a model ignores some transformations, and whether averaging over one pays.
 
-    A segmenter's maps should follow the image, and are moved back before they are compared.
+    It takes every kind of target. Masks and boxes should follow the image, and are compared
+    with where it went. For data without labels, ``task`` says what the model predicts.
 
     Args:
         model: A ``train`` folder, a ``torch.export`` or ONNX file, the name or folder of a timm
-            or transformers classifier, or any callable from float32 batches to logits or
-            probabilities. A module is run where it lies.
+            or transformers model, or any callable from float32 batches to logits, probabilities,
+            numbers or detections. A module is run where it lies.
         transforms: By default, what a ``train`` folder was trained with, or else all that suit.
         mean: Subtracted after each transformation, per channel. By default what the model
             states; without either, it gets values in [0, 1].
@@ -75,24 +83,31 @@ def audit(
     The other arguments are those of :func:`load`.
     """
     given, most, place = parse_candidates(transforms), check_views(views), resolve_device(device)
-    for step in given or ():
-        refuse_relabelling(step, "audit")
     one_of("split", split, ("auto", "train", "test"))
     loaded, place = open_any(model, place)
-    runs = Runs(open_source(data, labels, test=test, **reading), split, samples, seed)
+    runs = Runs(_open(data, labels, test, reading), split, samples, seed)
 
+    if loaded.resize is not None and (typical := runs.typical_size()):
+        loaded = replace(loaded, size=loaded.resize(typical))
     is_decoded = isinstance(data, Dataset)
     first, sized = model_inputs.read_at_its_size(runs.first, loaded, size, is_decoded=is_decoded)
     first, feed = model_inputs.fit_axes(first, loaded)
     feed = model_inputs.fit_values(feed, loaded, mean, std)
-    names = loaded.classes if classes is None and loaded.is_own else classes
+    runner, feed, trial = first_call(loaded, place, feed, first)
+    kind = _kind_of(first, loaded, reading.get("task"), trial)
+    by_class = kind.is_default or kind.is_map  # their classes are renumbered to suit the model
+    for step in given or () if by_class else ():
+        refuse_relabelling(step, f"the audit of a {kind.task} model")
     if given is None:
         trained = product(
-            *(s for s in leaves(parse(loaded.transform or "none")) if not relabels(s))
+            *(
+                s
+                for s in leaves(parse(loaded.transform or "none"))
+                if not (by_class and relabels(s))
+            )
         )
         given = default_candidates(first) if trained.spec == "none" else parse_candidates(trained)
     orbits = [plan_audit(t, first.form, most, seed) for t in given or ()]
-    runner, feed, is_dense = first_call(loaded, place, feed, first)
 
     def measure(setup: AuditSetup) -> Audit:
         tallies, summaries = list(map(setup.tally, orbits)), []
@@ -108,7 +123,7 @@ def audit(
                 groups.append(independent_groups(run) + sum(map(len, groups)))
         found, accuracies, gains = zip(*(tally.finish() for tally in tallies), strict=True)
         related = np.concatenate(groups)
-        is_sound = not {checks.CHANCE, checks.CONSTANT} & set(setup.warnings)
+        is_sound = not {checks.CHANCE, checks.CONSTANT, checks.CONSTANT_OUTPUT} & {*setup.warnings}
         return Audit(
             data=joined(summaries),
             accuracy=accuracies[0],
@@ -119,16 +134,55 @@ def audit(
             setup=(sized, *feed.describe(), *setup.facts),
             doubt=setup.doubt,
             tta=worth_averaging(found, gains, related) if is_sound else "none",
-            metric=setup.metric,
+            metric=kind.metric,
         )
 
-    if is_dense:
+    names = loaded.classes if classes is None and (loaded.is_own or not by_class) else classes
+    if kind.is_map:
         return measure(for_maps(runner, first, names))
+    if kind.has_places:
+        reader = partial(read_boxes, classes=loaded.class_count or len(loaded.classes or ()))
+        model = getattr(loaded.module, "every_output", loaded.module)
+        return measure(for_objects(kind, replace(runner, model=model, read=reader), first, names))
+    if not by_class:
+        return measure(for_columns(kind, runner, first, names))
     known = runner, feed, loaded, first, names
     tries = mean is None and std is None and not loaded.is_own
     with suppress(NotProbabilityError):  # a view may show that it was a logit after all
         return measure(for_classes(*known, may_be_probability=True, tries_normalising=tries))
     return measure(for_classes(*known, may_be_probability=False, tries_normalising=tries))
+
+
+def _open(data: DataLike, labels: Any, test: DataLike, reading: Reading) -> Source:
+    """For data without labels, the task only says how to read the model's outputs."""
+    try:
+        return open_source(data, labels, test=test, **reading)
+    except Error:
+        if reading.get("task") in KINDS:
+            others: Reading = {**reading, "task": None}
+            if (source := open_source(data, labels, test=test, **others)).targets is None:
+                return source
+        raise
+
+
+def _kind_of(data: Dataset, loaded: LoadedModel, asked: str | None, trial: Any) -> type[Targets]:
+    """By the data's targets, the user's word, the model's own, or else what the model returns."""
+    stated = loaded.task or (Boxes.task if has_objects(trial) else None)
+    if stated is not None and stated not in KINDS:
+        raise Error(
+            f"The model's task is {stated!r}, whose outputs audit cannot read. In Python, pass a "
+            "function that returns its boxes or masks."
+        )
+    known = asked if targets_of(data) is None else data.task
+    if stated and known not in (None, stated) and (loaded.is_own or KINDS[stated].has_places):
+        raise Error(
+            f"The model is for {stated}, and {data.source} is read for {known}. Check --task and "
+            "--labels, or give the images alone."
+        )
+    if task := known or stated:
+        return KINDS[task]
+    is_map = data.form.kind == "image" and sum(n > 1 for n in output_tensor(trial).shape[1:]) > 1
+    return Masks if is_map else Classes
 
 
 def plan_audit(transformation: Transformation, form: Form, most: int | None, seed: int) -> Orbit:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 from scipy import special
 from torch import Tensor
 
@@ -10,7 +11,11 @@ from orbitwise._audit.model_inputs import Preprocessing, as_flag
 from orbitwise._audit.runner import ModelRunner
 from orbitwise._core.dataset import Dataset, keys_of, subset
 from orbitwise._core.errors import Error
+from orbitwise._core.targets import Targets
+from orbitwise._core.targets.detections import CONFIDENT
+from orbitwise._core.targets.objectives import Objective
 from orbitwise._models.backbones.backbone import IMAGENET_MEAN, IMAGENET_STD
+from orbitwise._samples.intervals import mean_interval
 
 _TRIAL_ITEMS, _LEAST_GAIN = 200, 0.05
 _NEARLY_ALL = 0.9
@@ -24,6 +29,11 @@ _USUAL = {
 }
 
 CONSTANT = "The model gives every item one class, so its consistency says nothing."
+CONSTANT_OUTPUT = "The model gives every item the same output, so its consistency says nothing."
+NO_OBJECTS = (
+    f"The model finds nothing with a score of {CONFIDENT} or more, so its consistency says "
+    "nothing. Check the preprocessing (--mean, --std, --size)."
+)
 CHANCE = (
     "Accuracy is no better than chance. Check the preprocessing (--mean, --std, --size) and the "
     "order of the classes (--classes)."
@@ -54,6 +64,14 @@ def check_accuracy(data: Dataset, clean: Tensor, *, is_guess: bool) -> tuple[lis
     # Classes in the wrong order leave the consistency as it is. Outputs that are no classes do not.
     is_void = commonest >= _NEARLY_ALL or is_guess
     return warnings, next(iter(warnings), None) if is_void else None
+
+
+def against_chance(objective: Objective, clean: Tensor, targets: Targets) -> list[str]:
+    """A warning unless the outputs fit their own items' targets clearly better than others'."""
+    others = targets.take(torch.randperm(len(clean), generator=torch.Generator().manual_seed(0)))
+    own, shuffled = (objective.item_scores([clean], each.values) for each in (targets, others))
+    is_better = mean_interval(own - shuffled, np.arange(len(own)))[1] > 0
+    return [] if own.mean() > _NEARLY_ALL or (is_better and own.mean() > 0) else [CHANCE]
 
 
 def better_normalisation(

@@ -1,6 +1,6 @@
 """The audit of a classifier: accuracy, and the invariance metrics of Zhu, An and Huang (2021)."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from orbitwise._audit.model_inputs import Preprocessing
 from orbitwise._audit.result import Audited, ClassInvariance
 from orbitwise._audit.runner import ModelRunner, could_be_probability
 from orbitwise._audit.tally import AuditSetup, AuditTally, output_names
-from orbitwise._core.dataset import Dataset, keys_of
+from orbitwise._core.dataset import Dataset
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
 from orbitwise._models.files.loaded import LoadedModel
@@ -121,21 +121,10 @@ def score_orbits(runner: ModelRunner, data: Dataset, orbit: Orbit) -> OrbitScore
     parts = []
     with progress(f"Views under {orbit.transformation.spec}", len(data)) as advance:
         for batch in runner.batches(data):
-            views = _inputs(runner, data, batch, orbit)
+            views = runner.views(data, batch, orbit)
             parts.append(summarise_views(map(runner, views)))
             advance(len(parts[-1].averaged))
     return OrbitScores.join(parts)
-
-
-def _inputs(runner: ModelRunner, data: Dataset, batch: slice, orbit: Orbit) -> Iterator[Tensor]:
-    x, keys = data.x[batch], keys_of(data)[batch]
-    if not runner.takes_views:
-        return orbit.views(x, keys, torch.float32)
-    # Such a model sees an item's views together: bring each to the front, or transform them all.
-    if orbit.transformation._takes_views:
-        return (x.roll(-step % x.shape[1], 1) for step in range(orbit.size))
-    each = [orbit.views(x[:, [v]], keys, torch.float32) for v in range(x.shape[1])]
-    return (torch.stack(views, dim=1) for views in zip(*each, strict=True))
 
 
 def summarise_views(log_probabilities: Iterable[Tensor]) -> OrbitScores:

@@ -131,6 +131,4 @@ def for_maps(runner: ModelRunner, data: Dataset, given: Sequence[str] | None) ->
     doubt = checks.CONSTANT if len(maps.argmax(1).unique()) == 1 else None
     facts = ["maps moved back before they are compared"]
     warnings = [doubt] if doubt else []
-    return AuditSetup(
-        lambda o: MapTally(o, runner, names), matched, facts, warnings, doubt, "mean IoU"
-    )
+    return AuditSetup(lambda o: MapTally(o, runner, names), matched, facts, warnings, doubt)

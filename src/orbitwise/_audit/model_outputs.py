@@ -45,7 +45,7 @@ def by_what_is_known(
         return MatchedClasses(replace(data, classes=names or ()))
     numbers = _as_numbers(data, labels, clean)
     if names is not None:
-        found = _find(data.classes, names)
+        found = find_names(data.classes, names)
         present = {data.classes[label] for label in data.y.unique()}
         if present <= found.keys():
             return MatchedClasses(
@@ -60,11 +60,27 @@ def by_what_is_known(
     return _in_order(data, names, outputs)
 
 
+def likely_orders(
+    classes: Sequence[str], names: Sequence[str] | None, starts_at_1: bool
+) -> dict[str, dict[int, int]]:
+    """For a detector: how its class numbers may stand for the data's, each with a description."""
+    if found := find_names(classes, names or ()):
+        return {"classes matched by name": {n: classes.index(name) for name, n in found.items()}}
+    orders = {"classes matched in order": dict(enumerate(range(len(classes))))}
+    if starts_at_1:  # as in torchvision, where 0 is the background
+        orders["classes matched in order, from 1"] = dict(enumerate(range(len(classes)), 1))
+    if all(name.isascii() and name.isdigit() for name in classes):
+        return {
+            "classes read as output numbers": {int(n): at for at, n in enumerate(classes)}
+        } | orders
+    return orders
+
+
 def _in_order(data: Dataset, names: tuple[str, ...] | None, outputs: int) -> MatchedClasses:
     count, how = len(data.classes), "classes matched in sorted order"
     way_out = "Name the outputs with --classes, or the classes by output number."
     if names is not None:
-        unknown = f"The model's classes ({_listed(names)}) do not cover those of {data.source}"
+        unknown = f"The model's classes ({listed(names)}) do not cover those of {data.source}"
         if outputs == count:
             return MatchedClasses(data, how, f"{unknown}, so they are matched in order. {way_out}")
         warning = f"{unknown}, so accuracy is not measured. {way_out}"
@@ -89,7 +105,7 @@ def _as_numbers(data: Dataset, labels: Tensor, clean: Tensor) -> dict[str, int] 
     return dict(zip(data.classes, numbers, strict=True))
 
 
-def _find(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
+def find_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
     """Case and underscores apart, and by any one synonym in a name like ``tench, Tinca tinca``."""
     found: dict[str, int] = {}
     for spellings in (
@@ -113,7 +129,7 @@ def _require_known(data: Dataset, number: dict[str, int], names: Sequence[str]) 
         if data.classes[label] not in number:
             raise Error(
                 f"{data.source} has the class {data.classes[label]!r}, and the model knows only "
-                f"{_listed(names)}. Name its outputs with --classes."
+                f"{listed(names)}. Name its outputs with --classes."
             )
 
 
@@ -124,6 +140,6 @@ def _renumber(data: Dataset, number: dict[str, int], names: tuple[str, ...]) -> 
     return replace(data, y=numbers[data.y], classes=names)
 
 
-def _listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str]) -> str:
     first_synonyms = (name.partition(",")[0] for name in names[:_LISTED_NAMES])
     return ", ".join(first_synonyms) + (", …" if len(names) > _LISTED_NAMES else "")

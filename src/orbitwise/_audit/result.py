@@ -12,7 +12,8 @@ from orbitwise._samples.summary import DataSummary
 class Invariance(Record):
     """Shares of items. The accuracies are None without labels.
 
-    With masks, consistency is a share of pixels, and the accuracies are IoUs.
+    For other targets than classes, the accuracies hold the audit's ``metric``. Consistency is a
+    share of pixels with masks, and of objects with boxes.
     """
 
     items: int
@@ -40,7 +41,8 @@ class WorstItem(Record):
     label: str | None
     invariance_loss: float
     predictions: tuple[str, ...]
-    """The classes that its views are given, commonest first."""
+    """The classes that its views are given, commonest first; or the tags, columns or classes of
+    objects that change most."""
     picture: np.ndarray = field(metadata=NOT_IN_JSON)
 
 
@@ -81,7 +83,7 @@ class Audit(Reported):
     """The spec worth averaging over at test time: the cheapest whose gain is clear, allowing for
     the number tried, and that no other clearly beats."""
     metric: str = "accuracy"
-    """Or ``mean IoU``."""
+    """Or ``mean AP``, ``R²``, ``mean IoU`` or ``AP``."""
 
     def __getitem__(self, transform: str) -> Audited:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]

@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from orbitwise._audit.model_inputs import Preprocessing
-from orbitwise._core.dataset import Dataset, first_views
+from orbitwise._core.dataset import Dataset, first_views, keys_of
 from orbitwise._core.errors import Error, is_out_of_memory
-from orbitwise._core.form import to_float
+from orbitwise._core.form import Shape, to_float
 from orbitwise._core.modules import in_mode, log_probabilities, output_tensor
-from orbitwise._core.targets import Classes, Masks
+from orbitwise._core.orbit import Orbit
 from orbitwise._models.files.loaded import LoadedModel
 
 TRIAL_ITEMS = 8
@@ -42,6 +42,8 @@ class ModelRunner:
     prepare: Callable[[Tensor], Tensor] | None = None
     gives_probability: bool = False
     """Whether its single output is the probability of class 1, and not the logit."""
+    read: Callable[[Any, Shape], Tensor] = lambda output, shape: output_tensor(output)
+    """From what the model returns for a batch of some shape."""
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.interpret(self.scores(x))
@@ -51,12 +53,17 @@ class ModelRunner:
         return getattr(self.prepare, "channels_last", False)
 
     def outputs(self, x: Tensor) -> Tensor:
-        """As the model gives them."""
+        found = self.read(self.call(x), x.shape).cpu()
+        if found.isnan().any() or found.isposinf().any():
+            raise Error("The model returned NaN or infinity. Check --mean and --std.")
+        return found
+
+    def call(self, x: Tensor) -> Any:
         batch = to_float(x if x.dtype != torch.uint8 else x.to(self.device))
         batch = batch.to(self.device, torch.float32, copy=True)
         with torch.no_grad(), in_mode(self.model, training=False):
             try:
-                output = self.model(self.prepare(batch) if self.prepare else batch)
+                return self.model(self.prepare(batch) if self.prepare else batch)
             except Exception as error:
                 if isinstance(error, Error) or is_out_of_memory(error):
                     raise
@@ -65,10 +72,6 @@ class ModelRunner:
                     f"The model fails on a float32 batch of shape {tuple(batch.shape)}: {cause}. "
                     "Check --size and the number of channels."
                 ) from error
-        found = output_tensor(output).cpu()
-        if found.isnan().any() or found.isposinf().any():
-            raise Error("The model returned NaN or infinity. Check --mean and --std.")
-        return found
 
     def scores(self, x: Tensor) -> Tensor:
         """A row for each item."""
@@ -99,6 +102,19 @@ class ModelRunner:
         step = max(_FEWEST_ITEMS, values // math.prod(data.form.shape))
         return (slice(start, start + step) for start in range(0, len(data), step))
 
+    def views(self, data: Dataset, batch: slice, orbit: Orbit) -> Iterator[Tensor]:
+        x, keys = data.x[batch], keys_of(data)[batch]
+        if not self.takes_views:
+            return orbit.views(x, keys, torch.float32)
+        # Such a model sees an item's views together: bring each to the front, or change them all.
+        if orbit.transformation._takes_views:
+            return (x.roll(-step % x.shape[1], 1) for step in range(orbit.size))
+        each = [orbit.views(x[:, [v]], keys, torch.float32) for v in range(x.shape[1])]
+        return (torch.stack(views, dim=1) for views in zip(*each, strict=True))
+
+    def clean_outputs(self, data: Dataset) -> Tensor:
+        return torch.cat([self.outputs(first_views(data)[batch]) for batch in self.batches(data)])
+
     def clean_scores(self, data: Dataset) -> Tensor:
         x = data.x[:, 0] if data.has_views and not self.takes_views else data.x
         return torch.cat([self.scores(x[batch]) for batch in self.batches(data)])
@@ -114,27 +130,15 @@ def could_be_probability(scores: Tensor) -> bool:
 
 def first_call(
     loaded: LoadedModel, device: torch.device, feed: Preprocessing, data: Dataset
-) -> tuple[ModelRunner, Preprocessing, bool]:
-    """Also whether it returns maps. One that wants its channels last may only say so by failing."""
-    for task in {data.task, loaded.task} - {None, Classes.task, Masks.task}:
-        raise Error(
-            f"audit takes classifiers and segmenters, and this is a {task} task. For tags and "
-            "numbers, train measures the invariance of the model that it makes."
-        )
+) -> tuple[ModelRunner, Preprocessing, Any]:
+    """Also what it returns. One that wants its channels last may only say so by failing."""
     runner = ModelRunner(loaded.module, device, loaded.takes_views, feed)
     x = (data.x if loaded.takes_views else first_views(data))[:TRIAL_ITEMS]
     try:
-        outputs = runner.outputs(x)
-    except RejectedError as error:
-        outputs = None
+        return runner, feed, runner.call(x)
+    except RejectedError:
         if data.form.kind == "image" and not loaded.channels_first and not any(loaded.shape or ()):
             feed = replace(feed, channels_last=True)
             with suppress(Error):
-                outputs = (runner := replace(runner, prepare=feed)).outputs(x)
-        if outputs is None:
-            raise error
-    assert outputs is not None
-    is_map = (
-        data.y is None and data.form.kind == "image" and sum(n > 1 for n in outputs.shape[1:]) > 1
-    )
-    return runner, feed, is_map or data.targets is not None
+                return (runner := replace(runner, prepare=feed)), feed, runner.call(x)
+        raise

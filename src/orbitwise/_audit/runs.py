@@ -40,6 +40,11 @@ class Runs:
             self.size = found.form.shape[1:]
         return found
 
+    def typical_size(self) -> tuple[int, int] | None:
+        """The height and width of an image of the median proportions."""
+        sizes = self.source.sizes(self.source.sample(_TRIAL_ITEMS, self.seed))
+        return sorted(sizes, key=lambda size: size[0] / size[1])[len(sizes) // 2] if sizes else None
+
     def others(self) -> Iterator[Dataset]:
         return map(self._read, range(1, self.count))
 

@@ -104,7 +104,6 @@ class AuditSetup:
     facts: Sequence[str] = ()
     warnings: Sequence[str] = ()
     doubt: str | None = None
-    metric: str = "accuracy"
 
 
 def output_names(known: Sequence[str], outputs: int) -> list[str]:

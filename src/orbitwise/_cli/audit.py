@@ -52,7 +52,7 @@ def command(fail_under: float | None, classes: str | None, **arguments: Any) -> 
     """Is MODEL invariant on DATA?
 
     MODEL is a folder that train wrote, a torch.export file, an ONNX file, or the name or folder
-    of a timm or transformers classifier, such as timm/resnet18.a1_in1k.
+    of a timm or transformers model, such as timm/resnet18.a1_in1k or facebook/detr-resnet-50.
     """
     result = answer(orbitwise.audit, classes=_names(classes), **arguments)
     if arguments["as_json"]:

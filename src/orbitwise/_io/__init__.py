@@ -4,6 +4,7 @@ from orbitwise._io.inputs import is_input
 from orbitwise._io.inspection import Copies, Inspection, inspect
 from orbitwise._io.options import Reading
 from orbitwise._io.source import DataLike, Source, load, open_source
+from orbitwise._io.targets.attaching import share_classes
 
 __all__ = [
     "Copies",
@@ -15,4 +16,5 @@ __all__ = [
     "is_input",
     "load",
     "open_source",
+    "share_classes",
 ]

@@ -178,17 +178,17 @@ def build_model(spec: str, form: Form, outputs: int, task: str) -> nn.Sequential
     if kind not in (None, form.kind):
         raise Error(f"The model {name} takes {kind}s. For {form.kind}s use {usual}.")
     layers, features = build(form.shape, width)
+    values = KINDS[task].objective.head_width(outputs)
     parts = OrderedDict[str, nn.Module](
         standardise=Standardise(form.shape),
         features=nn.Sequential(*layers),
-        head=nn.Conv2d(features, outputs, 1) if is_dense else nn.Linear(features, outputs),
+        head=nn.Conv2d(features, values, 1) if is_dense else nn.Linear(features, values),
     )
     return with_last_layers(nn.Sequential(parts), outputs, task)
 
 
 def with_last_layers(network: nn.Sequential, outputs: int, task: str) -> nn.Sequential:
     """Those that give the answers in the targets' own terms, such as a regressor's units."""
-    objective = KINDS[task].objective
-    for name, layer in objective.last_layers(outputs).items() if objective else ():
+    for name, layer in KINDS[task].objective.last_layers(outputs).items():
         network.add_module(name, layer)
     return network

@@ -58,7 +58,7 @@ class Training(Plotted):
     gap: float
     invariance_loss: float
     consistency: float | None
-    """None for numbers. For masks, the share of pixels that keep their class in the worst view."""
+    """As ``audit`` has it; for masks, the pixels that keep their class in the worst view."""
     invariance_items: int
     """Test items behind the two numbers above."""
     invariance_views: int
@@ -67,7 +67,7 @@ class Training(Plotted):
     history: tuple[Epoch, ...]
     out: str | None
     metric: str = "accuracy"
-    """Or ``mean AP``, ``R²`` or ``mean IoU``."""
+    """Or ``mean AP``, ``R²``, ``mean IoU`` or ``AP``."""
 
     @property
     def model(self) -> nn.Module:
@@ -103,7 +103,7 @@ def train(
 ) -> Training:
     """Train a network with a transformation, and measure how well it does.
 
-    The targets may be classes, tags, numbers or masks, and move with the images.
+    The targets may be of any kind, and move with the images.
 
     Args:
         transforms: One transformation, or several to be applied in turn.
@@ -117,7 +117,7 @@ def train(
         validation: The share held out to choose the epoch. With 0, the last epoch is kept.
         views: The most views to average over, and to measure invariance with.
         size: By default a backbone's own size, or the images' if they are smaller. For other
-            models, images above 32×32 shrink to that; with masks, those above 128×128 shrink.
+            models, images above 32×32 shrink to that; or 128×128 where targets lie in them.
 
     The other arguments are those of :func:`load`.
     """
@@ -180,7 +180,7 @@ def _evaluate(
         test_accuracy=on_test,
         gap=on_train - on_test,
         invariance_loss=float(divergences.mean()),
-        consistency=None if agreements is None else float(agreements.mean()),
+        consistency=float(agreements.mean()),
         invariance_items=len(divergences),
         invariance_views=orbit.size,
         exactly_invariant=recipe.method == "average" and bool(trainer.predictor.exact),

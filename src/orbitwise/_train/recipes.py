@@ -98,6 +98,8 @@ class TrainingOptions:
         return default_model(data.form, data.task) if self.model is None else self.model
 
     def recipe(self, transformation: Transformation, data: Dataset, seed: int) -> Recipe:
+        if self.method not in (methods := objective_for(data).methods):
+            raise Error(f"--method {self.method} does not suit {data.task}. Use {methods[0]}.")
         schedule = SCHEDULES[self.schedule_name(data)]
         if self.backbone is not None:
             self._check_images(data)

@@ -3,26 +3,23 @@
 import math
 import time
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from orbitwise._audit import ModelRunner, score_orbits
+from orbitwise._audit import ModelRunner, compare_views, invariance_of, score_orbits
 from orbitwise._core.dataset import (
     Dataset,
     first_views,
     in_content_order,
-    keys_of,
     subset,
     values_of,
 )
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
 from orbitwise._core.result import Record
-from orbitwise._core.transformation import move
 from orbitwise._models.files.own import read_tensors, under, write_tensors
 from orbitwise._train.trainer import Trainer
 from orbitwise.transforms._moving import relabels
@@ -121,9 +118,7 @@ class Run:
         write_tensors(path, CHECKPOINT, CHECKPOINT_FORMAT, body, tensors)
 
 
-def measure_invariance(
-    run: Run, test: Dataset, orbit: Orbit
-) -> tuple[np.ndarray, np.ndarray | None]:
+def measure_invariance(run: Run, test: Dataset, orbit: Orbit) -> tuple[np.ndarray, np.ndarray]:
     """For as many items as is affordable: the divergence among views, and their agreement."""
     trainer, recipe = run.trainer, run.trainer.recipe
     passes = _FORWARD_PASSES if recipe.backbone is None else _BACKBONE_PASSES
@@ -134,24 +129,9 @@ def measure_invariance(
     if few.targets is None and not relabels(trainer.family):
         scores = score_orbits(run.runner, few, orbit)
         return scores.divergence, scores.consistent
-    parts = [_against_clean(run, few, batch, orbit) for batch in run.runner.batches(few)]
-    divergences, agreements = zip(*parts, strict=True)
-    return np.concatenate(divergences), None if parts[0][1] is None else np.concatenate(agreements)
-
-
-def _against_clean(
-    run: Run, data: Dataset, batch: slice, orbit: Orbit
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Outputs that should move are compared with the clean item's, moved as its targets would."""
-    x, keys, objective = data.x[batch], keys_of(data)[batch], run.trainer.objective
-    views = orbit.views(x, keys, torch.float32)
-    if run.runner.takes_views:  # it sees them all at once, so each comes to the front in turn
-        views = (x.roll(-step, 1) for step in range(orbit.size))
-    clean = run.runner.outputs(next(views))
-    total, least = objective.mismatch(clean, clean, lambda targets: targets)
-    for view, params in zip(views, orbit.parameters(keys), strict=True):
-        follow = partial(move, orbit.transformation, params=params, shape=data.form.shape)
-        divergence, agreement = objective.mismatch(clean, run.runner.outputs(view), follow)
-        total = total + divergence.clamp(min=0)
-        least = None if least is None or agreement is None else least.minimum(agreement)
-    return (total / max(1, orbit.size - 1)).numpy(), None if least is None else least.numpy()
+    parts = []
+    for batch in run.runner.batches(few):
+        views = compare_views(run.runner, trainer.objective, few, batch, orbit)
+        parts.append(invariance_of(*zip(*(view[2:] for view in views), strict=True)))
+    divergences, agreements = np.hstack(parts)
+    return divergences, agreements

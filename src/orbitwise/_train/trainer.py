@@ -65,13 +65,7 @@ class Recipe:
 
 
 def objective_for(data: Dataset) -> type[Objective]:
-    if (objective := KINDS[data.task].objective) is None:
-        raise Error(
-            f"{data.source} is a {data.task} task, and orbitwise trains no detector. Get a policy "
-            "from rank, and take it to your own trainer with export --to ultralytics, "
-            "torchvision or albumentations."
-        )
-    return objective
+    return KINDS[data.task].objective
 
 
 class Trainer:
@@ -216,6 +210,6 @@ def _checked_copy(model: nn.Module, data: Dataset, objective: Objective) -> nn.M
     if shape[:1] != sample.shape[:1] or not objective.accepts(shape[1:]):
         raise Error(
             f"The model returns shape {shape} for {len(sample)} items. It must return "
-            f"{objective.wants}, and there are {objective.outputs}."
+            f"{objective.wants}. The data has {objective.outputs} {KINDS[data.task].nouns[1]}."
         )
     return network

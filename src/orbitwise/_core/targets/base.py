@@ -46,7 +46,7 @@ class Targets(ABC):
     """Whether an item has a list of them, from which a step drops those that leave the frame."""
     gains_from_variety: ClassVar[bool] = False
     """Whether training on them was seen to gain from varied images as such."""
-    objective: ClassVar[type[Objective] | None] = None
+    objective: ClassVar[type[Objective]]
     """How a network is trained on them and measured."""
 
     @abstractmethod

@@ -7,20 +7,114 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 from typing_extensions import Self
 
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Shape
+from orbitwise._core.targets import detections
 from orbitwise._core.targets.base import Targets, as_tensor, classes_present, in_type_of
 from orbitwise._core.targets.classes import ClassProxy
 from orbitwise._core.targets.motion import Motion
-from orbitwise._core.targets.objectives import ExampleSampler, Move, Places
+from orbitwise._core.targets.objectives import ExampleSampler, Move, Objective, Places
 from orbitwise._core.targets.relabelling import Relabelling
 
 _NEAR_MISS = (0.3, 0.6)  # from a box's centre, in its own sides
 _AT_THE_CENTRE = 0.25
 _SIDE_PER_LINE = 96  # pixels of image for each pixel of a box's outline
+_STILL_SEEN = 0.1  # a score that merely dips below the threshold is no lost object
+_SIDES_PER_DEVIATION = 8  # of the heat round a box's centre
+_REACH_UNIT = 8  # pixels, which a fresh head gives
+
+
+class BoxDecoder(nn.Module):
+    """From maps of each class's centres, and of the distances to the box's four sides, to
+    detections (Zhou, Wang and Krähenbühl, 2019). While training, the maps pass through."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if self.training:
+            return maps
+        scores, classes, rows, columns = detections.peaks(maps[:, :-4].float().sigmoid(), 200)
+        items = torch.arange(len(maps), device=maps.device)[:, None]
+        reach = _REACH_UNIT * maps[items, -4:, rows, columns].float().clamp(max=8).exp()
+        centres = torch.stack((columns, rows), 2) + 0.5
+        corners = (centres - reach[..., :2], centres + reach[..., 2:])
+        tables = torch.cat((*corners, scores[..., None], classes[..., None]), 2)
+        return detections.padded(list(map(detections.without_doubles, tables)))
+
+
+class BoxObjective(Objective):
+    """The metric is the AP at an IoU of 0.5."""
+
+    wants, schedule, pixels = "what the built-in unet does, so leave out model=", "dense", 128 * 128
+    consistent = "objects that are found again in an image's worst view"
+    methods = ("augment",)
+    closeness = staticmethod(detections.iou)
+
+    @staticmethod
+    def obstacle(targets: Sequence[Tensor]) -> str | None:
+        return None if any(map(len, targets)) else "have no objects"
+
+    @staticmethod
+    def head_width(outputs: int) -> int:
+        return outputs + 4
+
+    @staticmethod
+    def last_layers(outputs: int) -> dict[str, nn.Module]:
+        return {"decode": BoxDecoder()}
+
+    def start(self, network: Any) -> None:
+        """Nearly every place is empty, and the first steps would only learn that."""
+        nn.init.zeros_(network.head.bias)
+        nn.init.constant_(network.head.bias[: self.outputs], -4)
+
+    def accepts(self, shape: tuple[int, ...]) -> bool:
+        return False
+
+    def loss(self, outputs: Tensor, targets: Sequence[Tensor], smoothing: float) -> Tensor:
+        """Each box's sides are learned at the pixels round its centre, weighted by their heat."""
+        boxes, maps = torch.cat(tuple(targets)), outputs.float()
+        owners = torch.repeat_interleave(torch.tensor([len(each) for each in targets]))
+        deviations = ((boxes[:, 2:4] - boxes[:, :2]) / _SIDES_PER_DEVIATION).clamp(min=0.5)
+        bumps = detections.bumps((boxes[:, :2] + boxes[:, 2:4]) / 2, deviations, maps.shape[2:])
+        centres = detections.focal_loss(maps[:, :-4], bumps, owners, boxes[:, 4].long())
+        box, row, column = (bumps > 0.3).nonzero(as_tuple=True)
+        at, weights = torch.stack((column, row), 1) + 0.5, bumps[box, row, column]
+        reach = torch.cat((at - boxes[box, :2], boxes[box, 2:4] - at), 1).clamp(min=0.25)
+        errors = maps[owners[box], -4:, row, column] - (reach / _REACH_UNIT).log().to(maps)
+        weights = (weights / box.bincount(weights)[box]).to(maps)
+        return centres + weights @ errors.abs().sum(1) / max(1, len(boxes))
+
+    def item_scores(self, outputs: Iterable[Tensor], targets: Sequence[Tensor]) -> np.ndarray:
+        return detections.precision_by_item(torch.cat(list(outputs)), targets, self.closeness)
+
+    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor]:
+        """Each confident detection, of the item or of its view, looks for its like in the other.
+        The divergence is 1 less the mean IoU with those."""
+        found = []
+        for expected, seen in zip(self._follow(clean, move), moved, strict=True):
+            alike = self.closeness(seen, expected) * (seen[:, 5:] == expected[:, 5])
+            alike = alike * (seen[:, 4:5] >= _STILL_SEEN) * (expected[:, 4] >= _STILL_SEEN)
+            best = torch.cat((alike.amax(0), functional.pad(alike, (0, 1)).amax(1)))
+            best = best[torch.cat((expected[:, 4], seen[:, 4])) >= detections.CONFIDENT]
+            best = best if len(best) else torch.ones(1)
+            found.append((1 - best.mean(), (best >= detections.SAME_OBJECT).float().mean()))
+        divergence, agreement = torch.tensor(found).T
+        return divergence, agreement
+
+    def wavering(self, outputs: Tensor) -> Tensor:
+        classes, is_found = outputs[..., 5].long(), outputs[..., 4] >= detections.CONFIDENT
+        counts = torch.zeros(len(outputs), int(classes.max()) + 1)
+        counts = counts.scatter_add(1, classes, is_found.float())
+        order = super().wavering(counts)
+        return order[counts.sum(0)[order] > 0]
+
+    def _follow(self, found: Tensor, move: Move) -> list[Tensor]:
+        """They travel as boxes do, with the class before the score."""
+        order = [0, 1, 2, 3, 5, 4, *range(6, found.shape[2])]
+        each = Boxes(tuple(table[table[:, 4] > 0][:, order] for table in found))
+        return [table[:, order] for table in move(each).values]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +126,8 @@ class Boxes(Targets):
 
     values: tuple[Tensor, ...]
     task, nouns, metric = "detection", ("class of boxes", "classes of boxes"), "AP"
-    how_to_verify = "train your detector with and without it"
     has_places = has_objects = True
+    objective = BoxObjective
 
     @classmethod
     def move_given(cls, boxes: Any, move: Move, count: int | None, shape: Shape) -> Any:

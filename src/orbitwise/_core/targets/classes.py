@@ -21,7 +21,7 @@ from orbitwise._core.targets.tags import Tags
 
 
 class ClassObjective(Objective):
-    wants = "one logit per class"
+    wants, consistent = "one logit per class", "items whose views all get one class"
     averaging: ClassVar[dict[str, Any]] = {"over": "probabilities"}
 
     def accepts(self, shape: tuple[int, ...]) -> bool:
@@ -34,7 +34,7 @@ class ClassObjective(Objective):
     def item_scores(self, outputs: Iterable[Tensor], targets: Tensor) -> np.ndarray:
         return (torch.cat([batch.argmax(1) for batch in outputs]) == targets).numpy()
 
-    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor | None]:
+    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor]:
         expected = move(Tags(clean)).values  # swapping two classes swaps their columns
         return divergences(expected, moved), expected.argmax(1) == moved.argmax(1)
 

@@ -28,6 +28,7 @@ _OPACITY = 0.45
 
 class MaskObjective(Objective):
     wants, schedule, pixels = "an image-sized map of logits per class", "dense", 128 * 128
+    consistent = "pixels that get one class in all the views that show them"
     averaging: ClassVar[dict[str, Any]] = {"over": "probabilities", "equivariant": True}
 
     @staticmethod
@@ -58,7 +59,7 @@ class MaskObjective(Objective):
             counts.append(overlaps(batch.max(1).indices, masks, self.outputs))
         return iou_by_item(torch.cat(counts))
 
-    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor | None]:
+    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor]:
         # The pixels' numbers travel as a mask, above every class, so outputs move as targets do.
         numbers = torch.arange(clean[0, 0].numel(), device=clean.device).view(clean.shape[2:])
         sources = move(Masks((numbers + IGNORE + 1).expand_as(clean[:, 0]))).values.flatten(1)

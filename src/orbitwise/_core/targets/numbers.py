@@ -19,6 +19,8 @@ from orbitwise._core.targets.objectives import (
 )
 from orbitwise._core.targets.relabelling import Relabelling
 
+_TOLERANCE = 0.1  # in deviations: a change that costs a perfect model 0.01 of its R²
+
 
 class Units(nn.Module):
     """From deviations about the mean to the targets' own units."""
@@ -35,6 +37,8 @@ class NumberObjective(Objective):
     """Outputs are in the targets' units, and errors are measured in their deviations."""
 
     wants, schedule, largest_gain = "one value per column", "adam", math.inf
+    consistent = "items whose numbers all stay within a tenth of their deviation"
+    takes_logits = False
 
     @staticmethod
     def obstacle(targets: Tensor) -> str | None:
@@ -65,9 +69,13 @@ class NumberObjective(Objective):
         metric = partial(r_squared, torch.cat(list(outputs)).view_as(targets), targets)
         return jackknife(metric, len(targets))
 
-    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor | None]:
+    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor]:
         expected = move(Numbers(clean.float().view(len(clean), -1))).values
-        return self._squared_errors(moved, expected).mean(1), None
+        errors = self._squared_errors(moved, expected)
+        return errors.mean(1), (errors <= _TOLERANCE**2).all(1)
+
+    def wavering(self, outputs: Tensor) -> Tensor:
+        return super().wavering(outputs / self.spread)
 
     def _squared_errors(self, outputs: Tensor, targets: Tensor) -> Tensor:
         errors = outputs.float().view_as(targets) - targets

@@ -114,6 +114,10 @@ class Objective(ABC):
     pixels: ClassVar[int | None] = None
     """The most in an image that is kept as it is, where 32×32 would lose the targets."""
     largest_gain: ClassVar[float] = 1.0
+    methods: ClassVar[tuple[str, ...]] = ("augment", "regularise", "average")
+    takes_logits: ClassVar[bool] = True
+    consistent: ClassVar[str]
+    """What audit's consistency counts, in words."""
 
     def __init__(self, values: Any, outputs: int) -> None:
         self.values, self.outputs = values, outputs
@@ -122,6 +126,11 @@ class Objective(ABC):
     def obstacle(targets: Any) -> str | None:
         """Why such items can neither teach nor test anything, or None if they can."""
         return None
+
+    @staticmethod
+    def head_width(outputs: int) -> int:
+        """The values that a built-in network's head gives for so many classes or columns."""
+        return outputs
 
     @staticmethod
     def last_layers(outputs: int) -> dict[str, nn.Module]:
@@ -144,11 +153,15 @@ class Objective(ABC):
         """From batches of outputs, a value for each item. Their mean is the metric."""
 
     @abstractmethod
-    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor | None]:
+    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor]:
         """How far the outputs for moved items are from those for the clean ones, moved as targets.
 
-        For each item: a divergence, and the share of its decisions that agree, if it has any.
+        For each item: a divergence, and the share of its decisions that agree.
         """
+
+    def wavering(self, outputs: Tensor) -> Tensor:
+        """From the outputs for one item's views, the classes or columns that change most."""
+        return outputs.std(0, correction=0).argsort(descending=True)
 
 
 def jackknife(metric: Callable[[Tensor], Tensor], items: int) -> np.ndarray:

@@ -23,6 +23,7 @@ from orbitwise._core.targets.relabelling import Relabelling
 
 class TagObjective(Objective):
     wants, schedule = "one logit per tag", "adam"
+    consistent = "items whose views all get the same tags"
 
     @staticmethod
     def obstacle(targets: Tensor) -> str | None:
@@ -41,10 +42,13 @@ class TagObjective(Objective):
         metric = partial(mean_average_precision, torch.cat(list(outputs)), targets)
         return jackknife(metric, len(targets))
 
-    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor | None]:
+    def mismatch(self, clean: Tensor, moved: Tensor, move: Move) -> tuple[Tensor, Tensor]:
         expected = move(Tags(clean)).values
         each = divergences(expected[..., None], moved[..., None])
         return each.mean(1), ((expected > 0) == (moved > 0)).all(1)
+
+    def wavering(self, outputs: Tensor) -> Tensor:
+        return (outputs > 0).ne(outputs[0] > 0).any(0).nonzero()[:, 0]
 
 
 class Tags(TensorTargets):

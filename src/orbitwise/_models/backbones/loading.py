@@ -20,7 +20,7 @@ _WAY_OUT = (
     "timm/resnet18.a1_in1k or facebook/dinov2-small."
 )
 _CLASSIFIER_WAY_OUT = (
-    "Check the path, or name an image classifier with safetensors weights, such as "
+    "Check the path, or name a classifier, segmenter or detector with safetensors weights, such as "
     "timm/resnet18.a1_in1k or microsoft/resnet-50."
 )
 

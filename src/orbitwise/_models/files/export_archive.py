@@ -67,20 +67,21 @@ def _read(root: zipfile.Path, device: torch.device) -> LoadedModel:
     given = [i for i, spec in enumerate(signature["input_specs"]) if "user_input" in spec]
     if len(given) != 1:
         raise UnsupportedError(f"{len(given)} inputs")
-    answer = next(i for i, spec in enumerate(signature["output_specs"]) if "user_output" in spec)
+    answers = [i for i, spec in enumerate(signature["output_specs"]) if "user_output" in spec]
     meta = body["tensor_values"][graph.inputs[given[0]]]
     sizes = [size.get("as_int") for size in meta["sizes"]]
     dtype = DTYPES[meta["dtype"]]
     if not dtype.is_floating_point:
         raise UnsupportedError(f"an input of {dtype}")
 
-    def run(x: Tensor) -> Tensor:
-        return graph(*inputs[: given[0]], x.to(device, dtype), *inputs[given[0] + 1 :])[answer]
+    def run(x: Tensor) -> dict[int, Tensor]:
+        found = graph(*inputs[: given[0]], x.to(device, dtype), *inputs[given[0] + 1 :])
+        return {i: found[i] for i in answers if isinstance(found[i], Tensor)}
 
     least, most = _batch_range(meta["sizes"][0], program["range_constraints"])
     if any(map(_is_training, body["nodes"])):
         raise UnsupportedError("training mode (call model.eval() before exporting)")
-    return LoadedModel(FileModel(run, least, most), item_shape(sizes))
+    return LoadedModel(FileModel(run, answers[0], least, most), item_shape(sizes))
 
 
 def _read_tensors(root: zipfile.Path, part: str, device: torch.device) -> dict[str, Tensor]:

@@ -42,16 +42,29 @@ class LoadedModel:
 class FileModel(nn.Module):
     """Takes any number of items, though the file may insist on a batch within some range."""
 
-    def __init__(self, run: Callable[[Tensor], Tensor], least: int, most: int | None) -> None:
+    def __init__(
+        self, run: Callable[[Tensor], dict[Any, Tensor]], answer: Any, least: int, most: int | None
+    ) -> None:
+        """``run`` gives all the outputs, and ``answer`` is the key of the one to return."""
         super().__init__()
-        self.run, self.least, self.most = run, least, most
+        self.run, self.answer, self.least, self.most = run, answer, least, most
 
     def forward(self, x: Tensor) -> Tensor:
-        outputs = []
-        for part in x.split(self.most or max(1, len(x))):
-            filler = part[:1].expand(max(0, self.least - len(part)), *part.shape[1:])
-            outputs.append(self.run(torch.cat((part, filler)))[: len(part)])
-        return torch.cat(outputs)
+        parts = x.split(self.most or max(1, len(x)))
+        return torch.cat([self._filled(part)[self.answer][: len(part)] for part in parts])
+
+    def every_output(self, x: Tensor) -> list[dict[Any, Tensor]]:
+        """Image by image, since a detector's outputs may have no axis for the batch."""
+        return [
+            {key: value[0] for key, value in outputs.items() if value.ndim}
+            if any(value.ndim > 2 for value in outputs.values())
+            else outputs
+            for outputs in map(self._filled, x.split(1))
+        ]
+
+    def _filled(self, x: Tensor) -> dict[Any, Tensor]:
+        filler = x[:1].expand(max(0, self.least - len(x)), *x.shape[1:])
+        return self.run(torch.cat((x, filler)))
 
 
 def item_shape(sizes: Sequence[object]) -> tuple[int | None, ...]:

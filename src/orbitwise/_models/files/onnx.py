@@ -9,10 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from orbitwise._core.errors import Error
+from orbitwise._core.targets import Boxes
 from orbitwise._models.files.loaded import (
     FileModel,
     LoadedModel,
@@ -28,8 +30,10 @@ _DTYPES = {
     "tensor(double)": torch.float64,
 }
 _SCORES = re.compile("logit|prob|score|softmax|sigmoid|pred", re.I)
+_BOXES = re.compile("boxes|^dets$", re.I)
 _NOT_SCORES = re.compile("aux|embed|feat|hidden|pool", re.I)
 _NAME_KEYS = ("names", "id2label", "class_names", "classes", "labels", "label_names", "categories")
+_ULTRALYTICS_TASKS = {"detect": Boxes.task, "obb": "obb", "pose": "pose", "segment": "segment"}
 _LONGEST_VALUE = 2**21
 
 # ONNX's own Image.NominalPixelRange, as the mean and deviation that lead there from [0, 1].
@@ -55,7 +59,8 @@ def read_onnx(path: Path) -> LoadedModel:
     except Exception as error:  # its errors share no base class
         cause = str(error).strip().splitlines()[0].rpartition(":")[2].strip(" .")
         raise Error(f"{path} cannot be read as ONNX: {cause}. Export it again.") from None
-    inputs = session.get_inputs()
+    masks = [entry for entry in session.get_inputs() if entry.name == "pixel_mask"]  # DETR's
+    inputs = [entry for entry in session.get_inputs() if entry.name != "pixel_mask"]
     if len(inputs) != 1 or inputs[0].type not in _DTYPES or len(inputs[0].shape) < 2:
         found = ", ".join(f"{entry.type} {entry.shape}" for entry in inputs)
         raise Error(f"{path} takes {found}. Export a model that takes one batch of floats.")
@@ -67,12 +72,23 @@ def read_onnx(path: Path) -> LoadedModel:
         outputs, key=lambda name: (bool(_NOT_SCORES.search(name)), not _SCORES.search(name))
     )
 
-    def run(x: Tensor) -> Tensor:
-        batch = x.to(_DTYPES[entry.type]).contiguous().numpy(force=True)
-        return torch.from_numpy(session.run([answer], {entry.name: batch})[0])
+    names = [output.name for output in session.get_outputs() if output.type.startswith("tensor")]
+    # torchvision exports its detectors for one image, with no axis for the batch.
+    is_single = len(entry.shape) == len(names) == 3 == entry.shape[0]
+    shape = [1, *entry.shape] if is_single else entry.shape
 
-    (fixed,) = item_shape([None, entry.shape[0]])
-    loaded = LoadedModel(FileModel(run, fixed or 1, fixed), item_shape(entry.shape))
+    def run(x: Tensor) -> dict[str, Tensor]:
+        batch = x.to(_DTYPES[entry.type]).contiguous().numpy(force=True)
+        given = {entry.name: batch[0] if is_single else batch}
+        for mask in masks:  # no pixel is padding
+            stated = zip(item_shape(mask.shape), x.shape[-2:], strict=True)
+            given[mask.name] = np.ones((len(x), *(n or side for n, side in stated)), np.int64)
+        found = zip(names, session.run(names, given), strict=True)
+        return {name: torch.from_numpy(value) for name, value in found if value.dtype != object}
+
+    (fixed,) = item_shape([None, shape[0]])
+    task = Boxes.task if is_single or any(map(_BOXES.search, names)) else None
+    loaded = LoadedModel(FileModel(run, answer, fixed or 1, fixed), item_shape(shape), task=task)
     return with_metadata(loaded, session.get_modelmeta().custom_metadata_map)
 
 
@@ -92,6 +108,7 @@ def with_metadata(loaded: LoadedModel, metadata: Mapping[str, str]) -> LoadedMod
         loaded,
         classes=class_names(first(*_NAME_KEYS)),
         size=sides(first("imgsz", "image_size")),
+        task=_ULTRALYTICS_TASKS.get(given.get("task", ""), loaded.task),
         mean=mean,
         std=std,
         blue_first=given.get("image.bitmappixelformat", "").lower() == "bgr8",

@@ -1,6 +1,7 @@
 """The layout of ``audit``."""
 
 from orbitwise._audit import Audit, Audited, Invariance
+from orbitwise._core.targets import KINDS
 from orbitwise._report.parts import Blocks, data_heading, note, percent, points, table, text
 from orbitwise._report.words import in_words
 
@@ -25,10 +26,9 @@ def layout(result: Audit) -> Blocks:
             for c in result.candidates
         ],
     )
-    unit = "items" if result.metric == "accuracy" else "pixels"
     yield note(
-        f"consistent: {unit} whose views all get one class. mean, worst case, TTA: {result.metric} "
-        "over the views, at the worst, and with test-time augmentation (their mean probabilities)."
+        f"consistent: {consistent(result)}. mean, worst case, TTA: {result.metric} over the views, "
+        "at the worst, and with test-time augmentation (the mean of their predictions)."
     )
     if not all(candidate.whole_orbit for candidate in result.candidates):
         yield note("* Drawn views: more of them could only lower consistency and the worst case.")
@@ -41,12 +41,18 @@ def layout(result: Audit) -> Blocks:
         classes = sorted(weakest.classes, key=lambda entry: entry.consistency)[:_MOST_CLASSES]
         yield table(("class", *_MEASURES), [(entry.name, *_cells(entry)) for entry in classes])
     yield table(
-        ("worst items", "label", "predicted as"),
+        ("worst items", "label", "wavers on" if result.metric != "accuracy" else "predicted as"),
         [
             (item.file or f"row {item.row}", item.label or "–", ", ".join(item.predictions))
             for item in weakest.worst[:_MOST_ITEMS]
         ],
     )
+
+
+def consistent(result: Audit) -> str:
+    """What the consistency counts."""
+    kind = next(kind for kind in KINDS.values() if kind.metric == result.metric)
+    return kind.objective.consistent
 
 
 def tta_advice(result: Audit) -> str:
