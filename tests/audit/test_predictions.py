@@ -34,7 +34,9 @@ def test_a_number_is_consistent_once_the_flip_negates_it():
     flipped = 1 - (4 * across**2).mean() / across.var() / 2  # the other column stays right
     assert (plain.consistency, plain.worst_case_accuracy) == (0, pytest.approx(flipped))
     assert plain.mean_accuracy == pytest.approx((1 + flipped) / 2, abs=1e-5)
-    assert plain.averaged_accuracy == pytest.approx(1 - (across**2).mean() / across.var() / 2, abs=1e-5)
+    assert plain.averaged_accuracy == pytest.approx(
+        1 - (across**2).mean() / across.var() / 2, abs=1e-5
+    )
     assert plain.worst[0].predictions[0] == "0"
     assert "within a tenth" in str(result)
 

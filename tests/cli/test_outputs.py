@@ -63,7 +63,9 @@ def test_a_file_of_the_dataset_is_never_replaced(cli, target):
     ],
 )
 def test_other_inputs_are_never_replaced(cli, command, monkeypatch):
-    monkeypatch.setattr("orbitwise._train.api.Settings", lambda **_: None)  # loads no backbone
+    monkeypatch.setattr(
+        "orbitwise._train.api.TrainingOptions", lambda **_: None
+    )  # loads no backbone
     Path("run").mkdir()
     for name in ("p.json", "names.txt", "run/model.safetensors"):
         Path(name).write_text("mine")
