@@ -132,5 +132,5 @@ def test_a_tree_reads_small_files_and_names_one_that_is_gone(save, tmp_path):
 
 def test_a_guess_names_its_flag_once_and_keeps_it_when_copied():
     guess = pickle.loads(pickle.dumps(Guess("read as masks", "--task")))
-    assert (guess, guess.flag) == ("read as masks (--task overrides this)", "--task")
-    assert Guess("--task changes it", "--task") == "--task changes it"
+    assert (guess.line, guess.flag) == ("read as masks (--task overrides this)", "--task")
+    assert Guess("--task changes it", "--task").line == "--task changes it"

@@ -7,6 +7,7 @@ import click
 
 from orbitwise._cli.options import Decorator, all_of
 
+_NOT_COLUMNS = "folder, top-folder, file-prefix, none"
 _TASKS = "classification, multilabel, regression, segmentation or detection"
 
 
@@ -31,7 +32,8 @@ def data_options(samples: str) -> Decorator:
     return all_of(
         click.argument("data"),
         flag("--labels", "FILE", "A table or an array of labels."),
-        flag("--label-column", "COLUMN", "The table's column of labels; or folder, top-folder."),
+        flag("--label-column", "COLUMN", f"A column of labels; or {_NOT_COLUMNS}."),
+        flag("--missing-label", "LABEL", "The label that means none, in place of -1."),
         flag("--task", "TASK", f"Where the data leaves it open: {_TASKS}."),
         flag("--group", "COLUMN", "Hold out items that share it together."),
         flag("--samples", "N|all", "Size of the balanced sample.", type=_count, default=samples),
@@ -39,6 +41,7 @@ def data_options(samples: str) -> Decorator:
         flag("--size", "N|HxW|native", "Resize to this side, or height x width.", type=_size),
         flag("--layout", "AXES", "An array's axes, such as NHWC or NCL."),
         flag("--encoding", "NAME", "That of a table, if it is not Unicode."),
+        flag("--white-level", "N", "The pixel value of white, such as 4095.", type=float),
         click.option("--skip-bad", is_flag=True, help="Go on without unreadable files."),
         flag("--max-pixels", "N", "Per image.  [default: 250e6]", type=float),
         flag("--max-expansion", "N", "Of an archive.  [default: 250]", type=float),

@@ -13,9 +13,10 @@ from orbitwise._io.images.planes import Sizing
 from orbitwise._io.labels import NO_LABEL, Labels, group_names, unlabelled_note
 from orbitwise._io.listing import Decoding, Listing
 from orbitwise._io.options import Settings
-from orbitwise._io.tables.columns import find_column, no_such_column
+from orbitwise._io.tables.columns import NO_COLUMN, find_column, no_such_column
 from orbitwise._io.targets.annotations import Flags
 from orbitwise._io.values import ValueScale
+from orbitwise._samples.summary import Guess
 
 _MOST_MISMATCH = 100  # between the two sets' largest values; a forgotten 255 exceeds it
 _HIDDEN = "-1"
@@ -84,18 +85,22 @@ class GroupNumbers:
         return np.array([self.numbers[key] for key in keys], np.int64)
 
 
-def mark_unlabelled(listing: Listing, classes: Collection[str] | None = None) -> Listing:
+def mark_unlabelled(
+    listing: Listing, settings: Settings, classes: Collection[str] | None = None
+) -> Listing:
     """Lists the items that have no label. A test set comes with the training ``classes``."""
     labels, notes = listing.labels, list(listing.notes)
-    if labels is None:
-        return listing
-    if isinstance(labels, Labels) and _HIDDEN in labels.classes and not labels.are_named:
+    if labels is None or settings.label_column == NO_COLUMN:
+        return replace(listing, labels=None)
+    if isinstance(labels, Labels) and (missing := settings.missing_label) is not None:
+        labels = _without(labels, missing) if missing in labels.classes else labels
+    elif isinstance(labels, Labels) and _HIDDEN in labels.classes and not labels.are_named:
         others = set(labels.classes) - {_HIDDEN}
         if not (_has_class_minus_one(others) if classes is None else _HIDDEN in classes):
             labels = _without(labels, _HIDDEN)
-            notes.append("the label -1 taken to mean no label")
+            notes.append(Guess("the label -1 taken to mean no label", "--missing-label none"))
         elif classes is None and "0" in others:
-            notes.append("the label -1 taken as a class; leave it empty or NaN if it means none")
+            notes.append(Guess("the label -1 taken as a class", "--missing-label -1"))
     rows = np.flatnonzero(~labelled(replace(listing, labels=labels))).tolist()
     if len(rows) == listing.count:
         return replace(listing, labels=None, notes=(*notes, "no item has a label"))
@@ -117,16 +122,16 @@ def labelled(listing: Listing) -> Flags:
     return np.ones(listing.count, bool) if known is None else known
 
 
-def choose_test(train: Listing) -> tuple[Listing, tuple[str, ...]]:
+def choose_test(train: Listing, settings: Settings) -> tuple[Listing, tuple[str, ...]]:
     """The first held-out split that has labels, or else the first; and a note on each other one."""
     classes, chosen, passed = train.classes.classes if train.classes else None, 0, []
     for place, split in enumerate(train.tests):
-        passed.append(mark_unlabelled(split.list(), classes))
+        passed.append(mark_unlabelled(split.list(), settings, classes))
         if passed[-1].labels is not None or train.labels is None:
             chosen = place
             break
     notes = tuple(
-        f"{split.name} not used{', since it has no labels' if place < chosen else ''}"
+        Guess(f"{split.name} not used{', since it has no labels' * (place < chosen)}", "--test")
         for place, split in enumerate(train.tests)
         if place != chosen
     )
@@ -141,4 +146,4 @@ def _has_class_minus_one(others: set[str]) -> bool:
 def _without(labels: Labels, name: str) -> Labels:
     gone = labels.classes.index(name)
     y = np.where(labels.y == gone, NO_LABEL, labels.y - (labels.y > gone))
-    return Labels(y, labels.classes[:gone] + labels.classes[gone + 1 :])
+    return replace(labels, y=y, classes=labels.classes[:gone] + labels.classes[gone + 1 :])

@@ -10,6 +10,7 @@ import numpy as np
 
 from orbitwise._core.dataset import Rows
 from orbitwise._core.errors import Error
+from orbitwise._samples.summary import Guess
 
 NO_LABEL = -1
 NOT_A_NUMBER = ("nan", "NaN", "<NA>")
@@ -86,10 +87,9 @@ def measurements(labels: Labels) -> tuple[str, ...]:
     is_run = min(numbers) in (0, 1) and max(numbers) - min(numbers) < len(numbers)
     if is_run and 3 * counts.min() > max(counts.max(), 6):
         return ()
-    return (
-        f"each of {len(names):,} whole numbers from {min(numbers)} to {max(numbers)} taken as a "
-        "class; --task regression makes them numbers to predict",
-    )
+    span = f"from {min(numbers)} to {max(numbers)}"
+    text = f"each of {len(names):,} whole numbers {span} taken as a class"
+    return (Guess(f"{text}; --task regression makes them numbers to predict", "--task regression"),)
 
 
 def unlabelled_note(count: int) -> tuple[str, ...]:

@@ -43,6 +43,14 @@ def resolve_layout(shape: Shape, layout: str | None, where: str) -> str:
     raise Error(f"{where}: the shape {shape} is not images, views or signals. Give 1 to 5 axes.")
 
 
+def is_usual(shape: Shape, layout: str) -> bool:
+    """Whether the layout is the only one that anybody would mean by this shape."""
+    sizes = dict(zip(layout, shape, strict=True))
+    if "C" not in sizes:
+        return sizes.get("H") == sizes.get("W")
+    return sizes["C"] == 1 or (sizes["C"] == 3 and "H" in sizes)
+
+
 def arrange(x: np.ndarray, layout: str) -> np.ndarray:
     """A view of ``x`` as N×[V×]C×H×W or N×[V×]C×L."""
     target = ("NV" if "V" in layout else "N") + ("CHW" if "H" in layout else "CL")

@@ -82,8 +82,10 @@ class Reading(TypedDict, total=False):
     task: str | None
     layout: str | None
     label_column: str | None
+    missing_label: str | int | None
     group: Any
     encoding: str | None
+    white_level: float | None
     skip_bad: bool
     max_pixels: float | None
     max_expansion: float | None
@@ -101,13 +103,18 @@ class Settings:
     skip_bad: bool
     limits: Limits
     task: str | None = None
+    missing_label: str | None = None
+    white_level: float | None = None
 
     @classmethod
     def of(cls, reading: Reading) -> Settings:
         for name in reading:
             one_of("argument", name, Reading.__annotations__)
         column, encoding = reading.get("label_column"), reading.get("encoding")
-        task = reading.get("task")
+        task, missing = reading.get("task"), reading.get("missing_label")
+        white = reading.get("white_level")
+        if white is not None and not non_negative("--white-level", white):
+            raise Error("--white-level must be above 0. Give the largest value, such as 4095.")
         try:
             "".encode("utf-8" if encoding is None else encoding)
         except (LookupError, TypeError, ValueError):
@@ -120,6 +127,8 @@ class Settings:
             encoding=encoding,
             skip_bad=bool(reading.get("skip_bad")),
             limits=Limits.of(reading),
+            missing_label=None if missing is None else str(missing),
+            white_level=white,
         )
 
     @property

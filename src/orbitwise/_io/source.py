@@ -14,7 +14,7 @@ from typing_extensions import Unpack
 from orbitwise._core.dataset import Dataset, Rows
 from orbitwise._core.errors import Error, whole_number
 from orbitwise._core.randomness import Keys
-from orbitwise._core.targets import Classes
+from orbitwise._core.targets import KINDS, Classes
 from orbitwise._core.targets.motion import AffineMotion, affine
 from orbitwise._io.dispatch import list_source
 from orbitwise._io.held_out import (
@@ -30,10 +30,11 @@ from orbitwise._io.inputs import paths_in
 from orbitwise._io.labels import lookalikes, match_classes, measurements
 from orbitwise._io.listing import DecodedItems, Decoding, Listing
 from orbitwise._io.options import Reading, Settings
-from orbitwise._io.tables.columns import find_column, no_such_column
+from orbitwise._io.tables.columns import NO_COLUMN, find_column, no_such_column
 from orbitwise._io.targets.annotations import Annotations, TargetRequest
 from orbitwise._io.targets.attaching import attach, sample, share_classes
 from orbitwise._samples.sampling import balanced_sample
+from orbitwise._samples.summary import Guess
 
 DataLike: TypeAlias = Any
 """A path, a built-in name, an array, a tensor, ``(x, y)``, a mapping, or either kind of Dataset."""
@@ -68,11 +69,13 @@ def load(
         task: ``"classification"``, ``"multilabel"``, ``"regression"``, ``"segmentation"`` or
             ``"detection"``, where the data leaves it open.
         layout: The axes of an array, such as ``"NHWC"``, where they cannot be inferred.
-        label_column: The name, or number from 1, of a table's column of labels. In nested
-            folders, ``"folder"`` or ``"top-folder"``.
+        label_column: The name, or number from 1, of a table's column of labels. Or a part of
+            each image's path: ``"folder"``, ``"top-folder"`` or ``"file-prefix"``. Or ``"none"``.
+        missing_label: The label that marks an item as unlabelled, in place of -1.
         group: A column's name, or one value per item. Items that share a value stay on one side
             of every validation.
         encoding: That of text tables, in place of a guess.
+        white_level: The stored pixel value that stands for white, such as 4095 for 12 bits.
         skip_bad: Go on without files that cannot be read, and list them.
         max_pixels: The most pixels in one image; 250 million by default.
         max_expansion: How many times an archive may expand; 250 by default.
@@ -88,12 +91,12 @@ def open_source(
     """List the data and parse its labels. The arguments are those of :func:`load`."""
     settings = Settings.of(reading)
     listing = list_source(data, labels, settings)
-    if (wanted := settings.label_column) is not None:
+    if (wanted := settings.label_column) is not None and wanted != NO_COLUMN:
         names = list(listing.columns)
         is_obeyed = listing.took_label_column or find_column(names, wanted) is not None
         if listing.labels is None or not is_obeyed:
             raise no_such_column(listing.name, wanted, names, "--label-column")
-    listing, groups = mark_unlabelled(listing), GroupNumbers(settings.group)
+    listing, groups = mark_unlabelled(listing, settings), GroupNumbers(settings.group)
     if settings.task and _task_of(listing) != settings.task:
         found = f"{_task_of(listing)} data" if listing.labels else "without labels"
         raise Error(
@@ -101,6 +104,9 @@ def open_source(
             f"{settings.task}, give such labels with --labels."
         )
     doubts = lookalikes(own.classes) + measurements(own) if (own := listing.classes) else ()
+    kind = KINDS[_task_of(listing)]
+    if not (settings.task or kind.is_default or kind.has_places or isinstance(data, Dataset)):
+        doubts += (Guess(f"the labels are read as {kind.nouns[1]}", "--task"),)
     listing = replace(listing, notes=listing.notes + doubts, groups=groups.of(listing))
     inputs = tuple(dict.fromkeys(paths_in((data, labels, test))))
     return Source(listing, settings, inputs, groups, test)
@@ -240,9 +246,9 @@ class Source:
         if self._given_test is not None:
             as_trained = replace(self._settings, task=self.task if train.labels else None)
             test = list_source(self._given_test, None, as_trained)
-            test = mark_unlabelled(test, own.classes if own else None)
+            test = mark_unlabelled(test, self._settings, own.classes if own else None)
         elif train.tests:
-            test, notes = choose_test(train)
+            test, notes = choose_test(train, self._settings)
         else:
             return None, ()
         test = replace(test, groups=self._groups.of(test, is_test=True), tests=())

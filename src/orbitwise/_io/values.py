@@ -7,10 +7,13 @@ import numpy as np
 
 from orbitwise._core.dataset import Rows
 from orbitwise._core.errors import Error
+from orbitwise._samples.summary import Guess
 
 _CHUNK_VALUES = 2**22
 _LEVEL_TOLERANCE = 1e-4  # of one 8-bit level: float32 rounding, and nothing coarser
 _OVERSHOOT = 0.125
+_DARK = 0.25  # of white; 14 bits that are stored in 16 stay below it
+_MOST_DEVIATIONS = 50  # from the mean, in standardised images
 _LARGEST = 1e16  # sums of squares must fit in float32
 
 Span = tuple[float, float]
@@ -61,18 +64,37 @@ def measure(x: np.ndarray, where: str) -> Span:
 
 
 def choose_scale(
-    x: np.ndarray, span: Span, *, is_image: bool, like: ValueScale | None
+    x: np.ndarray, span: Span, like: ValueScale | None, white: float | None
 ) -> ValueScale:
-    """``like`` is the scale of the training set, which its test set must share."""
-    if not is_image:
-        return ValueScale(1, False, f"{_describe(span)}, used as they are")
+    """For images. ``like`` is the scale of the training set, which its test set must share."""
+    if white is not None:
+        return stated_scale(span, white)
+    scale = _scale_by_values(x, span, like)
+    return scale if like else doubted(scale, span)
+
+
+def stated_scale(span: Span, white: float) -> ValueScale:
+    return ValueScale(white, False, f"{describe(span)}, divided by {white:g}")
+
+
+def doubted(scale: ValueScale, span: Span) -> ValueScale:
+    """With its note as a guess, if the images come out dark or far brighter than white."""
+    brightest = span[1] / scale.full
+    is_standardised = span[0] < 0 and brightest < _MOST_DEVIATIONS
+    if is_standardised or _DARK < brightest <= 1 + _OVERSHOOT or not span[1]:
+        return scale
+    note = f"{scale.note}; the brightest pixel is {brightest:.0%} of white"
+    return replace(scale, note=Guess(note, "--white-level"))
+
+
+def _scale_by_values(x: np.ndarray, span: Span, like: ValueScale | None) -> ValueScale:
     if x.dtype == np.uint8:
         return BYTES
     if like is not None and like.is_8_bit and like.holds(x):
-        return replace(like, note=f"{_describe(span)}, scaled as the training set is")
+        return replace(like, note=f"{describe(span)}, scaled as the training set is")
     own = scale_for(span, whole=x.dtype.kind != "f", like=like)
     on_levels = ValueScale(
-        own.full, True, f"{_describe(span)}, all on 8-bit levels: read as 8-bit, scaled to [0, 1]"
+        own.full, True, f"{describe(span)}, all on 8-bit levels: read as 8-bit, scaled to [0, 1]"
     )
     may_be_bytes = own.full <= 255 and (like is None or like.is_8_bit)
     return on_levels if may_be_bytes and on_levels.holds(x) else own
@@ -80,7 +102,7 @@ def choose_scale(
 
 def scale_for(span: Span, *, whole: bool, like: ValueScale | None) -> ValueScale:
     """The divisor that a range of pixel values calls for."""
-    (low, high), values = span, _describe(span)
+    (low, high), values = span, describe(span)
     # 8-bit training images are in [0, 1] however they were stored, so a test set need only be too.
     if like is not None and not like.is_8_bit:
         return ValueScale(like.full, False, f"{values}, divided by {like.full:g} as in training")
@@ -96,7 +118,7 @@ def scale_for(span: Span, *, whole: bool, like: ValueScale | None) -> ValueScale
     return ValueScale(255, False, f"{values}, divided by 255")
 
 
-def _describe(span: Span) -> str:
+def describe(span: Span) -> str:
     return f"values from {span[0]:.5g} to {span[1]:.5g}"
 
 

@@ -10,14 +10,19 @@ from orbitwise._core.result import Record
 
 
 class Guess(str):
-    """A note on a choice that the data left open. It names the flag that overrides the choice."""
+    """A note on a choice that the data left open, with the flag that overrides the choice."""
 
     flag: str
 
     def __new__(cls, text: str, flag: str = "") -> Self:
-        note = super().__new__(cls, text if flag in text else f"{text} ({flag} overrides this)")
+        note = super().__new__(cls, text)
         note.flag = flag
         return note
+
+    @property
+    def line(self) -> str:
+        """As results print it."""
+        return str(self) if self.flag in self else f"{self} ({self.flag} overrides this)"
 
 
 class Doubt(str):
@@ -85,7 +90,7 @@ def summarise(data: Dataset, seed: int) -> DataSummary:
         seed=int(seed),
         rows=np.sort(data.rows),
         skipped=data.skipped,
-        notes=(*map(str, guesses), *facts),
+        notes=(*(guess.line for guess in guesses), *facts),
         groups=None if data.groups is None else len(np.unique(data.groups)),
         task=data.task,
         assumed=tuple(StatedGuess(text=str(guess), flag=guess.flag) for guess in guesses),

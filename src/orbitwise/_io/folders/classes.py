@@ -13,19 +13,34 @@ from orbitwise._io.labels import text_labels
 from orbitwise._io.listing import Listing, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import in_order_of_use, means_unlabelled, role_in, role_of
-from orbitwise._io.trees import Tree
-
-OWN_FOLDER, TOP_FOLDER = "folder", "top-folder"
-"""What ``--label-column`` calls the two ways to take a label from a path."""
+from orbitwise._io.tables.columns import FILE_PREFIX, NO_COLUMN, OWN_FOLDER, TOP_FOLDER
+from orbitwise._io.trees import Tree, stem_of
+from orbitwise._samples.summary import Guess
 
 
 def class_folders(files: Sequence[str]) -> list[str]:
     return [name for name in subfolders(files) if not means_unlabelled(name)]
 
 
+def labels_in_paths(paths: Sequence[str], part: str | None) -> list[str]:
+    """What ``--label-column`` calls ``part``; by default the top folder. Empty if there is none."""
+    if part == FILE_PREFIX:  # as in cat.17.jpg and great_dane_3.jpg
+        return [re.sub(r"[\W_]*[0-9].*", "", stem_of(path)) for path in paths]
+    if part == OWN_FOLDER:
+        return own_folders(paths)
+    return [path.partition("/")[0] if "/" in path else "" for path in paths]
+
+
 def list_classes(tree: Tree, settings: Settings, *, is_split: bool) -> Listing:
     names = set(class_folders(tree.images))
-    if not names:
+    if settings.label_column == FILE_PREFIX:
+        return replace(
+            list_files(tree, tree.images, tree.unused()),
+            labels=replace(text_labels(labels_in_paths(tree.images, FILE_PREFIX)), are_named=True),
+            reading="images, labelled by the start of their names",
+            took_label_column=True,
+        )
+    if not names or settings.label_column == NO_COLUMN:
         return replace(list_files(tree, tree.images, tree.unused()), reading="images, no labels")
     files, skipped = [], tree.unused()
     for file in tree.images:
@@ -66,30 +81,28 @@ def _list(
     is_split: bool,
 ) -> Listing:
     """``paths`` are the files without any folder that names a split."""
-    names, notes = [path.partition("/")[0] for path in paths], []
+    names, notes = labels_in_paths(paths, settings.label_column), []
     below = subfolders(paths)
     nested = [
         f"{top}/{name}" for top, inner in below.items() if len(inner) > 1 for name in sorted(inner)
     ]
-    if settings.label_column == OWN_FOLDER:
-        names = own_folders(paths)
-    elif nested and settings.label_column != TOP_FOLDER and settings.group_column != OWN_FOLDER:
+    is_chosen = settings.label_column in (OWN_FOLDER, TOP_FOLDER)
+    if nested and not is_chosen and settings.group_column != OWN_FOLDER:
         if not is_split and _repeat(list(below.values())):
             raise Error(
                 f"{tree.name}: {' and '.join(list(below)[:2])} have the same subfolders, so either "
                 f"level could be the classes. Pass --label-column {TOP_FOLDER} or --label-column "
                 f"{OWN_FOLDER}; or, if they are splits, give one and pass another as --test."
             )
-        notes.append(
-            f"{len(nested):,} subfolders, such as {nested[0]}, merged into their classes "
-            f"(--label-column {OWN_FOLDER} makes each a class)"
-        )
+        merged = f"{len(nested):,} subfolders, such as {nested[0]}, merged into their classes"
+        flag = f"--label-column {OWN_FOLDER}"
+        notes.append(Guess(f"{merged} ({flag} makes each a class)", flag))
     return replace(
         list_files(tree, files, skipped),
         labels=replace(text_labels(names), are_named=True),
         notes=tuple(notes),
         reading="class folders",
-        took_label_column=settings.label_column in (OWN_FOLDER, TOP_FOLDER),
+        took_label_column=is_chosen,
     )
 
 

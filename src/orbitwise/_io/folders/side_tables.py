@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from shlex import quote
 
 from orbitwise._core.errors import Error
-from orbitwise._io.folders.classes import class_folders
+from orbitwise._io.folders.classes import class_folders, labels_in_paths
 from orbitwise._io.folders.joins import Join, join
 from orbitwise._io.folders.parts import METADATA, SplitFolder, folders_down_to
 from orbitwise._io.labels import Labels, natural_order, text_labels
@@ -19,12 +20,14 @@ from orbitwise._io.tables.labels import NamesNoFile
 from orbitwise._io.tables.rows import read_table
 from orbitwise._io.tables.targets import RichLabel
 from orbitwise._io.trees import Tree, base_name, stem_of
+from orbitwise._samples.summary import Guess
 
 _BINARY = (".xlsx", ".parquet")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", *_BINARY)
 # Made-up answers and credits name every image, too.
 _NOT_LABELS = re.compile("submission|predict|licen[cs]e|readme|credit|attribution", re.I)
-_MOST_TABLES = 12
+_LABELS = re.compile("label|class|annot|truth|target|(?<![a-z])(gt|train)", re.I)
+_MOST_TABLES, _MOST_OFFERS = 12, 3
 _MOST_LINES, _MOST_CELLS = 100, 200
 _FEW_CLASSES = 20
 _LEAST_AGREEMENT = 0.8
@@ -36,27 +39,36 @@ class SideTable:
     join: Join
     fault: Error | None = None
     """Why it gives no labels, though it names the images."""
+    class_columns: Sequence[int] = ()
+    """The columns whose values recur."""
 
     @property
     def says_labels(self) -> bool:
-        """Whether it calls its column labels, and does not just have a second column."""
+        """Whether it is called a table of labels, and does not just have a second column."""
         names = self.join.body.names
         is_list = not any(names) and self.join.role is not None
-        return is_list or any(columns.plain(name) in columns.LABEL_NAMES for name in names)
+        is_called_so = is_named_for_labels(self.file) and bool(self.class_columns or self.fault)
+        return (
+            is_list or is_called_so or not columns.LABEL_NAMES.isdisjoint(map(columns.plain, names))
+        )
+
+
+def is_named_for_labels(file: str) -> bool:
+    return _LABELS.search(base_name(file)) is not None
 
 
 def find_tables(
     tree: Tree, parts: Sequence[SplitFolder], settings: Settings
-) -> tuple[list[SideTable], list[Error]]:
+) -> tuple[list[SideTable], dict[str, Error]]:
     """Also what is wrong with those that mention an image and cannot be read."""
-    tables, faults = [], []
-    for file in naming_images(tree, _candidates(tree, parts)):
+    tables, faults = [], {}
+    for file in naming_images(tree, candidates(tree, parts)):
         try:
             tables.append(_side_table(tree, file, parts, settings))
         except NamesNoFile:  # then it is just another file that lies there
             continue
         except Error as fault:
-            faults.append(fault)
+            faults[file] = fault
     return [table for table in tables if table], faults
 
 
@@ -84,18 +96,42 @@ def about(tables: Sequence[SideTable], part: SplitFolder, count: int) -> list[Si
     return own if 2 * len({file for table in own for file in table.join.files}) >= count else []
 
 
-def contradicts_folders(one: Join, folder: str) -> bool:
-    """Whether the table divides the images otherwise than the folders in ``folder`` do."""
-    tops = (file[len(folder) :].partition("/")[0] for file in one.files)
-    pairs = Counter(pair for pair in zip(tops, one.labels or (), strict=False) if pair[1])
+def contradiction(table: SideTable, folder: str, where: str) -> Error | None:
+    """The question to ask if the table divides the images otherwise than the class folders do."""
+    one = table.join
+    paths = [file[len(folder) :] for file in one.files]
+    tops = labels_in_paths(paths, columns.TOP_FOLDER)
+    readings: dict[str, Sequence[str]] = {"": one.labels or ()}
+    if table.fault:
+        readings = {
+            f" --label-column {quote(one.body.title(i))}": one.body.column(i)
+            for i in table.class_columns
+        }
+    if all(_agree(tops, labels) for labels in readings.values()):
+        return None
+    flags = list(readings)[:_MOST_OFFERS]
+    choices = {f"--labels {quote(where)}{flag}": readings[flag] for flag in flags}
+    choices[f"--label-column {columns.TOP_FOLDER}"] = tops
+    if not _agree(tops, own := labels_in_paths(paths, columns.OWN_FOLDER)):
+        choices[f"--label-column {columns.OWN_FOLDER}"] = own
+    offers = [f"{flag} ({len(set(labels) - {''}):,} classes)" for flag, labels in choices.items()]
+    return Error(
+        f"{where} and the folders give the images different classes. Choose with "
+        f"{', or '.join(offers)}."
+    )
+
+
+def _agree(one: Sequence[str], other: Sequence[str]) -> bool:
+    """Whether two labellings divide the items alike, but for a few mistakes."""
+    pairs = Counter(pair for pair in zip(one, other, strict=False) if pair[1])
     for side in (0, 1):
         commonest = {pair[side]: count for pair, count in reversed(pairs.most_common())}
         if sum(commonest.values()) < _LEAST_AGREEMENT * pairs.total():
-            return True
-    return False
+            return False
+    return True
 
 
-def _candidates(tree: Tree, parts: Sequence[SplitFolder]) -> list[str]:
+def candidates(tree: Tree, parts: Sequence[SplitFolder]) -> list[str]:
     """Tables above the classes, or in a folder of their own. Not one for each image or class."""
     if not any(file.lower().endswith(TABLE_SUFFIXES) for file in tree.others):
         return []
@@ -131,19 +167,25 @@ def _side_table(
     is_about_files = name in columns.FILE_NAMES or name.endswith("id")
     if not is_about_files and all(map(is_number, body.file_cells())):
         return None  # any count, such as of epochs, matches numbered files
+    recurring = body.class_columns(settings)
     try:
         labels, origin = body.labels(settings) or ([], "")
     except Error as fault:
-        return SideTable(file, found, fault)
-    side = SideTable(file, found.labelled(labels, f"{origin} of {file}"))
+        return SideTable(file, found, fault, recurring)
+    note = Guess(f"{origin} of {file}", origin.flag if isinstance(origin, Guess) else "--labels")
+    side = SideTable(file, found.labelled(labels, note), None, recurring)
     distinct = len(set(labels) - {""})
     # Classes recur, unlike captions; but a small split may have only one item of each.
     is_of_split = found.role or any(part.role and file.startswith(part.top) for part in parts)
     most = max(len(labels) / 2, _FEW_CLASSES if is_of_split else 0)
     is_valued = any(isinstance(label, RichLabel) for label in labels)
-    if is_valued and (settings.task or is_of_split):  # measurements do not recur either
-        return side
-    return side if distinct and (side.says_labels or 1 < distinct <= most) else None
+    if is_valued and (settings.task or is_of_split or is_named_for_labels(file)):
+        return side  # measurements do not recur either
+    return (
+        side
+        if distinct and (side.says_labels or settings.label_column or 1 < distinct <= most)
+        else None
+    )
 
 
 def name_numbers(
@@ -167,7 +209,7 @@ def name_numbers(
     return replace(
         test,
         labels=Labels(named.y[labels.y], named.classes, are_named=True),
-        notes=(*test.notes, f"class numbers named by {origin}"),
+        notes=(*test.notes, Guess(f"class numbers named by {origin}", "--test")),
     )
 
 

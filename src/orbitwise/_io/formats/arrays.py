@@ -16,14 +16,16 @@ from orbitwise._core.randomness import Keys, content_keys
 from orbitwise._core.targets import Boxes, Masks
 from orbitwise._io.images.planes import Frame, resize, resize_note
 from orbitwise._io.labels import Labels
-from orbitwise._io.layout import arrange, lengths_of, padded, resolve_layout, stretch
+from orbitwise._io.layout import arrange, is_usual, lengths_of, padded, resolve_layout, stretch
 from orbitwise._io.listing import DecodedItems, Decoding, Listing, Reader, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import TEST, TRAIN, in_order_of_use, role_of
 from orbitwise._io.tables.columns import find_column
+from orbitwise._io.tables.pixels import shape_rows
 from orbitwise._io.targets.annotations import Annotations
 from orbitwise._io.targets.in_memory import encode_targets, list_loaded
-from orbitwise._io.values import BYTES, ValueScale, choose_scale, chunks, measure
+from orbitwise._io.values import BYTES, ValueScale, choose_scale, chunks, describe, measure
+from orbitwise._samples.summary import Guess
 
 ITEMS = ("x", "images", "image", "imgs", "data", "inputs", "signals", "samples", "arr_0")
 LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
@@ -163,6 +165,9 @@ def _list_part(
     raw = as_array(arrays[part.x], name)
     if not raw.ndim or not raw.size:
         raise Error(f"{name} holds no items (its shape is {raw.shape}). Give at least one.")
+    was_told, stored_shape = layout is not None, "×".join(map(str, raw.shape))
+    if raw.ndim == 2 and raw.dtype.kind in "iuf" and "H" in str(layout or "H").upper():
+        raw, layout = shape_rows(raw, (), layout, name)  # such as flattened digits
     layout = resolve_layout(raw.shape, layout, name)
     x, is_image, has_views = arrange(raw, layout), "H" in layout, "V" in layout
     unstretched, lengths = x, None if is_image else _unequal_lengths(x)
@@ -172,7 +177,9 @@ def _list_part(
 
     @functools.cache
     def scale_like(like: ValueScale | None) -> ValueScale:
-        return choose_scale(x, span, is_image=is_image, like=like)
+        if is_image:
+            return choose_scale(x, span, like, settings.white_level)
+        return ValueScale(1, False, f"{describe(span)}, used as they are")
 
     def read(rows: Rows, decoding: Decoding) -> DecodedItems:
         scale = scale_like(decoding.like)
@@ -198,6 +205,14 @@ def _list_part(
 
     key, task = _label_key(part, settings)
     y = None if key is None else arrays[key]
+    axes = f"array of {stored_shape}, read as {layout}"
+    notes = [axes if was_told or is_usual(raw.shape, layout) else Guess(axes, "--layout")]
+    unused = [
+        k for n, k in part.others.items() if k != key and n not in ("groups", settings.group_column)
+    ]
+    if unused and settings.label_column is None:
+        origin = "no labels" if key is None else f"labels from {key!r}"
+        notes.append(Guess(f"{origin}; not used: {', '.join(unused[:5])}", "--label-column"))
     listing = Listing(
         name=name,
         count=len(x),
@@ -206,7 +221,7 @@ def _list_part(
         labels=None if y is None else encode_targets(y, len(x), name, arrays.get("classes"), task),
         groups=arrays[part.others["groups"]] if "groups" in part.others else None,
         columns={n: functools.partial(arrays.__getitem__, k) for n, k in part.others.items()},
-        notes=(f"array of {'×'.join(map(str, raw.shape))}, read as {layout}",),
+        notes=tuple(notes),
         reading=f"the array {part.x!r}, "
         + ("with no labels" if key is None else f"labelled by {key!r}"),
     )

@@ -26,6 +26,7 @@ from orbitwise._io.tables.rows import from_arrow
 from orbitwise._io.targets.annotations import Annotations
 from orbitwise._io.targets.in_memory import encode_targets
 from orbitwise._io.trees import Content, Fetched, Tree, beside, open_content, size_of
+from orbitwise._samples.summary import Guess
 
 _ROWS_AT_ONCE = 256
 
@@ -159,7 +160,9 @@ def _with_test(
         raise Error(f"{name} has the splits {', '.join(splits)}. Pass one of them.")
     first, *rest = [by_role[role] for role in roles] or splits
     listing = list_split(splits[first])
-    unused = tuple(f"the split {s!r} is not used" for s in splits if s not in (first, *rest))
+    unused = tuple(
+        Guess(f"the split {s!r} is not used", "--test") for s in splits if s not in (first, *rest)
+    )
     tests = (
         Split(f"the split {split!r}", role, functools.partial(list_split, splits[split]))
         for role, split in zip(roles[1:], rest, strict=True)
@@ -192,11 +195,15 @@ def _list(source: _ArrowTable, settings: Settings) -> Listing:
         listing = list_arrays({"x": signals}, source.name, settings)
     plain = [names[i] for i in range(len(names)) if i not in images + arrays]
     origin = "no labels" if label is None else f"labels from {names[label]!r}"
+    rivals = [name for name in plain if label is None or _class_names(source, name)]
+    rivals = [name for name in rivals if label is None or name != names[label]]
+    if rivals and settings.label_column is None:
+        origin = Guess(f"{origin}; not used: {', '.join(rivals[:5])}", "--label-column")
     return replace(
         listing,
         labels=None if label is None else _labels(source, names[label], count, settings.task),
         columns={name: functools.partial(source.values, name) for name in plain},
-        notes=(f"items from column {item!r}, {origin}", *listing.notes),
+        notes=(f"items from column {item!r}", origin, *listing.notes),
         reading="a table of Hugging Face's kind, one item to a row",
     )
 

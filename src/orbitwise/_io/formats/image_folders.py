@@ -10,22 +10,32 @@ from orbitwise._core.errors import Error
 from orbitwise._io.faults import Unsupported
 from orbitwise._io.folders import side_tables
 from orbitwise._io.folders.annotations import refuse_boxes, without_masks
-from orbitwise._io.folders.classes import OWN_FOLDER, TOP_FOLDER, class_folders, list_classes
+from orbitwise._io.folders.classes import class_folders, labels_in_paths, list_classes
 from orbitwise._io.folders.joins import Join, join, list_joined
 from orbitwise._io.folders.parts import METADATA, SplitFolder, find_parts, folders_down_to
 from orbitwise._io.folders.side_tables import name_numbers
 from orbitwise._io.formats.annotated import list_annotated
 from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
-from orbitwise._io.splits import TEST, TRAIN
-from orbitwise._io.tables.columns import unclear_labels
+from orbitwise._io.splits import TEST, TRAIN, role_of
+from orbitwise._io.tables.columns import (
+    FILE_PREFIX,
+    NO_COLUMN,
+    NOT_COLUMNS,
+    TOP_FOLDER,
+    find_column,
+    unclear_labels,
+)
 from orbitwise._io.tables.labels import NamesNoFile
 from orbitwise._io.tables.rows import Table, read_table
-from orbitwise._io.trees import Tree
+from orbitwise._io.trees import Tree, base_name
+from orbitwise._samples.summary import Guess
+
+_MOST_NOTES = 3
 
 
 def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing:
-    by_folder = table is None and settings.label_column in (OWN_FOLDER, TOP_FOLDER)
+    by_folder = table is None and settings.label_column in NOT_COLUMNS
     plain, masks = (tree, {}) if by_folder else without_masks(tree, settings.limits)
     folder = _ImageFolder(plain, settings)
     listing = folder.unasked() if table is None else folder.by_table(table, None)
@@ -33,11 +43,12 @@ def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing
         if annotated := list_annotated(tree, settings):
             return annotated
         refuse_boxes(plain)
-        if unsupported := [fault for fault in folder.faults if isinstance(fault, Unsupported)]:
-            raise unsupported[0]
-        doubts = (f"not used: {str(fault).rstrip('.')}" for fault in folder.faults[:1])
-        listing = replace(listing, notes=(*listing.notes, *doubts))
-    hint = ("masks left out (--task segmentation uses them)",) if masks else ()
+        listing = replace(listing, notes=(*listing.notes, *folder.why_no_labels()))
+    hint = (
+        (Guess("masks left out (--task segmentation uses them)", "--task segmentation"),)
+        if masks
+        else ()
+    )
     return replace(listing, notes=(*listing.notes, *hint))
 
 
@@ -47,7 +58,10 @@ class _ImageFolder:
 
     def __init__(self, tree: Tree, settings: Settings) -> None:
         self.tree, self.settings, self.parts = tree, settings, find_parts(tree)
-        self.faults: list[Error] = []
+        if settings.label_column == TOP_FOLDER and self._has_flat_splits():
+            above = folders_down_to(self.parts[0].top)[-2]
+            self.parts = [SplitFolder(None, above, above)]  # classes such as bullet_train
+        self.faults: dict[str, Error] = {}
         """Of tables that mention the images, and cannot be read."""
         self.used: set[str] = set()
         """The tables that were found and can label images."""
@@ -68,10 +82,7 @@ class _ImageFolder:
         """``own`` names the table, if it lies in the tree and was not asked for."""
         tree, first = self.tree, self.parts[0]
         found = join(tree, table, self.parts, self.settings)
-        labelled = found.body.labels(self.settings)
-        if labelled is None and own is None:
-            raise unclear_labels(table.where, found.body.names)
-        found = found.labelled(*(labelled or _folder_labels(found.files, self.parts)))
+        found = self._with_labels(found, own)
         # The table may be for one split only. The others are then read as they are without it.
         rest = {p: self._if_labelled(p) for p in self.parts if not found.within(p.top).files}
         rest_tops = tuple(part.top for part, listing in rest.items() if listing)
@@ -95,9 +106,62 @@ class _ImageFolder:
                 listing = replace(listing, skipped=(*listing.skipped, unused))
         return replace(listing, tests=_test_first(tests))
 
+    def why_no_labels(self) -> list[Guess]:
+        """Raises if a table was meant to give labels. Else, what might give them."""
+        tables, notes = self._tables_of(self.parts[0]), []
+        meant = [t.fault for t in tables if t.fault and (t.says_labels or t.class_columns)]
+        for file, fault in [*self.faults.items(), *((t.file, t.fault) for t in tables)]:
+            if fault and (isinstance(fault, Unsupported) or side_tables.is_named_for_labels(file)):
+                meant.append(fault)
+        if meant:
+            raise Error(f"{meant[0]} To go on without labels, pass --label-column {NO_COLUMN}.")
+        for file in side_tables.candidates(self.tree, self.parts):
+            if file in self.faults or file in self.used or side_tables.is_named_for_labels(file):
+                notes.append(
+                    Guess(f"{file} is not used, as it does not label most images", "--labels")
+                )
+        images = self.tree.under(self.parts[0].folder).images
+        prefixes = sorted(set(labels_in_paths(images, FILE_PREFIX)))
+        if 1 < len(prefixes) <= len(images) / 3 and all(prefixes):
+            text = f"no labels from the names, which start with {prefixes[0]} or {prefixes[1]}"
+            notes.append(
+                Guess(text + " and so on" * bool(prefixes[2:]), f"--label-column {FILE_PREFIX}")
+            )
+        if self._has_flat_splits() and not notes:
+            tops = " and ".join(part.top for part in self.parts)
+            notes.append(Guess(f"{tops} taken as splits", f"--label-column {TOP_FOLDER}"))
+        return notes[-_MOST_NOTES:]
+
+    def _has_flat_splits(self) -> bool:
+        folders = (class_folders(self.tree.under(part.top).images) for part in self.parts)
+        return len(self.parts) > 1 and not any(folders)
+
+    def _with_labels(self, found: Join, own: str | None) -> Join:
+        """From a column; or from the paths, if the user says so or the metadata has none."""
+        body, asked, first = found.body, self.settings.label_column, self.parts[0]
+        is_by_path = asked in NOT_COLUMNS and find_column(body.names, asked or "") is None
+        if is_by_path or (labelled := body.labels(self.settings)) is None:
+            if own is None and not is_by_path:
+                raise unclear_labels(body.where, body.names)
+            folders = [part.folder for part in self.parts]
+            paths = [f.removeprefix(next(filter(f.startswith, folders), "")) for f in found.files]
+            labels = labels_in_paths(paths, asked)
+            if asked == NO_COLUMN or not (any if is_by_path else all)(labels):
+                return found.labelled(None, "no column of labels")
+            return found.labelled(labels, "labels from the paths")
+        found = found.labelled(*labelled)
+        if own and not asked and class_folders(self.tree.under(first.folder).images)[1:]:
+            table = side_tables.SideTable(own, found.within(first.folder))
+            if question := side_tables.contradiction(table, first.folder, body.where):
+                if not table.says_labels:
+                    raise question
+                note = f"labels from {own}, though the folders give other classes"
+                return found.labelled(found.labels, Guess(note, f"--label-column {TOP_FOLDER}"))
+        return found
+
     @functools.cached_property
     def _tables(self) -> list[side_tables.SideTable]:
-        if self.settings.label_column in (OWN_FOLDER, TOP_FOLDER):
+        if self.settings.label_column in NOT_COLUMNS:
             return []
         tables, self.faults = side_tables.find_tables(self.tree, self.parts, self.settings)
         self.used = {table.file for table in tables if table.fault is None}
@@ -129,22 +193,19 @@ class _ImageFolder:
             skipped += _not_named(self.tree.images, joins)
             inside = [entry for entry in skipped if entry.file.startswith(part.folder)]
             return list_joined(self.tree, joins, [part], inside)[1]
-        for table in tables:
-            if isinstance(table.fault, Unsupported) and not has_folders:
+        notes = []
+        for table in tables if has_folders else ():
+            where = self.tree.where(table.file)
+            if self.settings.label_column and table.fault:
                 raise table.fault
-            if table.says_labels and side_tables.contradicts_folders(table.join, part.folder):
-                where = self.tree.where(table.file)
-                raise Error(
-                    f"{where} and the folders give the images different classes. Choose with "
-                    f"--labels {where} or --label-column {TOP_FOLDER}."
+            if question := side_tables.contradiction(table, part.folder, where):
+                if table.says_labels:
+                    raise question
+                notes.append(
+                    Guess(f"labels from the folders, and not from {table.file}", "--labels")
                 )
         listing = list_classes(tree, self.settings, is_split=part.role is not None)
-        hints = [
-            f"{table.file} names these images, and is read with --labels and --label-column"
-            for table in tables
-            if table.fault
-        ]
-        return replace(listing, notes=(*listing.notes, *hints[:1]))
+        return replace(listing, notes=(*listing.notes, *notes[:1]))
 
     def _if_labelled(self, part: SplitFolder) -> Listing | None:
         """A split that the user's table leaves out must not stop the command."""
@@ -176,6 +237,9 @@ class _ImageFolder:
     def _assemble(self, listing: Listing, tests: Sequence[Split], first: SplitFolder) -> Listing:
         listing = self._with_outside(listing, [part.folder for part in self.parts])
         reading = f"{first.top} as the data: {listing.reading}" if first.role else listing.reading
+        if len(self.parts) > 1 and not all(role_of(base_name(p.top[:-1])) for p in self.parts):
+            roles = ", ".join(f"{part.top} as the {part.role} set" for part in self.parts)
+            listing = replace(listing, notes=(*listing.notes, Guess(roles, "--test")))
         return replace(listing, tests=_test_first([*tests, *listing.tests]), reading=reading)
 
     def _with_outside(self, listing: Listing, folders: Sequence[str]) -> Listing:
@@ -192,9 +256,11 @@ class _ImageFolder:
         outside = [s for s in tree.unused() if not s.file.startswith(used)]
         outside = [entry for entry in outside if entry.file not in self.used]
         outside += [Skipped(stray, f"outside {' and '.join(used)}") for stray in sorted(strays)]
-        apart = [f"{stray} not used" for stray in sorted(strays) if stray.endswith("/")]
+        apart = [
+            Guess(f"{stray} not used", "--test") for stray in sorted(strays) if stray.endswith("/")
+        ]
         skipped = tuple(dict.fromkeys((*listing.skipped, *outside)))
-        return replace(listing, skipped=skipped, notes=(*listing.notes, *apart[:3]))
+        return replace(listing, skipped=skipped, notes=(*listing.notes, *apart[:_MOST_NOTES]))
 
 
 def _has_classes(listing: Listing) -> bool:
@@ -210,18 +276,6 @@ def _test_first(tests: Sequence[Split]) -> tuple[Split, ...]:
 def _not_named(images: Sequence[str], joins: Sequence[Join]) -> list[Skipped]:
     named = {file for one in joins for file in one.files}
     return [Skipped(file, "not in the label table") for file in images if file not in named]
-
-
-def _folder_labels(
-    files: Sequence[str], parts: Sequence[SplitFolder]
-) -> tuple[list[str] | None, str]:
-    tops = [part.top for part in parts if part.role]
-    paths = [
-        file.removeprefix(next(filter(file.startswith, tops), "")).split("/") for file in files
-    ]
-    if all(len(path) > 1 for path in paths):
-        return [path[0] for path in paths], "labels from the folders"
-    return None, "the metadata has no column of labels"
 
 
 READER = Reader("a folder or an archive of images", images=_list_images)

@@ -24,6 +24,7 @@ from orbitwise._io.tables.labels import LabelTable
 from orbitwise._io.tables.rows import Row, Table, read_table
 from orbitwise._io.tables.targets import labels_from
 from orbitwise._io.trees import Tree, beside
+from orbitwise._samples.summary import Guess
 
 _NAME = "a table or a .ts file of signals"
 _FILE = r".*(\.(csv|tsv|tab|txt|xlsx|xlsm|jsonl|ndjson|json|ts)|_train|_test)"
@@ -73,7 +74,14 @@ def list_signals(table: Table, settings: Settings) -> Listing:
         raise _not_signals(where)
     in_file_order, used = used, _in_time_order(names, used)
     x = _values(body, used)
-    labels, origin = (None, "no labels") if label is None else body.labels_in(label, settings)
+    labels, origin = None, "no labels"
+    if label is not None:
+        is_guess = plain(names[label]) not in columns.LABEL_NAMES
+        labels, origin = body.labels_in(label, settings, is_guess=is_guess)
+    elif settings.label_column is None:
+        origin = Guess(
+            "no labels, as neither the first nor the last column holds classes", "--label-column"
+        )
 
     # Where the label comes last, a short row has its label among the values.
     may_be_short = [label is None or label < used[0] or bool(row.cells[label]) for row in body.rows]
@@ -90,7 +98,7 @@ def list_signals(table: Table, settings: Settings) -> Listing:
     items = f"signals of {len(used)} values" if layout == "NL" else f"images of {len(used)} values"
     left_out = [repr(name) for i, name in enumerate(names) if name and i not in (*used, label)]
     left_out += ["column 1, which counts the rows"] if 0 in bookkeeping and not any(names) else []
-    notes = [f"{items}, {origin}"]
+    notes = [origin, items]
     notes += [f"not part of the {items.split()[0][:-1]}: {', '.join(left_out)}"] if left_out else []
     notes += ["columns put in the order of their numbers"] if used != in_file_order else []
     notes += ["a row of numbers taken as the header"] if any(map(is_number, names)) else []
@@ -220,7 +228,7 @@ def _label_column(body: LabelTable, bookkeeping: set[int], settings: Settings) -
     names = body.names
     among = range(len(names))
     found = columns.named_label_column(names, among, settings.label_column, body.where)
-    if found is not None:
+    if found is not None or settings.label_column == columns.NO_COLUMN:
         return found
     group = find_column(names, settings.group_column or "")
     free = sorted(set(among) - {group} - bookkeeping)
@@ -238,7 +246,7 @@ def _label_column(body: LabelTable, bookkeeping: set[int], settings: Settings) -
     fitting = [i for i in fitting if kinds[i]]
     is_ucr = re.search("_(TRAIN|TEST)", body.where)
     if len(fitting) == 2 and not is_ucr and len(kinds[fitting[1]]) < len(kinds[fitting[0]]):
-        raise columns.unclear_labels(body.where, [names[i] or str(i + 1) for i in fitting])
+        raise body.unclear(fitting)
     return next(iter(fitting), None)
 
 

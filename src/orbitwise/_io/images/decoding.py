@@ -23,7 +23,7 @@ from orbitwise._io.images.tiffs import missing_package
 from orbitwise._io.listing import DecodedItems, Decoding
 from orbitwise._io.options import Limits
 from orbitwise._io.trees import HEIC_SUFFIXES
-from orbitwise._io.values import BYTES, ValueScale, scale_for
+from orbitwise._io.values import BYTES, ValueScale, doubted, scale_for, stated_scale
 
 ImageStream = Callable[[], Generator[tuple[int, ImageContent | Error], None, None]]
 """Yields each image's place and content, in any order."""
@@ -182,12 +182,19 @@ def _stack(
         scale = scale_for(span, whole=whole, like=decoding.like)
     if len(types) > 1 and "uint8" in types:
         scale = ValueScale(scale.full, False, f"{scale.note}, and 8-bit values by 255")
+    span = min(p.span[0] for p in pictures), max(p.span[1] for p in pictures)
+    if white := decoding.settings.white_level:
+        scale = stated_scale(span, white)
+    elif len(types) == 1 and decoding.like is None:
+        scale = doubted(scale, span)
     shape = (len(pictures), channels, *pictures[0].planes.shape[1:])
     decoding.settings.limits.check_items(where, shape, 1 if scale.is_8_bit else 4)
     x = np.empty(shape, np.uint8 if scale.is_8_bit else np.float32)
     for item, picture in zip(x, pictures, strict=True):
         item[:] = picture.planes
-        if not scale.is_8_bit and picture.stored != np.uint16:
+        if white:  # 16-bit planes are in [0, 1] by now
+            item *= (65535 if picture.stored == np.uint16 else 1) / white
+        elif not scale.is_8_bit and picture.stored != np.uint16:
             item /= 255 if picture.stored == np.uint8 else scale.full
     return x, scale
 

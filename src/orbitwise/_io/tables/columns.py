@@ -3,8 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
+from shlex import quote
 
 from orbitwise._core.errors import Error
+
+OWN_FOLDER, TOP_FOLDER, FILE_PREFIX, NO_COLUMN = "folder", "top-folder", "file-prefix", "none"
+"""What ``--label-column`` takes besides a column: three parts of a path, and no labels at all."""
+NOT_COLUMNS = (OWN_FOLDER, TOP_FOLDER, FILE_PREFIX, NO_COLUMN)
 
 # The first tier that a table has a name from decides.
 _LABEL_TIERS = (
@@ -27,6 +32,7 @@ EXPORT_NAMES = frozenset(
 """What labelling tools add to each row."""
 COUNTER_NAMES = frozenset({"", "index", "idx", "unnamed0", "row"}) | EXPORT_NAMES
 _REGIONS = r"(seg\w*)?(masks?|maps?)|b?box(es)?|objects|annotations?|segmentations?|[xy]m(in|ax)"
+_MOST_SHOWN = 4
 SUMMARY_NAMES = frozenset({"total", "totals", "sum", "mean", "average", "grandtotal"})
 
 
@@ -55,7 +61,7 @@ def named_label_column(
 ) -> int | None:
     """The column that was asked for, or the one that is named as labels are."""
     if wanted is not None:
-        if (found := find_column(names, wanted)) is None:
+        if (found := find_column(names, wanted)) is None and wanted != NO_COLUMN:
             raise no_such_column(where, wanted, names, "--label-column")
         return found
     for tier in _LABEL_TIERS:
@@ -67,10 +73,15 @@ def named_label_column(
     return None
 
 
-def unclear_labels(where: str, names: Sequence[str]) -> Error:
+def unclear_labels(where: str, names: Sequence[str], contents: Sequence[str] = ()) -> Error:
+    """``contents`` say what the columns hold."""
+    shown = f" {'; '.join(contents[:_MOST_SHOWN])}." if contents else ""
+    choices = " or ".join(f"--label-column {quote(name)}" for name in names[:2])
+    way_out = (
+        f"Choose with {choices}" if contents else "Give its name or number with --label-column"
+    )
     return Error(
-        f"{where}: cannot tell which column holds the labels ({_listed(names)}). "
-        "Give its name or number with --label-column."
+        f"{where}: cannot tell which column holds the labels ({_listed(names)}).{shown} {way_out}."
     )
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import Numbers, Tags
-from orbitwise._io.faults import Unsupported
+from orbitwise._io.faults import Unsupported, and_more
 from orbitwise._io.listing import Columns
 from orbitwise._io.options import Settings
 from orbitwise._io.splits import is_set_apart, means_unlabelled, role_in, role_of
@@ -56,8 +56,7 @@ class LabelTable:
         return tidy_names([row.cells[index] for row in self.rows])
 
     def columns(self) -> Columns:
-        names = [name or str(i + 1) for i, name in enumerate(self.names)]
-        return {name: functools.partial(self.column, i) for i, name in enumerate(names)}
+        return {self.title(i): functools.partial(self.column, i) for i in range(len(self.names))}
 
     def file_cells(self) -> list[str]:
         return [row.cells[self.file_column or 0] for row in self.rows]
@@ -74,9 +73,37 @@ class LabelTable:
                 return roles if any(roles) else None
         return None
 
+    def title(self, index: int) -> str:
+        """What ``--label-column`` calls a column."""
+        return self.names[index] or str(index + 1)
+
+    def possible_labels(self, settings: Settings) -> list[int]:
+        """The columns that are not known to hold something else."""
+        taken = (self.file_column, find_column(self.names, settings.group_column or ""))
+        never = _NEVER_LABELS if any(self.names) else ()
+        free = (i for i, n in enumerate(self.names) if i not in taken and plain(n) not in never)
+        return [i for i in free if any(row.cells[i] for row in self.rows)]
+
+    def class_columns(self, settings: Settings) -> list[int]:
+        """Those among them whose values recur, as classes do."""
+        counts = {i: len(set(self.column(i)) - {""}) for i in self.possible_labels(settings)}
+        return [i for i, count in counts.items() if 1 < count <= len(self.rows) / 2]
+
+    def unclear(self, among: Sequence[int]) -> Error:
+        def content(index: int) -> str:
+            values = [cell[:20] for cell in dict.fromkeys(self.column(index)) if cell]
+            some = ", ".join(values[:3]) + and_more(max(len(values) - 3, 0))
+            return f"column {self.title(index)} holds {some}"
+
+        first, *rest = map(content, among)
+        contents = [f"C{first[1:]}", *rest]
+        return columns.unclear_labels(self.where, list(map(self.title, among)), contents)
+
     def labels(self, settings: Settings) -> tuple[list[str], str] | None:
         """Each row's label and a note on its origin; None if no column could hold labels."""
         names = self.names
+        if settings.label_column == columns.NO_COLUMN:
+            return None
         if several := self._named_columns(settings):
             return self._labels_across(several, settings.task, were_named=True)
         others = [i for i in range(len(names)) if i != self.file_column]
@@ -88,27 +115,22 @@ class LabelTable:
             if (repeats and settings.label_column is None) or (found is None and not is_flags):
                 way_out = "Choose a column of classes with --label-column."
                 raise Unsupported.of(f"{self.where} has {regions[0]!r}", way_out)
-        if found is None:
-            group = find_column(names, settings.group_column or "")
-            never = _NEVER_LABELS if any(names) else ()
-            others = [i for i in others if i != group and plain(names[i]) not in never]
-            others = [i for i in others if any(row.cells[i] for row in self.rows)]
-            if not others:
-                return None
-            if len(others) > 1 and not self._is_class_and_box(others):
-                return self._labels_across(others, settings.task)
-            found = others[0]
-        return self.labels_in(found, settings)
+        if found is not None:
+            has_rival = set(self.class_columns(settings)) - {found}
+            return self.labels_in(found, settings, is_guess=bool(has_rival))
+        if not (others := self.possible_labels(settings)):
+            return None
+        if len(others) > 1 and not self._is_class_and_box(others):
+            labels, origin = self._labels_across(others, settings.task)
+            return labels, Guess(origin, "--label-column")
+        return self.labels_in(others[0], settings, is_guess=any(names) or len(others) > 1)
 
-    def labels_in(self, index: int, settings: Settings) -> tuple[list[str], str]:
+    def labels_in(self, index: int, settings: Settings, *, is_guess: bool) -> tuple[list[str], str]:
         name, asked = repr(self.names[index] or index + 1), settings.label_column is not None
-        column = f"{self.where}: column {name}"
+        column, origin = f"{self.where}: column {name}", f"labels from column {name}"
         cells, title = self.column(index), self.names[index] or "y"
         labels = read_column(cells, title, column, settings.task, was_asked_for=asked)
-        kinds = {label.task for label in labels if isinstance(label, RichLabel)}
-        if kinds and not settings.task:
-            return labels, Guess(f"labels from column {name}, read as {min(kinds)}", "--task")
-        return labels, f"labels from column {name}"
+        return labels, Guess(origin, "--label-column") if is_guess and not asked else origin
 
     def _named_columns(self, settings: Settings) -> list[int]:
         """Those of a ``--label-column`` such as ``x,y``."""
@@ -133,7 +155,7 @@ class LabelTable:
         flags = [i for i in among if set(values[i]) <= {"0", "1"}]
         names = {i: self.names[i] or str(place) for place, i in enumerate(flags)}
         hot = [[i for i in flags if values[i][row] == "1"] for row in range(len(self.rows))]
-        titles = [self.names[i] or str(i + 1) for i in among]
+        titles = list(map(self.title, among))
         are_numbers = all(is_number(cell) for i in among for cell in values[i] if cell)
         measured = [are_measurements(values[i], len(hot)) for i in among]
         are_measured = all(measured) or (were_named and are_numbers and not flags)
@@ -150,7 +172,7 @@ class LabelTable:
             return [
                 RichLabel.of(Tags.task, row) for row in rows
             ], "a tag from each column of 0 and 1"
-        raise columns.unclear_labels(self.where, titles)
+        raise self.unclear(among)
 
 
 def _role(cell: str) -> str | None:
@@ -242,7 +264,8 @@ def _named_header(table: Table, rows: Sequence[Row], settings: Settings) -> int 
     """The first of the rows with the most familiar column names."""
     if table.has_header:
         return 0
-    asked = {plain(name) for name in (settings.label_column, settings.group_column) if name}
+    given = {settings.label_column, settings.group_column} - {columns.NO_COLUMN}
+    asked = {plain(name) for name in given if name}
     known = columns.LABEL_NAMES | columns.FILE_NAMES | {n for n in asked if not n.isdigit()}
     scores = []
     for row in rows:

@@ -1,4 +1,4 @@
-"""Tables whose rows are images: a column for each pixel, or all the pixels in one cell."""
+"""Tables and arrays whose rows are images: a column for each pixel, or a cell for them all."""
 
 import math
 import re
@@ -12,7 +12,7 @@ from orbitwise._io.tables.rows import Row, Table
 _LAYOUTS = ("NL", "NHW", "NHWC", "NCHW")
 _PIXEL = re.compile(r"(?:pixel|pix|px)[ _.]?[0-9]+|([0-9]{1,4})x([0-9]{1,4})", re.I)
 _RUN = re.compile(r"\[?\s*(?:[-+.\deE]+[\s,]+){8,}[-+.\deE]+\s*\]?")
-_LEAST_SIDE = 4
+_LEAST_SIDE, _LEAST_FLAT = 4, 64
 
 
 def is_pixel(name: str) -> bool:
@@ -55,9 +55,10 @@ def shape_rows(
         height, width = (len(set(axis)) for axis in zip(*cells, strict=True))
         size = (height, width) if height * width == count else None
     if layout is None:
+        may_be_flat = bool(names) or count >= _LEAST_FLAT  # short rows of an array repeat by chance
         if is_named and size:
             layout = "NHW"
-        elif (is_named and colour) or _has_lines(x, grey or 3 * colour):
+        elif (is_named and colour) or (may_be_flat and _has_lines(x, grey or 3 * colour)):
             side, flag = (grey, "NHW") if grey else (colour, "NHWC or NCHW")
             raise Error(
                 f"{where}: its rows could be signals of {count} values, or {side}×{side} images. "
@@ -76,7 +77,7 @@ def shape_rows(
     if not (shape := shapes[layout]) or not all(shape):
         raise Error(
             f"{where}: rows of {count} values are no square {layout} images. Change --layout or "
-            "--label-column, or save the images as an array."
+            "--label-column, or save the images with their height and width."
         )
     return x.reshape(len(x), *shape), layout
 
@@ -88,8 +89,11 @@ def _side(count: float) -> int:
 
 def _has_lines(x: np.ndarray, width: int) -> bool:
     """Whether these are 8-bit values that resemble those one line of an image further on."""
-    x = x[:256]
-    if not width or not np.isin(x, np.arange(256)).all():
+    if not width:
+        return False
+    x = x[:256].astype(float)
+    x = (x * 255).round(3) if x.max() <= 1 and len(np.unique(x)) > 2 else x
+    if not np.isin(x, np.arange(256)).all():
         return False
 
     def change(lag: int) -> float:

@@ -16,6 +16,7 @@ from orbitwise._io.faults import Unsupported, parsing, reason, require
 from orbitwise._io.labels import as_text
 from orbitwise._io.options import Settings
 from orbitwise._io.trees import IMAGE_SUFFIXES, Content, open_content, size_of
+from orbitwise._samples.summary import Guess
 
 _SEPARATORS = "\t;,|"  # commas come after semicolons, since they may be decimal marks
 _LINES_TO_SNIFF = 200
@@ -121,7 +122,7 @@ def _decode(content: bytes, where: str, encoding: str | None) -> tuple[str, tupl
         best = next(valid, None) or _likeliest(fits)
         encoding = best.encoding if best else "utf_8"
         if not encoding.startswith("utf") and not content.isascii():
-            notes = (f"text taken to be {encoding} (--encoding changes that)",)
+            notes = (Guess(f"text taken to be {encoding} (--encoding changes that)", "--encoding"),)
     try:
         text = content.decode(encoding)
     except UnicodeError:
@@ -221,7 +222,8 @@ def _read_workbook(file: Any, where: str) -> Table:
                 rows = enumerate(sheet.iter_rows(values_only=True), 1)
                 sheets[sheet.title] = [(n, r) for n, r in rows if any(v is not None for v in r)]
     title = max(sheets, key=lambda name: len(sheets[name]))
-    return _table(where, sheets[title], notes=(f"sheet {title!r}",) if len(sheets) > 1 else ())
+    note = Guess(f"sheet {title!r}, the longest; save another alone to use it", "--labels")
+    return _table(where, sheets[title], notes=(note,) if len(sheets) > 1 else ())
 
 
 def _is_label_studio_task(record: dict[str, Any]) -> bool:
