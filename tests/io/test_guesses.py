@@ -162,3 +162,13 @@ def test_results_show_the_guesses_first(album, save, tmp_path, cli):
     line = "labels from column 'label' (--label-column overrides this)"
     assert result.data.notes[0] == line
     assert line in " ".join(cli("inspect", tmp_path / "d", "--labels", table).out.split())
+
+
+def test_a_table_that_fits_the_images_badly_is_a_warning(album, save, tmp_path):
+    album.fill("d/{i}.png", 6)
+    rows = (f"{i}.png,{i % 2},{'test' if i < 2 else 'essai'}" for i in range(9))
+    found = ow.inspect(tmp_path / "d", save("l.csv", lines("file,label,split", *rows)))
+    lost, astray = found.data.warnings
+    assert lost == "3 of the label table's rows name no image here, such as '6.png'."
+    assert astray.startswith("4 labelled images are left out")
+    assert lost in found.warnings

@@ -88,3 +88,26 @@ def test_doubtful_classes_are_pointed_out():
     found = ow.inspect(random_images(21), ["cat"] * 20 + ["Cat"])
     assert [warning.split()[0] for warning in found.warnings] == ["Fewer", "Classes"]
     assert "'Cat' and 'cat' are kept as different classes" in found.data.notes
+
+
+def test_objects_are_counted_by_class(tmp_path):
+    boxes = [
+        np.array([[0, 0, 4, 4, k] for k in own]).reshape(-1, 5) for own in ([0, 0, 1], [0], [])
+    ]
+    found = ow.inspect({"x": random_images(3, side=8), "boxes": boxes, "classes": ["a", "b"]})
+    assert (found.to_dict()["data"]["objects"], found.data.counts) == ({"a": 3, "b": 1}, (2, 1))
+    assert ["0", "a", "2", "3"] in [line.split() for line in str(found).splitlines()]
+    found.save(tmp_path / "saved")
+    assert ow.Inspection.load(tmp_path / "saved").data.objects == {"a": 3, "b": 1}
+    assert ow.inspect(random_images(3), [0, 1, 0]).data.objects is None
+
+
+def test_many_stray_files_do_not_hide_a_damaged_one(album, save, tmp_path):
+    album.fill("d/{i}.png", 2)
+    for i in range(60):
+        save(f"d/.{i}", "")
+    save("d/z.png", "cut")
+    save("t/0.png", np.zeros((3, 8, 8), np.uint8))
+    save("t/1.png", "")
+    out = str(ow.inspect(tmp_path / "d", test=tmp_path / "t"))
+    assert all(words in out for words in ("z.png", "and 50 more", "test: 1.png"))

@@ -70,11 +70,16 @@ class DataSummary(Record):
     """The notes that are guesses, each with the flag that overrides it."""
     warnings: tuple[str, ...] = ()
     """Signs that the data was misread."""
+    objects: dict[str, int] | None = None
+    """For boxes and keypoints: how many objects of each class the items hold."""
 
 
 def summarise(data: Dataset, seed: int) -> DataSummary:
     counts = [] if data.y is None else data.y.bincount(minlength=len(data.classes)).tolist()
+    objects = None
     if data.targets is not None:
+        if (found := data.targets.count_objects(len(data.classes))) is not None:
+            objects = dict(zip(data.classes, found.tolist(), strict=True))
         counts = data.targets.presence(len(data.classes)).sum(0).tolist()
     guesses = [note for note in data.notes if isinstance(note, Guess)]
     facts = [note for note in data.notes if not isinstance(note, Guess | Doubt)]
@@ -94,5 +99,6 @@ def summarise(data: Dataset, seed: int) -> DataSummary:
         groups=None if data.groups is None else len(np.unique(data.groups)),
         task=data.task,
         assumed=tuple(StatedGuess(text=str(guess), flag=guess.flag) for guess in guesses),
+        objects=objects,
         warnings=tuple(str(note) for note in data.notes if isinstance(note, Doubt)),
     )

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import orbitwise as ow
@@ -175,3 +176,25 @@ def test_a_word_among_measurements_is_named(album, save, tmp_path):
     album.fill("d/{i}.png", 6)
     with pytest.raises(ow.Error, match=r"'about 2\.5', which is no number"):
         ow.load(tmp_path / "d", save("l.csv", column(0.5, 1.5, "about 2.5", 3.5, 4.5, 5.5)))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ("1,-1,", "1,1,", "-1,1,"),
+        ("x,,blurry", "X,x,", ",x,"),
+        ("1,,", "1,1,", ",1,"),
+        ("1,0,see 2.png", "1,1,", "0,1,", "#N/A,1,", ",0,"),
+    ],
+)
+def test_columns_of_tags_as_people_mark_them(album, save, tmp_path, rows):
+    album.fill("d/{i}.png", 5)
+    table = lines("image,rot,spot,Remarks", *(f"{i}.png,{row}" for i, row in enumerate(rows)))
+    data = ow.load(tmp_path / "d", save("l.csv", table))
+    assert (data.classes, data.files) == (("rot", "spot"), ("0.png", "1.png", "2.png"))
+    assert data.targets.values.tolist() == [[1, 0], [1, 1], [0, 1]]
+
+
+def test_one_column_of_labels_may_hold_a_separator(save):
+    table = save("y.csv", lines("label", "a;b", "c", "c", "d"))
+    assert ow.load(np.ones((4, 2)), table).classes == ("a;b", "c", "d")

@@ -65,6 +65,10 @@ class Targets(ABC):
     def for_proxy(self, sampler: ExampleSampler) -> ProxyObjective:
         """What ``rank``'s proxy model predicts in their place, and where."""
 
+    def count_objects(self, classes: int) -> Tensor | None:
+        """How many there are of each class, if the kind ``has_objects``."""
+        return None
+
     def describe(self, classes: Sequence[str]) -> str:
         """Those of the first item, in words."""
         return ", ".join(classes[i] for i in self.presence(len(classes))[0].nonzero()[:, 0])

@@ -150,6 +150,9 @@ class Boxes(Targets):
     def presence(self, classes: int) -> Tensor:
         return classes_present([boxes[:, 4].long() for boxes in self.values], classes)
 
+    def count_objects(self, classes: int) -> Tensor:
+        return torch.cat(self.values)[:, 4].long().bincount(minlength=classes)
+
     def relabelled(self, relabelling: Relabelling, mirrored: Tensor) -> Self:
         if not self.values:
             return self

@@ -19,6 +19,9 @@ from orbitwise._io.tables.labels import LabelTable, by_file
 from orbitwise._io.tables.rows import Table
 from orbitwise._io.tables.targets import RichLabel, labels_from, tag_label
 from orbitwise._io.trees import Tree, base_name, stem_of
+from orbitwise._samples.summary import Doubt
+
+_FEW = 0.05  # of the rows; a table often outlives some of its images
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ def list_joined(
     order = in_order_of_use(entry.role for entry in entries.values())
     chosen: dict[str | None, list[str]] = {role: [] for role in order}
     skipped = [*skipped, *(entry for one in joins for entry in one.lost)]
-    unlabelled = 0
+    unlabelled = astray = 0
     for file, entry in sorted(entries.items()):
         if entry.label == "":
             skipped.append(Skipped(file, f"line {entry.line} gives no label"))
@@ -102,6 +105,7 @@ def list_joined(
             chosen[entry.role].append(file)
         else:
             skipped.append(Skipped(file, f"in neither split: {' or '.join(order[:2])}"))
+            astray += 1
     if not order or not chosen[order[0]]:
         where = joins[0].body.where
         raise Error(f"{where} labels none of the training images. Check --label-column.")
@@ -125,6 +129,12 @@ def list_joined(
     first = list_split(order[0])
     tests = [Split(r, r, functools.partial(list_split, r)) for r in order[1:] if chosen[r]]
     notes = (*first.notes, *unlabelled_note(unlabelled))
+    if (lost := [row for one in joins for row in one.lost]) and len(lost) > _FEW * len(entries):
+        rows = f"{len(lost):,} of the label table's rows"
+        notes += (Doubt(f"{rows} name no image here, such as {lost[0].file!r}."),)
+    if astray > first.count:
+        split = "in no split that is known as train, val or test"
+        notes += (Doubt(f"{astray:,} labelled images are left out, as they are {split}."),)
     return order[0], replace(first, skipped=tuple(skipped), notes=notes, tests=tuple(tests))
 
 

@@ -147,4 +147,4 @@ def _safe(name: str) -> str:
 
 
 def _folded(path: str) -> str:
-    return unicodedata.normalize("NFC", path).casefold().replace("\\", "/")
+    return unicodedata.normalize("NFKC", path).casefold().replace("\\", "/")

@@ -32,8 +32,15 @@ from orbitwise._samples.summary import Guess
 
 _ROWS_TO_TRY = 500
 _NEVER_LABELS = columns.BOOKKEEPING_NAMES | columns.GROUP_NAMES | {"text", "caption", "prompt"}
-_NEVER_LABELS |= columns.EXPORT_NAMES
-_FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
+_NEVER_LABELS |= columns.EXPORT_NAMES | {
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "remark",
+    "remarks",
+}
+_FLAGS = {"true": "1", "false": "0", "yes": "1", "no": "0", "x": "1", "n/a": ""}
 _BOX_NUMBERS = 4
 _MOST_PIECES = 16
 
@@ -151,28 +158,39 @@ class LabelTable:
         self, among: Sequence[int], task: str | None, *, were_named: bool = False
     ) -> tuple[list[str], str]:
         """Several columns: one-hot classes, a flag for each tag, or numbers to predict."""
-        values = {i: [_FLAGS.get(cell.lower(), cell) for cell in self.column(i)] for i in among}
-        flags = [i for i in among if set(values[i]) <= {"0", "1"}]
-        names = {i: self.names[i] or str(place) for place, i in enumerate(flags)}
-        hot = [[i for i in flags if values[i][row] == "1"] for row in range(len(self.rows))]
-        titles = list(map(self.title, among))
-        are_numbers = all(is_number(cell) for i in among for cell in values[i] if cell)
-        measured = [are_measurements(values[i], len(hot)) for i in among]
-        are_measured = all(measured) or (were_named and are_numbers and not flags)
+        titles, cells = list(map(self.title, among)), list(map(self.column, among))
+        flags = {i: found for i, own in zip(among, cells, strict=True) if (found := _as_flags(own))}
+        are_numbers = all(is_number(cell) for own in cells for cell in own if cell)
+        are_measured = all(are_measurements(own, len(own)) for own in cells)
+        are_measured |= were_named and are_numbers and len(flags) < len(among)
         if task == Numbers.task or (task is None and are_measured):
-            table = {title: self.column(i) for title, i in zip(titles, among, strict=True)}
-            return read_numbers(table, self.where), f"numbers from {', '.join(titles)}"
-        is_one_hot = len(flags) > 1 and all(len(chosen) == 1 for chosen in hot)
-        if is_one_hot and task != Tags.task:
-            found = ["" if means_unlabelled(names[i]) else names[i] for (i,) in hot]
-            return found, "labels from one-hot columns"
-        is_marked = task is None and len(flags) == len(among) and any(row[1:] for row in hot)
-        if flags and (task == Tags.task or is_marked):
-            rows = ({names[i]: int(i in chosen) for i in flags} for chosen in hot)
-            return [
-                RichLabel.of(Tags.task, row) for row in rows
-            ], "a tag from each column of 0 and 1"
-        raise self.unclear(among)
+            numbers = read_numbers(dict(zip(titles, cells, strict=True)), self.where)
+            return numbers, f"numbers from {', '.join(titles)}"
+        names = [self.names[i] or str(place) for place, i in enumerate(flags)]
+        rows = [
+            None if "" in row else list(map(int, row)) for row in zip(*flags.values(), strict=True)
+        ]
+        counts = {sum(row) for row in rows if row}
+        rest = [self.title(i) for i in among if i not in flags]
+        unused = f"; not used: {', '.join(rest)}" if rest else ""
+        if len(flags) > 1 and counts == {1} and task != Tags.task:
+            names = ["" if means_unlabelled(name) else name for name in names]
+            found = [names[row.index(1)] if row else "" for row in rows]
+            return found, f"labels from one-hot columns{unused}"
+        if flags and (task == Tags.task or (not task and not rest and max(counts, default=0) > 1)):
+            tags = (row and dict(zip(names, row, strict=True)) for row in rows)
+            found = [RichLabel.of(Tags.task, own) if own else "" for own in tags]
+            return found, f"a tag from each column of 0 and 1{unused}"
+        hint = " If each column of 0 and 1 is a tag, pass --task multilabel." * (len(flags) > 1)
+        raise Error(f"{self.unclear(among)}{hint}")
+
+
+def _as_flags(cells: Sequence[str]) -> list[str] | None:
+    """As 0 and 1. Beside nothing but 1, a blank or −1 is 0; beside 0, a blank is not known."""
+    flags = [_FLAGS.get(cell.lower(), cell) for cell in cells]
+    if (seen := set(flags)) == {"1", ""} or seen <= {"1", "-1"}:
+        return [flag if flag == "1" else "0" for flag in flags]
+    return flags if seen <= {"0", "1", ""} and seen != {""} else None
 
 
 def _role(cell: str) -> str | None:

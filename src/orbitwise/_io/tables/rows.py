@@ -19,7 +19,8 @@ from orbitwise._io.trees import IMAGE_SUFFIXES, Content, open_content, size_of
 from orbitwise._samples.summary import Guess
 
 _SEPARATORS = "\t;,|"  # commas come after semicolons, since they may be decimal marks
-_LINES_TO_SNIFF = 200
+_ONE_COLUMN = "\x1f"  # a separator that no text holds
+_LINES_TO_SNIFF, _LEAST_REGULARITY = 200, 0.4
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb2312", "cp950"]  # more would misread Western text
 _ANY_MESS, _USUAL_MESS = 10.0, 0.2  # the second is what the library allows in prose
@@ -151,7 +152,9 @@ def _separator(lines: list[str], spaces: bool) -> tuple[str, list[str]]:
     if spaces and 2 * sum(map(_is_list_entry, sample)) > len(sample):
         return " ", lines
     separator = max(_SEPARATORS, key=lambda candidate: _regularity(sample, candidate))
-    return " " if spaces and _regularity(sample, separator) < 0.4 else separator, lines
+    if _regularity(sample, separator) < _LEAST_REGULARITY:
+        separator = " " if spaces else _ONE_COLUMN
+    return separator, lines
 
 
 def _is_list_entry(line: str) -> bool:

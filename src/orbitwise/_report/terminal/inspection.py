@@ -1,14 +1,16 @@
 """The layout of ``inspect``."""
 
+import re
 from collections.abc import Sequence
 
 from orbitwise._core.dataset import Stored, Tally
+from orbitwise._core.targets import KINDS
 from orbitwise._io import Copies, Inspection
 from orbitwise._report.parts import Blocks, counted, data_heading, note, table, text
 from orbitwise._samples.summary import DataSummary
 
 _MOST_ROWS = 40
-_MOST_COPIES = 10
+_MOST_COPIES = _MOST_OF_A_KIND = 10
 _MOST_IN_A_CELL = 4
 
 
@@ -19,11 +21,14 @@ def layout(result: Inspection) -> Blocks:
         yield from _split(test, result.test_stored, result.test_reading)
     if data.classes:
         splits = [data, test] if test is not None and test.classes else [data]
+        columns = dict(zip((">items", ">test"), (split.counts for split in splits), strict=False))
+        if data.objects is not None:
+            columns[">objects"] = tuple(data.objects.values())
         rows = [
-            (i, name, *(f"{split.counts[i]:,}" for split in splits))
+            (i, name, *(f"{counts[i]:,}" for counts in columns.values()))
             for i, name in enumerate(data.classes)
         ]
-        yield table((">index", "class", ">items", ">test")[: 2 + len(splits)], rows[:_MOST_ROWS])
+        yield table((">index", KINDS[data.task].label, *columns), rows[:_MOST_ROWS])
         yield from _more(len(rows), _MOST_ROWS, "classes")
     if data.classes and result.examples:
         examples = [
@@ -31,11 +36,7 @@ def layout(result: Inspection) -> Blocks:
             for e in result.examples
         ]
         yield table(("for example", "label"), examples)
-    skipped = [(s.file, s.reason) for s in data.skipped]
-    skipped += [(f"test: {s.file}", s.reason) for s in (test.skipped if test else ())]
-    if skipped:
-        yield table(("skipped", "why"), skipped[:_MOST_ROWS])
-        yield from _more(len(skipped), _MOST_ROWS, "files")
+    yield from _skipped(data, test)
     yield from _copies(result.duplicates, "duplicates")
     if test is not None:
         yield from _copies(result.leaks, "leaks between the splits")
@@ -62,6 +63,24 @@ def _split(data: DataSummary, stored: Stored | None, reading: str) -> Blocks:
     facts += [f"{counted(stored.turned, 'image')} set upright by EXIF"] if stored.turned else []
     facts += [counted(data.groups, "group")] if data.groups else []
     yield text("Stored as: " + "; ".join(facts))
+
+
+def _skipped(data: DataSummary, test: DataSummary | None) -> Blocks:
+    """A few for each reason, so that a thousand stray files do not hide one damaged image."""
+    files: dict[str, list[tuple[str, str]]] = {}
+    for prefix, entries in (("", data.skipped), ("test: ", test.skipped if test else ())):
+        for entry in entries:
+            kind = re.sub("[0-9]+", "", entry.reason.partition(":")[0])
+            files.setdefault(kind, []).append((prefix + entry.file, entry.reason))
+    rows = []
+    for alike in files.values():
+        rows += alike[:_MOST_OF_A_KIND]
+        if rest := len(alike[_MOST_OF_A_KIND:]):
+            rows.append((f"… and {rest:,} more", "likewise"))
+    if rows:
+        yield table(("skipped", "why"), rows[:_MOST_ROWS])
+    if any(len(alike) > _MOST_OF_A_KIND for alike in files.values()) or len(rows) > _MOST_ROWS:
+        yield note(f"--json lists all {sum(map(len, files.values())):,} skipped files.")
 
 
 def _tallies(tallies: Sequence[Tally]) -> str:
