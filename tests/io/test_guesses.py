@@ -60,7 +60,10 @@ def test_a_broken_table_of_labels_stops_and_other_tables_do_not(album, save, tmp
     with pytest.raises(ow.Error, match=r"labels\.csv, line 2.*quotes"):
         ow.load(tmp_path)
     save("labels.csv", "file,label\na.png,ash\nb.png,elm\n")
-    assert flags(tmp_path) == ["--labels"]
+    with pytest.raises(ow.Error, match=r"such as images/0\.png\. It has 'a\.png'"):
+        ow.load(tmp_path)
+    save("labels.csv", "ash\nelm\n")
+    assert flags(tmp_path) == ["--labels", "--labels"]
 
 
 @pytest.mark.parametrize(("name", "head"), [("labels.csv", []), ("metadata.csv", ["file_name,x"])])
@@ -172,3 +175,25 @@ def test_a_table_that_fits_the_images_badly_is_a_warning(album, save, tmp_path):
     assert lost == "3 of the label table's rows name no image here, such as '6.png'."
     assert astray.startswith("4 labelled images are left out")
     assert lost in found.warnings
+
+
+def test_tables_of_attributes_identities_and_splits(album, save, tmp_path):
+    files = [file[4:] for file, _ in album.fill("img/{i:03}.png", 6)]
+    rows = (f"{file} {i % 2 * 2 - 1:2} {i // 3 * 2 - 1:2}  1" for i, file in enumerate(files))
+    table = save("list_attr.txt", lines(5, "Smiling Male Young", *rows))
+    save("identity.txt", lines(*(f"{file} {i // 2}" for i, file in enumerate(files))))
+    save("list_eval_partition.txt", lines(*(f"{file} {i // 4}" for i, file in enumerate(files))))
+    data = ow.load(tmp_path, table)
+    assert (data.classes, data.targets.values[1].tolist()) == (
+        ("Smiling", "Male", "Young"),
+        [1, 0, 1],
+    )
+    with pytest.raises(ow.Error, match=r"identity\.txt.*list_attr\.txt.*--labels"):
+        ow.load(tmp_path)
+
+
+def test_a_list_of_training_files_beside_class_folders(album, save, tmp_path):
+    rows = album.fill("images/{name}/{i}.png", 9)
+    table = save("meta/train.txt", lines(*(file[7:-4] for file, _ in rows[:6])))
+    assert flags(tmp_path) == [f"--labels {table} --label-column top-folder"]
+    assert album.right(ow.load(tmp_path, table, label_column="top-folder")) == 6

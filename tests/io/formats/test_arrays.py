@@ -150,3 +150,17 @@ def test_a_stream_of_dictionaries_with_tensors_of_many_sizes():
     data = ow.load(Stream())
     assert (data.x.shape, data.y.tolist()) == ((3, 3, 32, 32), [0, 1, 0])
     np.testing.assert_allclose(data.x[:, 0, 0, 0], [0, 0.5, 1], atol=1e-6)
+
+
+def test_a_folder_of_npy_files_is_read_as_one_npz(tmp_path):
+    x, y = random_images(6, side=8), np.arange(6) % 2
+    for name, array in {
+        "X_train": x[:4],
+        "y_train": y[:4],
+        "X_test": x[4:],
+        "y_test": y[4:],
+    }.items():
+        np.save(tmp_path / name, array)
+    data = ow.load(tmp_path)
+    assert np.array_equal(np.concatenate([data.x, data.test.x]), x)
+    assert data.y.tolist() + data.test.y.tolist() == y.tolist()

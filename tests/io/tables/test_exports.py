@@ -198,3 +198,13 @@ def test_columns_of_tags_as_people_mark_them(album, save, tmp_path, rows):
 def test_one_column_of_labels_may_hold_a_separator(save):
     table = save("y.csv", lines("label", "a;b", "c", "c", "d"))
     assert ow.load(np.ones((4, 2)), table).classes == ("a;b", "c", "d")
+
+
+@pytest.mark.parametrize("form", ["stems", "pairs", "numbered"])
+def test_one_json_object_of_files_and_labels(album, save, tmp_path, form):
+    rows = album.fill("data/p{i}.png", 6)
+    stems = {file[5:-4]: name for file, name in rows}
+    numbers = {stem: album.NAMES.index(name) for stem, name in stems.items()}
+    forms = {"pairs": {"labels": rows}, "numbered": {"classes": album.NAMES, "labels": numbers}}
+    save("labels.json", json.dumps(forms.get(form, stems)))
+    assert album.right(ow.load(tmp_path)) == 6

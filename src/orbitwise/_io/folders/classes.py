@@ -92,7 +92,7 @@ def _list(
             raise Error(
                 f"{tree.name}: {' and '.join(list(below)[:2])} have the same subfolders, so either "
                 f"level could be the classes. Pass --label-column {TOP_FOLDER} or --label-column "
-                f"{OWN_FOLDER}; or, if they are splits, give one and pass another as --test."
+                f"{OWN_FOLDER}; or give one of them, and perhaps another as --test."
             )
         merged = f"{len(nested):,} subfolders, such as {nested[0]}, merged into their classes"
         flag = f"--label-column {OWN_FOLDER}"

@@ -24,8 +24,8 @@ from orbitwise._samples.summary import Guess
 
 _BINARY = (".xlsx", ".parquet")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", *_BINARY)
-# Made-up answers and credits name every image, too.
-_NOT_LABELS = re.compile("submission|predict|licen[cs]e|readme|credit|attribution", re.I)
+# Made-up answers, credits and lists of splits name every image, too.
+_NOT_LABELS = re.compile("submission|predict|licen[cs]e|readme|credit|attribution|partition", re.I)
 _LABELS = re.compile("label|class|annot|truth|target|(?<![a-z])(gt|train)", re.I)
 _MOST_TABLES, _MOST_OFFERS = 12, 3
 _MOST_LINES, _MOST_CELLS = 100, 200
@@ -92,7 +92,8 @@ def about(tables: Sequence[SideTable], part: SplitFolder, count: int) -> list[Si
     own = [replace(table, join=table.join.within(part.top)) for table in tables]
     own = [t for t in own if t.join.files and (t.join.role or 2 * len(t.join.files) >= count)]
     usable = [table for table in own if table.fault is None]
-    own = [table for table in usable if table.says_labels] or usable or own
+    rivals = [t for t in own if t.fault is None or t.says_labels or t.class_columns]
+    own = [table for table in usable if table.says_labels] or rivals or own
     return own if 2 * len({file for table in own for file in table.join.files}) >= count else []
 
 
@@ -179,8 +180,11 @@ def _side_table(
     is_of_split = found.role or any(part.role and file.startswith(part.top) for part in parts)
     most = max(len(labels) / 2, _FEW_CLASSES if is_of_split else 0)
     is_valued = any(isinstance(label, RichLabel) for label in labels)
-    if is_valued and (settings.task or is_of_split or is_named_for_labels(file)):
-        return side  # measurements do not recur either
+    # Measurements do not recur either.
+    if is_valued and (settings.task or recurring or is_of_split or is_named_for_labels(file)):
+        return side
+    if is_named_for_labels(file) and distinct and all(map(is_number, filter(None, labels))):
+        return side
     return (
         side
         if distinct and (side.says_labels or settings.label_column or 1 < distinct <= most)
@@ -203,7 +207,7 @@ def name_numbers(
         # A list that never says 0 may count from 1.
         is_sure = "0" in labels.classes
         names = {str(number): name for number, name in enumerate(order)} if is_sure else {}
-    if not set(labels.classes) <= names.keys():
+    if not set(labels.classes) <= names.keys() or all(n == name for n, name in names.items()):
         return test
     named = text_labels([names[number] for number in labels.classes])
     return replace(

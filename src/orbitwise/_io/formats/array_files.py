@@ -13,15 +13,25 @@ import torch
 from orbitwise._core.errors import Error
 from orbitwise._io.archives import check_zip, zip_members
 from orbitwise._io.faults import parsing
-from orbitwise._io.formats.arrays import list_arrays
+from orbitwise._io.formats.arrays import find_splits, list_arrays
 from orbitwise._io.listing import Listing, Reader
 from orbitwise._io.options import Limits, Settings
+from orbitwise._io.trees import Tree, stem_of
 
 _MAGIC = np.lib.format.MAGIC_PREFIX
 
 
 def _list_file(path: Path, settings: Settings) -> Listing:
     return list_arrays(read_arrays(path, settings.limits), str(path), settings)
+
+
+def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
+    """Files such as ``x_train.npy`` and ``y_train.npy``, as if they were one ``.npz``."""
+    files = [file for file in tree.others if file.lower().endswith(".npy") and "/" not in file]
+    if tree.root is None or not files[1:] or not find_splits(list(map(stem_of, files))):
+        return None
+    arrays = {stem_of(f): read_arrays(Path(tree.where(f)), settings.limits)["x"] for f in files}
+    return list_arrays(arrays, tree.name, settings)
 
 
 def read_arrays(path: Path, limits: Limits) -> Mapping[str, Any]:
@@ -93,4 +103,4 @@ def _read_torch(path: Path, limits: Limits) -> dict[str, Any]:
     return {"x": loaded}
 
 
-READER = Reader("an .npz, .npy or .pt file", r".*\.(npy|npz|pt|pth)", _list_file)
+READER = Reader("an .npz, .npy or .pt file", r".*\.(npy|npz|pt|pth)", _list_file, _list_folder)

@@ -45,7 +45,7 @@ class SplitKeys:
     """Further keys, by their names without the split's."""
 
 
-def _find_splits(keys: Sequence[object]) -> list[SplitKeys]:
+def find_splits(keys: Sequence[object]) -> list[SplitKeys]:
     """In order of use. Names go as ``x``, ``x_test``, ``X_train`` or ``val_images``."""
     names = [key for key in keys if isinstance(key, str)]
     splits: dict[str | None, dict[str, str]] = {}
@@ -99,7 +99,7 @@ def pad_signals(items: Sequence[Any], name: str, settings: Settings) -> Any:
 
 def list_arrays(arrays: Mapping[str, Any], name: str, settings: Settings) -> Listing:
     """A source from items and, where present, labels, class names, groups and a test set."""
-    parts = _find_splits(list(arrays))
+    parts = find_splits(list(arrays))
     if not parts:
         raise Error(
             f"{name} has no array of items; it has: {', '.join(map(str, arrays)) or 'nothing'}. "

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from shlex import quote
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
@@ -17,7 +18,7 @@ from orbitwise._io.folders.side_tables import name_numbers
 from orbitwise._io.formats.annotated import list_annotated
 from orbitwise._io.listing import Listing, Reader, Split
 from orbitwise._io.options import Settings
-from orbitwise._io.splits import TEST, TRAIN, role_of
+from orbitwise._io.splits import TEST, TRAIN, role_in, role_of
 from orbitwise._io.tables.columns import (
     FILE_PREFIX,
     NO_COLUMN,
@@ -28,7 +29,7 @@ from orbitwise._io.tables.columns import (
 )
 from orbitwise._io.tables.labels import NamesNoFile
 from orbitwise._io.tables.rows import Table, read_table
-from orbitwise._io.trees import Tree, base_name
+from orbitwise._io.trees import IMAGE_SUFFIXES, Tree, base_name
 from orbitwise._samples.summary import Guess
 
 _MOST_NOTES = 3
@@ -108,29 +109,34 @@ class _ImageFolder:
 
     def why_no_labels(self) -> list[Guess]:
         """Raises if a table was meant to give labels. Else, what might give them."""
-        tables, notes = self._tables_of(self.parts[0]), []
-        meant = [t.fault for t in tables if t.fault and (t.says_labels or t.class_columns)]
-        for file, fault in [*self.faults.items(), *((t.file, t.fault) for t in tables)]:
-            if fault and (isinstance(fault, Unsupported) or side_tables.is_named_for_labels(file)):
-                meant.append(fault)
-        if meant:
-            raise Error(f"{meant[0]} To go on without labels, pass --label-column {NO_COLUMN}.")
-        for file in side_tables.candidates(self.tree, self.parts):
-            if file in self.faults or file in self.used or side_tables.is_named_for_labels(file):
-                notes.append(
-                    Guess(f"{file} is not used, as it does not label most images", "--labels")
-                )
+        tables = self._tables_of(self.parts[0])
+        faults = {**self.faults, **{table.file: table.fault for table in tables if table.fault}}
+        files = side_tables.candidates(self.tree, self.parts)
+        named = list(filter(side_tables.is_named_for_labels, files))
+        for file, head in self.tree.heads(named):
+            if file not in faults and any(suffix in head.lower() for suffix in IMAGE_SUFFIXES):
+                try:
+                    join(self.tree, self._read(file), self.parts, self.settings)
+                except Error as fault:  # such as names that match no image
+                    faults[file] = fault
+        meant = {*named, *(t.file for t in tables if t.says_labels or t.class_columns)}
+        for file, why in faults.items():
+            if file in meant or isinstance(why, Unsupported):
+                raise Error(f"{why} To go on without labels, pass --label-column {NO_COLUMN}.")
+        unused = sorted({*faults, *(table.file for table in self._tables), *named})
+        notes = [Guess(f"no labels are taken from {file}", "--labels") for file in unused]
         images = self.tree.under(self.parts[0].folder).images
         prefixes = sorted(set(labels_in_paths(images, FILE_PREFIX)))
         if 1 < len(prefixes) <= len(images) / 3 and all(prefixes):
-            text = f"no labels from the names, which start with {prefixes[0]} or {prefixes[1]}"
-            notes.append(
-                Guess(text + " and so on" * bool(prefixes[2:]), f"--label-column {FILE_PREFIX}")
-            )
+            text = f"no labels are taken from the names' starts, such as {prefixes[0]!r}"
+            notes.append(Guess(text, f"--label-column {FILE_PREFIX}"))
         if self._has_flat_splits() and not notes:
             tops = " and ".join(part.top for part in self.parts)
             notes.append(Guess(f"{tops} taken as splits", f"--label-column {TOP_FOLDER}"))
         return notes[-_MOST_NOTES:]
+
+    def _read(self, file: str) -> Table:
+        return read_table(self.tree.content(file), self.tree.where(file), self.settings)
 
     def _has_flat_splits(self) -> bool:
         folders = (class_folders(self.tree.under(part.top).images) for part in self.parts)
@@ -174,7 +180,7 @@ class _ImageFolder:
         for folder in folders:
             tree = self.tree.under(folder)
             if file := next((file for file in tree.others if file.lower() in METADATA), None):
-                table = read_table(tree.content(file), tree.where(file), self.settings)
+                table = self._read(folder + file)
                 with suppress(NamesNoFile):  # then it is just another file that lies there
                     listing = _ImageFolder(tree, self.settings).by_table(table, file)
                     return self._with_outside(listing, [folder]) if not self.parts[1:] else listing
@@ -188,6 +194,9 @@ class _ImageFolder:
         usable = [table for table in tables if table.fault is None]
         has_folders = len(class_folders(tree.images)) > 1
         if usable and (not has_folders or self.settings.label_column):
+            if len(usable) < len(tables) and not self.settings.label_column:
+                flags = " or ".join(f"--labels {quote(self.tree.where(t.file))}" for t in tables)
+                raise Error(f"{tree.name}: several tables could label it. Choose with {flags}.")
             joins = [table.join for table in usable]
             skipped = [s for s in self.tree.unused() if s.file not in self.used]
             skipped += _not_named(self.tree.images, joins)
@@ -204,6 +213,11 @@ class _ImageFolder:
                 notes.append(
                     Guess(f"labels from the folders, and not from {table.file}", "--labels")
                 )
+        if has_folders and not part.role and self.settings.label_column is None:
+            lists = (f for f in side_tables.candidates(self.tree, [part]) if role_in(f) == TRAIN)
+            for file in side_tables.naming_images(self.tree, list(lists)):
+                flags = f"--labels {quote(self.tree.where(file))} --label-column {TOP_FOLDER}"
+                notes.append(Guess(f"all images are used, whether {file} lists them or not", flags))
         listing = list_classes(tree, self.settings, is_split=part.role is not None)
         return replace(listing, notes=(*listing.notes, *notes[:1]))
 

@@ -229,12 +229,15 @@ def by_file(
     header = _named_header(table, table.rows[:_ROWS_TO_TRY], settings)
     body = table.rows if header is None else table.rows[header + 1 :]
     column = _file_column(table, header, body, index)
-    found = [index.find(row.cells[column])[0] for row in body]
+    matches = [index.find(row.cells[column]) for row in body]
     if header is None:
-        above = body[: next(i for i, places in enumerate(found) if places)]
-        header = _unnamed_header(above, column)
+        # Above names, a number is a count of the rows and no image.
+        hits = [(sureness != BY_NAME, i) for i, (fits, sureness) in enumerate(matches) if fits]
+        first = min(hits)[1]
+        header = _unnamed_header(body[:first], column)
         start = 0 if header is None else header + 1
-        body, found = body[start:], found[start:]
+        body, matches = body[start:], matches[start:]
+    found = [fits for fits, _ in matches]
     rows, places, lost = [], [], []
     for row, fits in zip(body, found, strict=True):
         cell = row.cells[column]
@@ -247,7 +250,7 @@ def by_file(
         if fits:
             rows.append(row)
             places.append(fits[0])
-        else:
+        elif not row.cells[0].startswith("#"):  # a comment
             lost.append(Skipped(cell, f"line {row.line} of the label table names no file here"))
     return _checked(table, header, rows, column), places, lost
 
@@ -337,9 +340,14 @@ def _file_column(table: Table, header: int | None, body: Sequence[Row], index: F
             if not best[2]:
                 _check_numbers(table, names, body, column)
             return column
+    cells = (cell for row in body[:_ROWS_TO_TRY] for cell in row.cells if looks_like_file(cell))
+    if cell := next(cells, None):
+        way_out = f"It has {cell[-80:]!r}: correct the names, or give the folder of those files."
+    else:
+        way_out = "Give the table a column of file names."
+    example = index.files[0]
     raise NamesNoFile(
-        f"{table.where}: no row names one of the images, such as {index.files[0]}. "
-        "Give the table a column of file names."
+        f"{table.where}: no row names one of the images, such as {example}. {way_out}"
     )
 
 
@@ -362,6 +370,15 @@ def _check_numbers(table: Table, names: Sequence[str], body: Sequence[Row], colu
 def _checked(table: Table, header: int | None, rows: list[Row], column: int | None) -> LabelTable:
     names = [""] * table.width if header is None else table.rows[header].cells
     named = max((i + 1 for i, name in enumerate(names) if name), default=table.width)
+    is_short = named == table.width - 1 and all(row.cells[-1] for row in rows)
+    if (
+        is_short
+        and column == 0
+        and names[0]
+        and plain(names[0]) not in columns.FILE_NAMES
+        and named > 2
+    ):
+        names, named = ["", *names[:-1]], table.width  # R gives the rows' names no header
     for row in rows:
         if any(row.cells[named:]):
             raise Error(

@@ -15,6 +15,7 @@ from orbitwise._io.archives import check_zip
 from orbitwise._io.faults import Unsupported, parsing, reason, require
 from orbitwise._io.labels import as_text
 from orbitwise._io.options import Settings
+from orbitwise._io.tables.columns import FILE_NAMES, LABEL_NAMES, plain
 from orbitwise._io.trees import IMAGE_SUFFIXES, Content, open_content, size_of
 from orbitwise._samples.summary import Guess
 
@@ -206,10 +207,24 @@ def _records(lines: list[str], where: str) -> list[Line]:
         raise Error(f"{where} is in COCO's format. Give it with the folder of its images.")
     if all(_is_label_studio_task(record) for _, record in records):
         records = [(n, flat) for n, task in records for flat in _answers(task, where)]
-    if len(records) == 1 and all("." in key for key in records[0][1]):
-        return [(0, ["file", "label"]), *enumerate(records[0][1].items(), 1)]
+    if len(records) == 1 and (pairs := _pairs(records[0][1])):
+        return [(0, ["file", "label"]), *enumerate(pairs, 1)]
     names = list(dict.fromkeys(key for _, record in records for key in record))
     return [(0, names), *((n, [record.get(name) for name in names]) for n, record in records)]
+
+
+def _pairs(record: dict[str, Any]) -> list[Any]:
+    """Files and labels from one object: its entries, or those under ``labels``."""
+    inner, classes = record.get("labels"), record.get("classes")
+    if isinstance(inner, list) and all(isinstance(pair, list) for pair in inner):
+        return inner
+    if isinstance(inner, dict):  # FiftyOne's export, which numbers the classes
+        names = (
+            {str(i): name for i, name in enumerate(classes)} if isinstance(classes, list) else {}
+        )
+        return [(file, names.get(str(label), label)) for file, label in inner.items()]
+    is_row = not (FILE_NAMES | LABEL_NAMES).isdisjoint(map(plain, record))
+    return [] if is_row else list(record.items())
 
 
 def _read_workbook(file: Any, where: str) -> Table:
