@@ -106,15 +106,16 @@ def inspect(
     if held_out is not None and held_out.groups is not None and found.groups is not None:
         shared = len(np.intersect1d(found.groups, held_out.groups))
     summary, shown = summarise(found, seed), part_of(found, _PICTURES, 0)
+    of_test = None if held_out is None else summarise(held_out, seed)
     return Inspection(
         data=summary,
-        test=None if held_out is None else summarise(held_out, seed),
+        test=of_test,
         stored=found.stored,
         test_stored=None if held_out is None else held_out.stored,
         duplicates=tuple(c for c in copies if not (c.items and c.test_items)),
         leaks=tuple(c for c in copies if c.items and c.test_items),
         shared_groups=shared,
-        warnings=(*summary.warnings, *_warnings(summary)),
+        warnings=(*summary.warnings, *(of_test.warnings if of_test else ()), *_warnings(summary)),
         near_duplicates=tuple(c for c in near if not (c.items and c.test_items)),
         near_leaks=tuple(c for c in near if c.items and c.test_items),
         reading=found.reading,
@@ -133,7 +134,8 @@ def _examples(data: Dataset, split: str, count: int) -> Iterator[Example]:
     few = part_of(data, count, 0)
     targets = targets_of(few)
     for place, name in enumerate(_names(few, np.arange(len(few)))):
-        label = targets and targets.take(torch.tensor([place])).describe(few.classes)
+        own = None if targets is None else targets.take(torch.tensor([place]))
+        label = None if own is None else own.describe(few.classes)
         yield Example(item=name, label=label, split=split)
 
 
