@@ -48,7 +48,6 @@ PENDING = {
 
     "cover",
 
-    "data",
 
     "errata",
 
