@@ -10,6 +10,7 @@ theme:
 
 nav:
   - Home: index.md
+  - Tutorial: tutorial.md
   - Choosing augmentations:
       - Rank transformations: rank.md
       - Check your pipeline: check.md
@@ -32,6 +33,7 @@ nav:
       - The papers' experiments: papers.md
       - Errata of the papers: errata.md
   - Look up:
+      - Glossary: glossary.md
       - API reference: reference.md
       - Speed: speed.md
       - Development: development.md

@@ -23,48 +23,17 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path.stem: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 BLOCK = re.compile(r"(?ms)^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$")
 
-# These list facts, or commands that take minutes, and so need not open on an example.
-LOOK_UP_PAGES = {
-    "advice",
-    "development",
-    "errata",
-    "glossary",
-    "papers",
-    "reference",
-    "speed",
-    "truth",
-}
+# These list names, or commands that take minutes or hours, and so need not open on an example.
+LOOK_UP_PAGES = {"development", "reference", "truth"}
 
 PENDING = {
-    "advice",
-
     "audit",
 
-    "bounds",
-
-    "certify",
-
     "check",
-
-    "cover",
-
-
-    "errata",
-
-    "papers",
-
-    "rank",
-
-    "results",
-
-    "select",
-
-    "speed",
 
     "targets",
 
     "training",
-
 }  # fmt: skip
 
 
