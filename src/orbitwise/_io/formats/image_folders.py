@@ -99,7 +99,8 @@ class _ImageFolder:
             listing = replace(train, took_label_column=True)
         known = set(listing.classes.classes if listing.classes else ())
         for part, other in rest.items():
-            other = other and self._with_class_names(other, listing)
+            if other:
+                other = self._with_class_names(replace(other, name=tree.where(part.top)), listing)
             if other and (not other.classes or set(other.classes.classes) <= known | {"-1"}):
                 tests.append(Split(part.top, part.role or TEST, functools.partial(replace, other)))
             elif other:
@@ -215,7 +216,8 @@ class _ImageFolder:
                 )
         if has_folders and not part.role and self.settings.label_column is None:
             lists = (f for f in side_tables.candidates(self.tree, [part]) if role_in(f) == TRAIN)
-            for file in side_tables.naming_images(self.tree, list(lists)):
+            plain = [file for file in lists if not file.lower().endswith(".json")]
+            for file in side_tables.naming_images(self.tree, plain):
                 flags = f"--labels {quote(self.tree.where(file))} --label-column {TOP_FOLDER}"
                 notes.append(Guess(f"all images are used, whether {file} lists them or not", flags))
         listing = list_classes(tree, self.settings, is_split=part.role is not None)
