@@ -1,5 +1,7 @@
 """Advice for masks, boxes, numbers and tags, and for symmetries that change the label."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -118,3 +120,25 @@ def test_a_large_sample_finds_the_sign_too(monkeypatch):
     monkeypatch.setattr(model, "BASIS_ITEMS", 100)
     x, places = spots(160)
     assert ow.rank(x, places[:, 0], transforms="hflip")["hflip"].relabel == "negate"
+
+
+def is_warned(*data, **options):
+    result = ow.rank(*data, transforms="none", **options)
+    return any("shuffled images" in warning for warning in result.warnings)
+
+
+def test_targets_of_other_images_are_warned_of_though_their_usual_place_predicts_them():
+    x, places = spots(40)
+    x[:, :3] = 180  # a sky
+    boxes = [torch.tensor([[a, b, a + 4, b + 4, 0]]).float() for a, b in places * 16 + 6]
+    masks = (x[..., 0] == 255) + 2 * (x[..., 0] == 180)
+    assert [is_warned(x, targets) for targets in (boxes, masks)] == [False, False]
+    assert [is_warned(x[::-1], targets) for targets in (boxes, masks)] == [True, True]
+
+
+@pytest.mark.parametrize("name", ["camvid.npz", "bccd"])
+def test_real_pairs_pass_and_shuffled_ones_do_not(real_data, name):
+    data = ow.load(real_data / "targets" / name, samples=100, size=64)
+    order = torch.randperm(len(data), generator=torch.Generator().manual_seed(0))
+    assert not is_warned(data)
+    assert is_warned(replace(data, targets=data.targets.take(order)))

@@ -88,6 +88,7 @@ class Analysis:
         else:
             warnings = [] if advice.is_informed else [notes.cannot_tell(scorer)]
             remarks += [*warnings, *notes.remarks(scorer, self.balance, self.native_side)]
+            warnings[:0] = notes.wrong_pairs(scorer.meter)
             warnings += notes.harmful_requirements(scorer, advice)
             if self.larger and scorer.has_time(4):
                 remarks += (detail := notes.hidden_detail(scorer.meter, self.larger()))

@@ -107,6 +107,18 @@ class Meter:
         )
         return found if self.features is None else self._with_backbone(found, trial, orbit)
 
+    def gain_over_shuffled(self) -> np.ndarray:
+        """Per example, how much better its own image predicts its target than another's does.
+
+        Both know where targets usually lie, such as sky at the top, so that cancels.
+        """
+        task, mine = self.task, self.patches
+        shuffled = replace(self.data, x=self.data.x.roll(1, 0))  # the order is by a hash
+        task = replace(task, examples=replace(task.examples, data=shuffled))
+        found = (p.plain.probabilities for p in (Proxy(task, self.groups, mine.features), mine))
+        wrong, right = (task.objective.losses(torch.from_numpy(each)) for each in found)
+        return (wrong - right).numpy()
+
     def _patch_gram(self, orbit: Orbit) -> tuple[Orbit, Gram]:
         """Views that hardly differ are not worth many draws, nor many centres."""
         if orbit.whole and orbit.size <= SETTINGS.fewest_views:

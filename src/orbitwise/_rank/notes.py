@@ -12,6 +12,7 @@ from orbitwise._rank.policy.decisions import Cause
 from orbitwise._rank.policy.judge import Judge, Standing
 from orbitwise._rank.proxy.tasks import task_of
 from orbitwise._rank.scorer import Scorer
+from orbitwise._rank.settings import SETTINGS
 from orbitwise._samples.near_copies import count_near_copies, related_groups
 
 _PHOTO_SIDE = 64
@@ -50,6 +51,20 @@ def cannot_tell(scorer: Scorer) -> str:
         f"Cannot tell: the proxy model {skill}, which is not clearly above chance "
         f"({scorer.objective.chance:.0%}). Check the labels, or raise --samples or --size."
     )
+
+
+def wrong_pairs(meter: Meter) -> list[str]:
+    """A warning unless targets that lie in the image clearly fit their own better than another."""
+    if not meter.task.is_dense:  # other targets that fit no image are no better than chance
+        return []
+    gain = estimate(meter.gain_over_shuffled(), meter.groups, SETTINGS.pairing)
+    if gain.low > SETTINGS.negligible:
+        return []
+    return [
+        "The annotations fit shuffled images about as well as their own. They may be paired with "
+        "the wrong images, and then this advice means nothing. Look at them with: orbitwise "
+        "inspect DATA --report pairs.html"
+    ]
 
 
 def harmful_requirements(scorer: Scorer, advice: Advice) -> Iterator[str]:

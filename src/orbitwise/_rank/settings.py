@@ -108,6 +108,9 @@ class Constants:
     above_chance: float = 0.998
     """The confidence, over all steps, that the proxy model learns anything at all."""
 
+    pairing: float = 0.99
+    """The confidence that masks or boxes fit their own images better than shuffled ones."""
+
     least_swap: float = 0.7
     """How much mirrored items must look like the other class, where its own items do by 1."""
     least_negation: float = 0.3
