@@ -13,7 +13,10 @@ from pathlib import Path
 import pytest
 
 import orbitwise as ow
+from orbitwise._certify import training
+from orbitwise._evidence.curvature import mode
 from orbitwise._io.formats import built_in
+from orbitwise._rank.analysis import Analysis
 from orbitwise._rank.settings import SETTINGS
 from orbitwise._train.schedules import Schedule
 
@@ -63,7 +66,11 @@ def run_command(line, cli):
 
 @pytest.fixture
 def little_work(monkeypatch):
-    """An example has to run, not to be accurate: few items, few views and one epoch will do."""
+    """An example has to run, not to be accurate: few items, candidates, views and steps will do."""
+    few = [ow.transforms.parse(spec) for spec in ("none", "hflip", "cutout:0.05")]
+    monkeypatch.setattr(Analysis, "usual_candidates", lambda self: few)
+    monkeypatch.setattr(mode, "_LEAST_BATCHES", 1)
+    monkeypatch.setattr(training, "_LEAST_STEPS_PER_EPOCH", 1)
     monkeypatch.setattr(built_in, "_DEMO_ITEMS", 30)
     monkeypatch.setattr(Schedule, "epochs_for", lambda self, items: 1)
     for name in ("fewest_views", "most_views", "fewest_product_views", "backbone_views"):
