@@ -60,7 +60,7 @@ plugins:
             extensions: [scripts/docs_extension.py]
             filters: ["!^_", "^__call__$", "!^(forward|extra_repr|train)$"]
             heading_level: 3
-            line_length: 100
+            line_length: 80
             members_order: source
             separate_signature: true
             show_bases: false

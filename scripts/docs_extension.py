@@ -34,7 +34,8 @@ class Reference(griffe.Extension):
         self.described.append(cls)
         add_table(cls, "Fields:", fields(cls))
         for record in (r for field in fields(cls) for r in classes_in(field.annotation, cls)):
-            if record.path not in self.shown:
+            # Other classes, such as the kinds of target, are mostly machinery.
+            if record.path not in self.shown and "dataclass" in record.labels:
                 self.shown.add(record.path)
                 self.describe(record)
                 cls.set_member(record.name, griffe.Alias(record.name, record, lineno=10**6))

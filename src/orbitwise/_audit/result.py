@@ -18,13 +18,13 @@ class Invariance(Record):
 
     items: int
     consistency: float
-    """Items whose views all get one prediction."""
+    """The share of items whose views all get one prediction."""
     invariance_loss: float
     """The mean KL between the predictions for two distinct views."""
     mean_accuracy: float | None
     """Over all items and views."""
     worst_case_accuracy: float | None
-    """Items that are right in every view tried."""
+    """The share of items that are right in every view tried."""
     averaged_accuracy: float | None
     """With test-time augmentation: the probabilities averaged over those views."""
 
@@ -48,6 +48,8 @@ class WorstItem(Record):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Audited(Invariance):
+    """How the model behaves under one transformation."""
+
     transform: str
     views: int
     whole_orbit: bool
@@ -69,7 +71,7 @@ class Audit(Reported):
 
     data: DataSummary
     accuracy: float | None
-    """On untransformed items."""
+    """The model's accuracy on untransformed items."""
     candidates: tuple[Audited, ...]
     warnings: tuple[str, ...]
     mean: tuple[float, ...] | None = None
@@ -83,7 +85,7 @@ class Audit(Reported):
     """The spec worth averaging over at test time: the cheapest whose gain is clear, allowing for
     the number tried, and that no other clearly beats."""
     metric: str = "accuracy"
-    """Or ``mean AP``, ``R²``, ``mean IoU`` or ``AP``."""
+    """What the accuracies are in, such as ``accuracy`` or ``mean IoU``."""
 
     def __getitem__(self, transform: str) -> Audited:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]

@@ -72,9 +72,11 @@ class Setting(Record):
     """Averaged for each prediction, as test-time augmentation."""
     prior: str
     n: int
-    """Original examples in the bound."""
+    """How many independent items the bound rests on."""
     n_prior: int
+    """How many items the prior was learned on."""
     delta: float
+    """The chance that the certificate is false."""
     choices: int
     """Preset options that share δ: the prior's scales, times the runs that are compared."""
     posterior: Posterior
@@ -92,6 +94,7 @@ class Certificate(Setting, Result):
     vacuous: bool
     """Whether guessing a class at random would do as well."""
     predictor: str
+    """What exactly is certified, in words."""
     empirical_error: float
     """On the bound's examples, estimated from ``draws`` networks."""
     empirical_error_bound: float
@@ -100,11 +103,13 @@ class Certificate(Setting, Result):
     kl: float
     """From the posterior to the prior, in nats."""
     runs: int
+    """How many certificates share δ."""
     test_error: float | None
     test_bound: float | None
     """The binomial bound from the test set. It has a δ of its own."""
     n_test: int
     assumptions: tuple[str, ...]
+    """What must be true for ``bound`` to hold."""
 
     def check(
         self,
@@ -164,7 +169,7 @@ def certify(
     """Train a stochastic network by lowering a PAC-Bayes bound, and prove a bound on its error.
 
     Args:
-        transforms: Taken as one product.
+        transforms: One transformation, or several to be applied in turn.
         method: By default ``average`` if there are transforms, and otherwise ``none``.
         prior: ``learned`` spends ``prior_share`` of the data on the prior's mean.
         runs: How many certificates for these data you will compare. They share δ.

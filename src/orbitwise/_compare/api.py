@@ -32,15 +32,17 @@ _NEGLIGIBLE_GAIN = 0.01
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Trained(Record):
+    """What training with one candidate gave, beside what was predicted."""
+
     transform: str
     test_accuracy: float
     """The mean over seeds."""
     gain: float
-    """Over ``none``."""
+    """Its test accuracy minus that of ``none``."""
     interval: tuple[float, float]
-    """95%, paired: over seeds, or over test items if there is one seed."""
+    """The gain's 95% interval, paired over seeds, or over test items if there is one seed."""
     accuracies: tuple[float, ...]
-    """Per seed."""
+    """The test accuracy with each seed."""
     train_accuracy: float
     predicted_score: float | None
     predicted_verdict: str | None
@@ -63,7 +65,7 @@ class Comparison(Reported):
     epochs: int
     test_items: int
     metric: str = "accuracy"
-    """What accuracies and gains are of: that, ``mean AP``, ``R²`` or ``mean IoU``."""
+    """What the accuracies and gains are in: ``accuracy``, ``mean AP``, ``R²`` or ``mean IoU``."""
 
     def __getitem__(self, transform: str) -> Trained:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]

@@ -42,11 +42,13 @@ class Stored:
     depths: tuple[Tally, ...]
     """Such as ``8-bit RGB`` or ``float32``."""
     low: float
+    """The least stored value."""
     high: float
+    """The greatest stored value."""
     divisor: float
     """The stored value that became 1."""
     turned: int = 0
-    """Images set upright by their EXIF orientation."""
+    """How many images were set upright by their EXIF orientation."""
     side: int | None = None
     """The shorter side of the median image, or a signal's length."""
 
@@ -62,14 +64,16 @@ class Dataset:
     """N×C×H×W images or N×C×L signals, with a view axis after N if ``has_views``.
     ``uint8`` values stand for [0, 1]."""
     y: Tensor | None
-    """Indices into ``classes``."""
+    """Each item's class, as an index into ``classes``."""
     classes: tuple[str, ...]
+    """The names of the classes, tags or columns of numbers."""
     rows: Rows
     """Each item's zero-based row in the input."""
     source: str
     total: int
-    """Items in the input, sampled or not."""
+    """How many items the input holds, sampled or not."""
     has_views: bool = False
+    """Whether each item came with several ready-made views, such as photos from all sides."""
     groups: Rows | None = None
     """Items that share a number are related, and stay on one side of every validation."""
     files: tuple[str, ...] | None = None
@@ -78,7 +82,7 @@ class Dataset:
     """Every decision taken while reading: layout, range, resizing."""
     stored: Stored | None = None
     test: Dataset | None = None
-    """It numbers its classes and groups as this set does."""
+    """The test set, which numbers its classes and groups as this set does."""
     reading: str = ""
     """What the source was taken to be, such as ``class folders``."""
     inputs: tuple[str, ...] = ()

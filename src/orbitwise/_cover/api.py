@@ -36,6 +36,7 @@ class Cover(Record):
 
     epsilon: float
     size: int
+    """The number of centres. It is the covering number if ``status`` is ``optimal``."""
     lower_bound: int
     """Proven: no cover of these views is smaller."""
     status: str
@@ -46,15 +47,15 @@ class Cover(Record):
     normalised_epsilon: float | None
     """``epsilon`` times the share of the least distance between classes that is left."""
     centres: np.ndarray
-    """Their rows."""
+    """The rows of the items that are centres."""
     weights: np.ndarray
-    """Items in each centre's cell."""
+    """How many items each centre stands for."""
     assignments: np.ndarray
     """The centre of each of ``data.rows``."""
     distances: np.ndarray
     """From each of ``data.rows`` to its centre."""
     bounds: CoverBounds | None = None
-    """Given a Lipschitz constant and a bound on outputs."""
+    """Generalisation bounds, if ``lipschitz`` and ``output_bound`` were given."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,9 +63,12 @@ class Covered(Record):
     """One transformation's covers."""
 
     transform: str
+    """Its spec."""
     views: int
+    """How many views of each item were used for the covers."""
     whole_orbit: bool
-    """If not, views were drawn, and the sizes are upper bounds on the whole family's."""
+    """Whether those are all the views there are. If not, they were drawn at random, and the covers'
+    sizes are upper bounds on those for all views."""
     class_distance: float | None
     """The least distance between differently labelled items."""
     kernel: str | None
@@ -72,6 +76,7 @@ class Covered(Record):
     plan: str | None
     """``dense``, ``pruned`` or ``fft``. All give the same distances."""
     covers: tuple[Cover, ...]
+    """One for each radius."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -108,7 +113,9 @@ def cover(
     executor: Executor = None,
     **reading: Unpack[Reading],
 ) -> Covering:
-    """The sample covering numbers of Zhu, An and Huang (2021).
+    """Find the fewest items that bring all others within ε, once a transformation is ignored.
+
+    Their count is the sample covering number of Zhu, An and Huang (2021).
 
     Args:
         transforms: Specs, transformations or callables. By default, those that suit the data.

@@ -29,7 +29,7 @@ class Distances(Plotted):
     direct: np.ndarray
     """The least distance between a view of one item and a view of the other."""
     matrix: np.ndarray
-    """The pseudometric: shortest paths along ``direct``. ``np.asarray(result)`` gives it too."""
+    """The shortest paths in steps of ``direct``. ``np.asarray(result)`` gives it too."""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.matrix, dtype) if copy else np.asarray(self.matrix, dtype)

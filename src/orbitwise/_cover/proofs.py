@@ -19,7 +19,7 @@ from orbitwise.bounds._checks import failure_chance, positive
 
 @dataclass(frozen=True, kw_only=True)
 class CoverBounds(Record):
-    """They hold for the covered items alone, not for a larger set that those were drawn from."""
+    """Bounds from one cover. They hold for the covered items alone, not for a larger set."""
 
     epsilon: float
     lipschitz: float

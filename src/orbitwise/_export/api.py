@@ -34,6 +34,7 @@ class Export(Result):
     spec: str
     """The steps: what the policy holds, or else the same as ``transform``."""
     target: str
+    """The library that the code is for."""
     size: int
     """The side that the strengths in pixels are set for."""
     analysis_size: int

@@ -62,10 +62,12 @@ def load(
         labels: One class, row of tags or numbers, mask or K×5 array of boxes per item; or a file
             or table of them.
         samples: The size of a class-balanced sample.
-        seed: Picks the sample.
+        seed: Decides which items are sampled.
         size: The side, or ``(height, width)``, in pixels to resize images to. Images of one size
             are otherwise kept.
         test: A test set, in place of the one that the data holds.
+
+    Keyword Args:
         task: ``"classification"``, ``"multilabel"``, ``"regression"``, ``"segmentation"`` or
             ``"detection"``, where the data leaves it open.
         layout: The axes of an array, such as ``"NHWC"``, where they cannot be inferred.
@@ -74,7 +76,7 @@ def load(
         missing_label: The label that marks an item as unlabelled, in place of -1.
         group: A column's name, or one value per item. Items that share a value stay on one side
             of every validation.
-        encoding: That of text tables, in place of a guess.
+        encoding: The text encoding of tables, in place of a guess.
         white_level: The stored pixel value that stands for white, such as 4095 for 12 bits.
         skip_bad: Go on without files that cannot be read, and list them.
         max_pixels: The most pixels in one image; 250 million by default.

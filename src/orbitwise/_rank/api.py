@@ -57,12 +57,13 @@ def rank(
         transforms: Specs, transformations or callables. By default, those that suit the data.
         sweep: Try each family's strengths. By default, only those that could change the policy,
             and none if ``transforms`` or ``features`` is set.
-        forbid: Never in the policy, even as the result of two other steps.
-        require: Always in the policy.
+        forbid: Steps that must not be in the policy, even as the result of two others.
+        require: Steps that must be in the policy, whatever their score.
         relabel: Let the policy hold a step that changes labels, such as a flip that swaps left
             and right. Such a policy must be called with the labels.
         features: Advise on fine-tuning this backbone: a timm or Hugging Face name or folder, or a
-            module. On a CPU, the default ``size`` and ``samples`` shrink until it takes minutes.
+            module. So that it takes minutes, the default ``size`` shrinks, and on a CPU the
+            default ``samples`` too.
         balance: Count every class equally, and not every item.
         views: The most views of an item. By default the score uses 8, and more on small samples.
         size: The analysed side in pixels. By default 32, or up to 64 for a few large images.

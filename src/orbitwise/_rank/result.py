@@ -16,20 +16,24 @@ from orbitwise.transforms._grammar import write_policy
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Candidate(Covered):
-    """One transformation's verdict, beside its covers."""
+    """One transformation's verdict and score, and its covering numbers."""
 
     verdict: str = "unknown"
     """``helps``, ``neutral``, ``harms``, ``unknown`` or ``not-applicable``."""
     score: float = 0.0
-    """Higher is better, and ``none`` is 0. Only the sign and the order are promised."""
+    """What the proxy model gains by it. Higher is better, and ``none`` scores 0. Only the sign and
+    the order are promised."""
     interval: tuple[float, float] = (0.0, 0.0)
-    """95%, widened to allow for the number of candidates and for the score's heuristic terms."""
+    """The score's 95% interval, widened for the number of candidates and for its heuristic
+    terms."""
     score_views: int = 0
+    """How many views of each item the score used."""
     class_scores: tuple[float, ...] = ()
     """The score within each of ``data.classes``."""
     confuses: tuple[tuple[str, str], ...] = ()
     """Pairs of classes that it merges, worst first."""
     collisions: tuple[Collision, ...] = ()
+    """Examples of items that it makes look like another class."""
     remark: str | None = None
     """Why it is not applicable, or that it helps most classes and merges others."""
     examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
@@ -55,15 +59,17 @@ class Ranking(Reported):
     decisions: tuple[Decision, ...]
     """Why each step is in the policy or out of it."""
     sweeps: tuple[Sweep, ...]
+    """For each family, the strengths that were tried."""
     judged: bool
     """False where the labels allow no scores; ``notes`` says why."""
     stand_in_accuracy: float | None
     """The proxy model's leave-one-out accuracy, without any transformation."""
     features: str | None
-    """The backbone that scored, if not the built-in features."""
+    """The backbone that the advice is for, or None for training from scratch."""
     cover_rows: np.ndarray
     """The rows that the covers are of: ``data.rows``, or a part of a large sample."""
     notes: tuple[str, ...]
+    """Remarks on how the advice was made."""
     warnings: tuple[str, ...] = ()
     """What could make this advice wrong. The first screen shows them."""
     chance_accuracy: float | None = None
@@ -71,8 +77,8 @@ class Ranking(Reported):
     policy_score: float | None = None
     """The score of the policy as a whole."""
     expected_gain: tuple[float, float] | None = None
-    """In accuracy, from training with the policy on this many items. About four trainings in five
-    fell within such a range. None where there is no gain to expect."""
+    """The range of ``metric`` that training with the policy on this many items is likely to add, or
+    None if there is no gain to expect. About four trainings in five fell within such a range."""
     metric: str = "accuracy"
     """What the accuracies and the expected gain are in: ``accuracy``, ``mean AP``, ``R²``,
     ``mean IoU`` or ``AP``."""

@@ -46,9 +46,9 @@ class DataSummary(Record):
     kind: str
     """``image`` or ``signal``."""
     items: int
-    """Items used."""
+    """How many items were used."""
     total: int
-    """Items in the input."""
+    """How many items the input holds."""
     classes: tuple[str, ...]
     counts: tuple[int, ...]
     """Items used, per class. With tags, masks or boxes, the items that hold each."""
@@ -63,9 +63,9 @@ class DataSummary(Record):
     notes: tuple[str, ...]
     """Every decision taken in reading, with the guesses first."""
     groups: int | None = None
-    """Groups of related items among those used, if any were given."""
+    """How many groups of related items were used, if any were given."""
     task: str = "classification"
-    """Or ``multilabel``, ``regression``, ``segmentation`` or ``detection``."""
+    """``classification``, or the kind of target, such as ``regression`` or ``detection``."""
     assumed: tuple[StatedGuess, ...] = ()
     """The notes that are guesses, each with the flag that overrides it."""
     warnings: tuple[str, ...] = ()

@@ -51,23 +51,26 @@ class Training(Plotted):
     schedule: str
     epochs: int
     chosen_epoch: int
+    """The epoch whose weights were kept."""
     validation_items: int
     test_items: int
     train_accuracy: float
     test_accuracy: float
     gap: float
+    """``train_accuracy`` minus ``test_accuracy``."""
     invariance_loss: float
     consistency: float | None
-    """As ``audit`` has it; for masks, the pixels that keep their class in the worst view."""
+    """The share of test items whose views all get one prediction. For masks it is the share of
+    pixels that keep their class in the worst view, and for numbers None."""
     invariance_items: int
-    """Test items behind the two numbers above."""
+    """How many test items ``invariance_loss`` and ``consistency`` were measured on."""
     invariance_views: int
     exactly_invariant: bool
     """Proven, because the model is averaged over a whole group."""
     history: tuple[Epoch, ...]
     out: str | None
     metric: str = "accuracy"
-    """Or ``mean AP``, ``R²``, ``mean IoU`` or ``AP``."""
+    """``accuracy``, ``mean AP``, ``R²`` or ``mean IoU``."""
 
     @property
     def model(self) -> nn.Module:

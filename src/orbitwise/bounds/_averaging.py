@@ -49,7 +49,7 @@ class GibbsPosterior(Record):
 
 
 def kl_lemma(posterior: ArrayLike, prior: ArrayLike, *, fibres: ArrayLike) -> Averaged:
-    """Lemma 2 for finitely many functions: averaging never raises the KL.
+    """Lemma 2 of Lyle et al., for finitely many functions: averaging never raises the KL.
 
     ``fibres`` gives each function a label, or a row such as the values of its average. Functions
     with equal ones merge, in sorted order.
@@ -69,7 +69,7 @@ def kl_lemma(posterior: ArrayLike, prior: ArrayLike, *, fibres: ArrayLike) -> Av
 
 
 def gaussian_kl_lemma(posterior: Gaussian, prior: Gaussian, *, projector: ArrayLike) -> Averaged:
-    """Lemma 2 for linear models with Gaussian weights, each given as (mean, covariance).
+    """Lemma 2 of Lyle et al., for linear models with Gaussian weights given as (mean, covariance).
 
     ``projector`` sends weights to their average, the mean of Aᵀ over the group. For permutations
     and rotations that is :func:`invariant_projector`.
@@ -97,7 +97,7 @@ def averaging_gain(
     beta: float,
     delta: float = 0.05,
 ) -> AveragingGain:
-    """Theorem 4: Catoni's bound before and after averaging, each at its own δ.
+    """Theorem 4 of Lyle et al.: Catoni's bound before and after averaging, each at its own δ.
 
     Both empirical losses are needed, because averaging can raise one that is not convex.
     """

@@ -29,7 +29,10 @@ class CoverLike(Protocol):
 
 
 def cover_slack(weights: ArrayLike, *, epsilon: float, lipschitz: float) -> Bound:
-    """Theorem 3.4: t = κε√(1 − m/n), for which M(τ + t, sample) ≤ M(τ, weighted centres).
+    """How far a function can change when each item is replaced by its centre in a cover.
+
+    This is Theorem 3.4 of Zhu et al.: t = κε√(1 − m/n), for which M(τ + t, sample) ≤ M(τ, weighted
+    centres). ``weights`` counts the items of each centre.
 
     >>> round(cover_slack([65] + [1] * 35, epsilon=0.1, lipschitz=1).value, 6)
     0.08
@@ -50,8 +53,9 @@ def cover_dudley(
     log_covering: Callable[[float], float] | None = None,
     alpha: float | None = None,
 ) -> Bound:
-    """Lemma B.1: 4t plus Dudley's integral over the weighted centres.
+    """Bound the Rademacher complexity by Dudley's integral over a cover's weighted centres.
 
+    This is Lemma B.1 of Zhu et al., which adds four times :func:`cover_slack` to the integral.
     ``log_covering`` is ln M(τ) on the centres; by default, that of all bounded functions.
     """
     cells, top = _cells(weights), positive("output_bound", output_bound)
@@ -64,7 +68,9 @@ def cover_dudley(
 
 
 def orbit_bound(weights: ArrayLike, *, output_bound: float) -> Bound:
-    """Proposition 3.3: 24B√(m/n), from the weights of a cover of radius 0.
+    """Bound the Rademacher complexity by 24B√(m/n), for n items that lie in m orbits.
+
+    This is Proposition 3.3 of Zhu et al. ``weights`` are those of a cover of radius 0.
 
     >>> orbit_bound([576], output_bound=1).value
     1.0
@@ -78,8 +84,9 @@ def orbit_bound(weights: ArrayLike, *, output_bound: float) -> Bound:
 def direct_bound(
     weights: ArrayLike, distances: ArrayLike, *, lipschitz: float, output_bound: float
 ) -> Bound:
-    """(B Σ a(pⱼ) + κ Σ rᵢ)/n, where a(p) is the mean size of a sum of p random signs.
+    """Bound the Rademacher complexity of invariant functions directly from one cover.
 
+    The bound is (B Σ a(pⱼ) + κ Σ rᵢ)/n, where a(p) is the mean size of a sum of p random signs.
     ``weights`` are the cells' sizes p, and ``distances`` each item's distance r to its centre. At
     radius 0 this is the exact complexity of all bounded invariant functions.
 

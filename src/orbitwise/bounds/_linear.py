@@ -41,8 +41,9 @@ def linear_rademacher(
     draws: int = 1000,
     seed: int = 0,
 ) -> LinearComplexity:
-    """Theorem C.1, for the maps x ↦ w·x with ‖w‖ₚ ≤ radius that ignore the given maps.
+    """The Rademacher complexity of the linear models that ignore the given maps.
 
+    This is Theorem C.1 of Zhu et al., for the models x ↦ w·x with ‖w‖ₚ ≤ radius.
     ``x`` holds one item per row, used as it is. With no maps, the class is unconstrained. Where
     ``draws`` suffices to list every pattern of signs, nothing is sampled.
 
@@ -79,8 +80,9 @@ def linear_rademacher(
 def gaussian_rademacher(
     rank: int, *, n: int, radius: float = 1.0, deviation: float = 1.0
 ) -> LinearComplexity:
-    """Example C.5, corrected: the exact mean complexity for p = 2 and x ~ N(0, σ²I).
+    """The exact mean Rademacher complexity of invariant linear models on Gaussian inputs.
 
+    This is Example C.5 of Zhu et al., corrected, for p = 2 and x ~ N(0, σ²I).
     ``rank`` is d with no invariance, ⌈d/2⌉ for reversal and 1 for cyclic shifts.
 
     >>> round(gaussian_rademacher(1, n=100).value, 6)

@@ -50,7 +50,9 @@ def catoni(
 
 
 def kl_bound(error: float, *, kl: float, n: int, delta: float = 0.05, choices: int = 1) -> Bound:
-    """Maurer's (2004) bound, which needs no β. ``choices`` counts the preset priors.
+    """Bound a random classifier's error by PAC-Bayes, from its training error and its KL.
+
+    This is the bound of Maurer (2004), which needs no β. ``choices`` counts the preset priors.
 
     >>> round(kl_bound(0.1, kl=5, n=1000).value, 6)
     0.15311

@@ -57,7 +57,9 @@ def generalisation(
     delta: float = 0.05,
     choices: int = 1,
 ) -> Bound:
-    """Theorem A.2 of Zhu et al., corrected: risk ≤ empirical + 2 Rad + 3B √(ln(2K/δ)/2n).
+    """Bound the risk on new data, from the empirical risk and a Rademacher complexity.
+
+    This is Theorem A.2 of Zhu et al., corrected: risk ≤ empirical + 2 Rad + 3B √(ln(2K/δ)/2n).
 
     Args:
         rademacher: Of the loss class on this sample; or of a class with one output, if

@@ -45,6 +45,8 @@ class Cause(enum.Enum):
 
 @dataclass(frozen=True, kw_only=True)
 class Decision(Record):
+    """Why one step is in the policy or out of it."""
+
     transform: str
     included: bool
     reason: str

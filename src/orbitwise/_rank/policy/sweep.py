@@ -29,11 +29,13 @@ class SweepPoint(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep(Record):
+    """The strengths of one family that were tried, such as the angles of ``rotate``."""
+
     family: str
     rungs: tuple[SweepPoint, ...]
     """The strengths tried, weakest first."""
     best: str | None
-    """The highest score; None if no strength scores above 0."""
+    """The spec with the highest score; None if no strength scores above 0."""
     safe_limit: str | None
     """The strongest strength tried that is safe, with all below it."""
 
