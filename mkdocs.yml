@@ -16,7 +16,6 @@ nav:
       - Check your pipeline: check.md
       - Export code: export.md
       - How good the advice is: advice.md
-      - Truth from real models: truth.md
   - What goes in and out:
       - Data: data.md
       - Targets: targets.md
@@ -37,6 +36,7 @@ nav:
       - API reference: reference.md
       - Speed: speed.md
       - Development: development.md
+      - Truth from real models: truth.md
 
 validation:
   omitted_files: warn
