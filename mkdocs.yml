@@ -18,6 +18,7 @@ nav:
       - How good the advice is: advice.md
   - What goes in and out:
       - Data: data.md
+      - Boxes and masks on disk: annotations.md
       - Targets: targets.md
       - Transformations: transformations.md
       - Results and files: results.md

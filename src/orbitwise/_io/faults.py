@@ -8,7 +8,6 @@ from typing import Any
 from orbitwise._core.errors import Error
 
 _PACKAGES = {
-    "coco": "pycocotools",
     "heic": "pi-heif",
     "parquet": "pyarrow",
     "tiff": "tifffile",
@@ -50,7 +49,10 @@ class Unsupported(Error):
 
     @classmethod
     def of(cls, finding: str, way_out: str = "") -> Error:
-        known = "Boxes and masks are read from VOC, YOLO and COCO files, and from images of masks."
+        known = (
+            "Boxes and masks are read from the files of YOLO, COCO, VOC, LabelMe, CVAT and Label "
+            "Studio, and from images of masks."
+        )
         return cls(f"{finding}, in a form that orbitwise does not read. {known} {way_out}".strip())
 
 

@@ -18,6 +18,12 @@ MAX_PIXELS = 250_000_000
 MAX_EXPANSION = 250
 _HARMLESS_BYTES = 2**27  # small files of masks or zeros pack far better than any ratio allows
 _ASSUMED_MEMORY = 16 * GIB  # where the system does not say
+_CHOICES = {
+    "label_format": ("coco", "yolo", "voc", "labelme", "cvat", "label-studio", "masks"),
+    "mask_values": ("numbers", "distinct", "instances", "blended", "channels"),
+    "crowds": ("ignored", "objects"),
+    "drawn_on": ("upright", "stored"),
+}
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,10 @@ class Reading(TypedDict, total=False):
     group: Any
     encoding: str | None
     white_level: float | None
+    label_format: str | None
+    mask_values: str | None
+    crowds: str | None
+    drawn_on: str | None
     skip_bad: bool
     max_pixels: float | None
     max_expansion: float | None
@@ -105,6 +115,10 @@ class Settings:
     task: str | None = None
     missing_label: str | None = None
     white_level: float | None = None
+    label_format: str | None = None
+    mask_values: str | None = None
+    crowds: str | None = None
+    drawn_on: str | None = None
 
     @classmethod
     def of(cls, reading: Reading) -> Settings:
@@ -129,6 +143,11 @@ class Settings:
             limits=Limits.of(reading),
             missing_label=None if missing is None else str(missing),
             white_level=white,
+            **{
+                name: one_of(f"--{name.replace('_', '-')}", reading.get(name), known)
+                for name, known in _CHOICES.items()
+                if reading.get(name) is not None
+            },
         )
 
     @property

@@ -78,6 +78,13 @@ def load(
             of every validation.
         encoding: The text encoding of tables, in place of a guess.
         white_level: The stored pixel value that stands for white, such as 4095 for 12 bits.
+        label_format: Which files of boxes or masks to read, where there are several: ``"coco"``,
+            ``"yolo"``, ``"voc"``, ``"labelme"``, ``"cvat"``, ``"label-studio"`` or ``"masks"``.
+        mask_values: What masks hold, in place of a guess: class ``"numbers"``, ``"distinct"``
+            values or colours, ``"instances"``, ``"blended"`` edges, or ``"channels"``.
+        crowds: Whether what COCO marks as a crowd is ``"ignored"``, or read as ``"objects"``.
+        drawn_on: ``"upright"`` or ``"stored"``, for shapes whose file gives an image's size from
+            before its EXIF turn.
         skip_bad: Go on without files that cannot be read, and list them.
         max_pixels: The most pixels in one image; 250 million by default.
         max_expansion: How many times an archive may expand; 250 by default.

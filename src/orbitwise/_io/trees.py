@@ -131,17 +131,20 @@ def beside(path: Path, *files: str) -> Tree:
     return Tree.of(str(path.parent), present, [], _fetch_from(path.parent))
 
 
-def grafted(tree: Tree, other: Tree, folder: str) -> Tree:
-    """With the files of ``other`` in a further folder. One fetch reads from one of the two."""
-    prefix, own = f"{folder}/", set(tree.images)
-    theirs = {prefix + file for file in other.others}
+def grafted(tree: Tree, other: Tree) -> tuple[Tree, str]:
+    """With the files of a folder on disk, and what stands before their paths."""
+    own, theirs = Path(tree.name).resolve(), Path(other.name).resolve()
+    is_reachable = tree.root is not None and own.anchor == theirs.anchor
+    start = f"{Path(os.path.relpath(theirs, own)).as_posix()}/" if is_reachable else "../labels/"
+    start = start.removeprefix("./")
 
     def fetch(files: Sequence[str]) -> Fetched:
-        if own.issuperset(files):
+        if not all(file.startswith(start) for file in files):
             return tree.fetch(files)
-        return other.fetch([file.removeprefix(prefix) for file in files])
+        return other.fetch([file.removeprefix(start) for file in files])
 
-    return replace(tree, others=sorted({*tree.others, *theirs}), fetch=fetch, root=None)
+    both = replace(tree, others=sorted({*tree.others, *(start + file for file in other.others)}))
+    return both if is_reachable else replace(both, fetch=fetch, root=None), start
 
 
 def walk(root: Path) -> Tree:

@@ -1,8 +1,11 @@
-"""Images with boxes or masks: VOC, YOLO, COCO, or images of masks."""
+"""Images with boxes or masks: which format's files are read, and how the splits are listed."""
 
 import functools
+import gc
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,65 +14,140 @@ from orbitwise._core.errors import Error
 from orbitwise._core.randomness import hash_keys
 from orbitwise._core.targets import Boxes, Masks
 from orbitwise._io.faults import and_more
-from orbitwise._io.folders.annotations import pair_up, without_masks
+from orbitwise._io.folders.annotations import MaskPairs, pair_masks, without_masks
 from orbitwise._io.folders.files import list_files
-from orbitwise._io.listing import Listing, Reader, Split
+from orbitwise._io.folders.pairing import folder_of
+from orbitwise._io.listing import DOUBLE, ORPHAN, Listing, Reader, Split
 from orbitwise._io.options import Settings
-from orbitwise._io.regions.coco import find_coco
-from orbitwise._io.regions.mask_files import find_masks
-from orbitwise._io.regions.shapes import Found
-from orbitwise._io.regions.voc import find_voc
-from orbitwise._io.regions.yolo import find_yolo, read_config
+from orbitwise._io.regions.coco import read_coco
+from orbitwise._io.regions.cvat import read_cvat
+from orbitwise._io.regions.data_yaml import find_data_yaml
+from orbitwise._io.regions.files import Annotated, AnnotationFiles, BoxesOnly
+from orbitwise._io.regions.label_studio import brush_files, read_label_studio
+from orbitwise._io.regions.labelme import embedded_images, read_labelme
+from orbitwise._io.regions.mask_files import read_masks
+from orbitwise._io.regions.voc import is_mit_labelme, read_voc
+from orbitwise._io.regions.yolo import read_yolo
 from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
 from orbitwise._io.tables.rows import Table
 from orbitwise._io.trees import Tree, beside, grafted, stem_of, walk
+from orbitwise._samples.summary import Guess
 
-_APART = "labels"
+FormatReader = Callable[[AnnotationFiles], Annotated | None]
+
+_FORMATS: dict[str, FormatReader] = {
+    "coco": read_coco,
+    "yolo": read_yolo,
+    "voc": read_voc,
+    "labelme": read_labelme,
+    "cvat": read_cvat,
+    "label-studio": read_label_studio,
+}
+"""By their names for ``--label-format``. Of two that annotate as many images, the first is read."""
+_DESCRIPTIONS = (".json", ".xml", ".yaml", ".yml")
+# The folders of VOC, mmsegmentation, CamVid and Cityscapes.
+_LAYOUTS = re.compile(r"(JPEGImages|ann_dir|annot|gtFine)(/|$)")
+_TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 
 
 def list_annotated(tree: Tree, settings: Settings) -> Listing | None:
-    """By the format that covers the most images."""
-    plain, pairs = without_masks(tree, settings.limits)
-    found = [find(plain, settings) for find in (find_coco, find_yolo, find_voc)]
-    found.append(find_masks(tree, settings, pairs))
-    best = max(filter(None, found), key=lambda each: len(each.files), default=None)
-    return _list(tree, best, plain.images) if best else None
+    return _list_best(*without_masks(tree, settings.limits), settings)
 
 
 def given_apart(tree: Tree, labels: Path, settings: Settings) -> Listing | None:
-    """For ``--labels`` that names a COCO file, or a folder of masks or of annotations."""
-    if not labels.is_dir() and labels.suffix.lower() != ".json":
+    """For ``--labels`` that names a file that describes the dataset, or a folder of annotations."""
+    if not labels.is_dir() and labels.suffix.lower() not in _DESCRIPTIONS:
         return None
     apart = walk(labels) if labels.is_dir() else beside(labels)
-    images = [
-        f for f in tree.images if not Path(tree.where(f)).resolve().is_relative_to(labels.resolve())
+    both, start = grafted(_only(tree, None), apart)
+    if not labels.is_dir():
+        return _list_best(both, {}, settings, only=start + labels.name)
+    # The folder may lie among the images, or hold them.
+    is_below = bool(start) and not start.startswith("../")
+    images = [image for image in tree.images if not (is_below and image.startswith(start))]
+    way_back = grafted(apart, tree)[1]
+    held = {way_back + image for image in images}
+    masks = [start + file for file in apart.images if file not in held]
+    masks = masks or [start + file for file in apart.others if file.endswith(".npy")]
+    pairs = dict.fromkeys(masks) | {pair.label: pair for pair in pair_masks(masks, images)}
+    others = [file for file in both.others if file.startswith(start) or "/" not in file]
+    if listing := _list_best(replace(both, images=images, others=others), pairs, settings):
+        return listing
+    raise Error(f"Nothing in {labels} is named as an image of {tree.name} is. Check --labels.")
+
+
+def _list_best(
+    tree: Tree, masks: MaskPairs, settings: Settings, only: str | None = None
+) -> Listing | None:
+    """By the format that annotates the most images, or by that of the file ``only``."""
+    readers: dict[str, FormatReader] = _FORMATS | {"masks": lambda files: read_masks(files, masks)}
+    if only is not None:
+        is_yaml = only.lower().endswith((".yaml", ".yml"))
+        readers = {n: read for n, read in readers.items() if (n == "yolo") == is_yaml}
+    if brushes := brush_files([*tree.images, *tree.others, *masks]):
+        readers = {"label-studio": read_label_studio}
+        others = sorted({*tree.others, *brushes})
+        tree = replace(tree, images=[i for i in tree.images if i not in brushes], others=others)
+    return _choose(tree, readers, settings)
+
+
+def _choose(tree: Tree, readers: Mapping[str, FormatReader], settings: Settings) -> Listing | None:
+    found, refusals = {}, []
+    for name, read in readers.items():
+        is_excluded = name == "masks" and settings.task == Boxes.task
+        if is_excluded or settings.label_format not in (None, name):
+            continue
+        try:
+            with _without_collecting():
+                if annotated := read(files := AnnotationFiles(tree, settings)):
+                    found[name] = annotated, files.tree
+        except BoxesOnly as refusal:
+            refusals.append(refusal)
+    if not found and (refusals or settings.label_format):
+        missing = f"No {settings.label_format} files annotate the images of {tree.name}."
+        raise refusals[0] if refusals else Error(f"{missing} Check --label-format.")
+    if not found:
+        return None
+    first, *others = sorted(found, key=lambda name: -len(found[name][0].images))
+    annotated, tree = found[first]
+    guesses = [
+        Guess(
+            f"the {annotated.format} files read, and not the {found[name][0].format} files",
+            f"--label-format {name}",
+        )
+        for name in others
     ]
-    plain = grafted(replace(tree, images=images, others=[]), replace(apart, images=[]), _APART)
-    found = find_coco(plain, settings) or find_yolo(plain, settings) or find_voc(plain, settings)
-    masks = [f"{_APART}/{file}" for file in apart.images]
-    found = found or find_masks(
-        plain, settings, dict.fromkeys(masks) | dict(pair_up(masks, images))
-    )
-    if found is None and labels.is_dir():
-        raise Error(f"Nothing in {labels} is named as an image of {tree.name} is. Check --labels.")
-    return _list(plain, found, images) if found else None
+    return _list(tree, replace(annotated, notes=(*guesses, *annotated.notes)))
 
 
-def _list(tree: Tree, found: Found, images: Sequence[str]) -> Listing:
-    roles = {i: found.roles.get(i) or role_in(i.rpartition("/")[0]) for i in sorted(found.files)}
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Python's collector would walk a large file's records again and again, and find nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _list(tree: Tree, found: Annotated) -> Listing:
+    by_folder = functools.cache(role_in)
+    roles = {i: found.roles.get(i) or by_folder(folder_of(i)) for i in sorted(found.images)}
     spare = None if TRAIN in roles.values() else TRAIN
     splits = defaultdict(list)
     for image, role in roles.items():
         splits[role or spare].append(image)
-    lack = "no mask" if found.name == "mask" else "no annotation"
-    bare = [image for image in images if image not in found.files]
-    skipped = [*found.strays, *(Skipped(image, f"it has {lack}") for image in bare)]
+    lack = "no mask" if found.format == "mask" else "no annotation"
+    named = {entry.file for entry in found.skipped}
+    bare = [image for image in tree.images if image not in found.images and image not in named]
+    skipped = [*found.skipped, *(Skipped(image, f"it has {lack}") for image in bare)]
     skipped += [Skipped(image, "in none of the splits") for image in splits.pop(None, ())]
-    notes = [
-        *found.notes,
-        *(f"left out, with {lack}: {i}{and_more(len(bare) - 1)}" for i in bare[:1]),
-    ]
-    notes += [f"{s.file}: {s.reason}{and_more(len(found.strays) - 1)}" for s in found.strays[:1]]
+    notes = [*found.notes, *_counted(f"left out, with {lack}", bare)]
+    for cause, text in ((ORPHAN, "without an image"), (DOUBLE, "beside another of its image")):
+        files = [entry.file for entry in found.skipped if entry.reason.startswith(cause)]
+        notes += _counted(f"left out, as an annotation {text}", files)
     first, *others = in_order_of_use(splits)
 
     def list_split(role: str) -> Listing:
@@ -81,40 +159,89 @@ def _list(tree: Tree, found: Found, images: Sequence[str]) -> Listing:
             keys=lambda: hash_keys(stem_of(f).encode(errors="surrogatepass") for f in files),
             labels=found.list(files),
             notes=tuple(notes) if role == first else (),
-            reading=f"images with {found.name} files",
+            reading=f"images with {found.format} files",
         )
 
     tests = (Split(role, role, functools.partial(list_split, role)) for role in others)
     return replace(list_split(first), tests=tuple(tests))
 
 
+def _counted(text: str, files: Sequence[str]) -> list[str]:
+    return [f"{text}: {file}{and_more(len(files) - 1)}" for file in files[:1]]
+
+
 def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing | None:
-    """Beside class folders, annotations are used only where the user or the layout says so."""
+    """Before class folders are tried: annotations that the user or the layout asks for."""
     if table is not None or settings.label_column is not None:
         return None
-    is_voc = any("JPEGImages/" in image for image in tree.images)
-    is_meant = settings.task is None and (is_voc or read_config(tree, settings) is not None)
-    return (
-        list_annotated(tree, settings)
-        if is_meant or settings.task in (Masks.task, Boxes.task)
-        else None
-    )
+    if settings.task not in (None, Masks.task, Boxes.task):
+        return None
+    files, folders = AnnotationFiles(tree, settings), set(map(folder_of, tree.images))
+    if (
+        any((settings.task, settings.label_format, settings.mask_values))
+        or any(map(_LAYOUTS.search, folders))
+        or find_data_yaml(files)
+        or brush_files([*tree.images, *tree.others])
+        or is_mit_labelme(files)
+    ):
+        return list_annotated(tree, settings)
+    return _instead_of_folders(tree, settings)
+
+
+def _instead_of_folders(tree: Tree, settings: Settings) -> Listing | None:
+    """Folders such as ``batch1`` are no classes, if one file annotates the images with others."""
+    folders = {part.casefold() for f in set(map(folder_of, tree.images)) for part in f.split("/")}
+    if len(folders) < 2 or any(file.lower().endswith(_TABLES) for file in tree.others):
+        return None
+    for read in (read_coco, read_cvat, read_label_studio):
+        with suppress(Error), _without_collecting():  # it is raised again if there are no classes
+            if found := read(AnnotationFiles(tree, settings)):
+                is_whole = 2 * len(found.images) > len(tree.images)
+                if is_whole and folders.isdisjoint(name.casefold() for name in found.classes):
+                    return _list(tree, found)
+    return None
+
+
+def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
+    """Without images of its own: a ``data.yaml`` that points elsewhere, or LabelMe's copies."""
+    if tree.images:
+        return None
+    if with_copies := embedded_images(AnnotationFiles(tree, settings)):
+        return _choose(with_copies, {"labelme": read_labelme}, settings)
+    return _choose(tree, {"yolo": read_yolo}, settings)
 
 
 def _list_file(path: Path, settings: Settings) -> Listing | None:
-    """A ``data.yaml`` or a COCO file stands for the folder that it lies in, or the one above."""
+    """The file stands for the folder that it lies in or, if that has no images, the one above."""
     root = path.absolute().parent
-    if not (tree := walk(root)).images and path.suffix.lower() == ".json":
-        tree = walk(root := root.parent)
-    own = path.absolute().relative_to(root).as_posix()
-    others = [
-        f for f in tree.others if f == own or not f.lower().endswith((".json", ".yaml", ".yml"))
+    if path.suffix.lower() in (".yaml", ".yml"):
+        given = {"yolo": functools.partial(read_yolo, is_given=True)}
+        listing = _choose(_only(walk(root), path.name), given, settings)
+    else:
+        if not (tree := walk(root)).images:
+            tree = walk(root := root.parent)
+        own = path.absolute().relative_to(root).as_posix()
+        listing = _list_best(_only(tree, own), {}, settings, only=own)
+    if listing is None:
+        raise Error(
+            f"{path} annotates no image under {root}. Check the paths in it, or give the folder "
+            "of images and name this file with --labels."
+        )
+    return listing
+
+
+def _only(tree: Tree, file: str | None) -> Tree:
+    """Without the other files that could describe the dataset."""
+    kept = [
+        each for each in tree.others if each == file or not each.lower().endswith(_DESCRIPTIONS)
     ]
-    tree = replace(tree, others=others)
-    find = find_coco if path.suffix.lower() == ".json" else find_yolo
-    if found := tree.images and find(tree, settings):
-        return _list(tree, found, [] if find is find_coco else tree.images)
-    raise Error(f"{path} annotates no image under {root}. Name the folder that holds them all.")
+    return replace(tree, others=kept)
 
 
-READER = Reader("a data.yaml or a COCO file", r".*\.(ya?ml|json)", _list_file, images=_list_images)
+READER = Reader(
+    "a data.yaml, or an export of COCO, CVAT or Label Studio",
+    r".*\.(ya?ml|json|xml)",
+    _list_file,
+    folder=_list_folder,
+    images=_list_images,
+)

@@ -10,7 +10,7 @@ from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._io.faults import Unsupported
 from orbitwise._io.folders import side_tables
-from orbitwise._io.folders.annotations import refuse_boxes, without_masks
+from orbitwise._io.folders.annotations import refuse_boxes, unused_annotations, without_masks
 from orbitwise._io.folders.classes import class_folders, labels_in_paths, list_classes
 from orbitwise._io.folders.joins import Join, join, list_joined
 from orbitwise._io.folders.parts import METADATA, SplitFolder, find_parts, folders_down_to
@@ -45,12 +45,8 @@ def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing
             return annotated
         refuse_boxes(plain)
         listing = replace(listing, notes=(*listing.notes, *folder.why_no_labels()))
-    hint = (
-        (Guess("masks left out (--task segmentation uses them)", "--task segmentation"),)
-        if masks
-        else ()
-    )
-    return replace(listing, notes=(*listing.notes, *hint))
+    unused = () if table or settings.task else unused_annotations(plain, masks)
+    return replace(listing, notes=(*listing.notes, *unused))
 
 
 class _ImageFolder:

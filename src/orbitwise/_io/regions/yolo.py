@@ -1,133 +1,185 @@
-"""YOLO: a text file for each image, and a ``data.yaml`` that names the classes and the splits."""
+"""YOLO: a text file for each image, with a line for each object, in shares of the image's sides."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
-
-import numpy as np
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
-from orbitwise._io.faults import and_more, parsing
-from orbitwise._io.folders.annotations import pair_up
-from orbitwise._io.options import Settings
-from orbitwise._io.regions.shapes import Found, Shape, Sheet, from_sheets, texts_of
-from orbitwise._io.splits import role_of
-from orbitwise._io.tables.cells import FileIndex
-from orbitwise._io.trees import Tree, base_name, stem_of
+from orbitwise._core.targets import Boxes, Masks
+from orbitwise._io.faults import and_more
+from orbitwise._io.folders.pairing import folder_of
+from orbitwise._io.regions.data_yaml import DataYaml, SplitFinder, beside_images, find_data_yaml
+from orbitwise._io.regions.files import Annotated, AnnotationFiles, orphans
+from orbitwise._io.regions.mask_files import MaskFile, from_mask_files
+from orbitwise._io.regions.placing import from_drawings
+from orbitwise._io.regions.shapes import SHARES, Drawing, Shape, is_box, polygons
+from orbitwise._io.regions.voc import listed_roles
+from orbitwise._io.splits import TRAIN, role_of
+from orbitwise._io.targets.boxes import MOST_LISTED
+from orbitwise._io.targets.label_maps import LabelMap
+from orbitwise._io.trees import base_name, stem_of
 
-_LINE = re.compile(r"\A\s*(#.*\s*)*\d+(\.0*)?([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4,}\s*(\n|\Z)")
+_LINE = re.compile(
+    r"(?m)(^|\r)[ \t]*\d+(\.\d*(e\+00)?)?([ \t]+-?[\d.,]+([eE][-+]?\d+)?){4,}[ \t]*(\r|#|$)"
+)
 _NAME_LISTS = re.compile(r"_?(classes|labels|darknet)\.(txt|labels)|.*\.names", re.I)
-_FIRST_WORD = re.compile(r"[\r\n][ \t]*(\d{1,9})")
-_PADDING = b"\0\xef\xbb\xbf\xff\xfe"  # all that UTF-16 or a byte order mark adds to digits
-_MOST_CLASSES, _MOST_SHARE = 100_000, 1.5
+_FIRST_WORD = re.compile(r"[\r\n][ \t]*([\d.][^\s#]*)")
+_PADDING = b"\0\x1a\xef\xbb\xbf\xff\xfe"  # all that UTF-16 or a byte order mark adds to digits
+_DECIMAL_COMMAS = bytes.maketrans(b",", b".")
+_MOST_SHARE = 1.5
 
 
-def find_yolo(tree: Tree, settings: Settings) -> Found | None:
-    files = [file for file in tree.others if file.lower().endswith(".txt")]
-    known = {
-        "/labels/".join(f"/{i}".rsplit("/images/", 1)).rpartition(".")[0]: i for i in tree.images
+def read_yolo(files: AnnotationFiles, *, is_given: bool = False) -> Annotated | None:
+    """``is_given`` says that the user named the ``data.yaml``, and not its folder."""
+    roles: Mapping[str, str | None] = {}
+    notes: list[str] = []
+    if config := find_data_yaml(files):
+        finder = SplitFinder(files, config, is_given=is_given)
+        roles, notes = finder.roles()
+        files.tree = finder.tree
+    if TRAIN not in roles.values():
+        roles = {}
+    labels, lost = _label_files(files, [*roles] or files.tree.images)
+    if config and (masks := _semantic(files, config, roles, has_labels=bool(labels))):
+        return replace(masks, notes=(*masks.notes, *notes))
+    texts = {
+        file: content.translate(_DECIMAL_COMMAS, _PADDING).decode("latin-1")
+        for file, content in files.tree.read([*dict.fromkeys(labels.values())])
     }
-    images = {file: image for file in files if (image := known.get(f"/{file[:-4]}"))}
-    files = [f for f in files if f not in images and not role_of(stem_of(f))]
-    files = [file for file in files if not _NAME_LISTS.fullmatch(base_name(file))]
-    images = images or dict(pair_up(files, tree.images))
-    texts = {f: b.translate(None, _PADDING).decode("latin-1") for f, b in tree.read([*images])}
-    if not any(map(_LINE.match, texts.values())):
+    if not any(map(_LINE.search, texts.values())):
         return None
-    config = read_config(tree, settings) or {}
-    names = _names(tree, config, settings)
     words = {file: set(_FIRST_WORD.findall(f"\n{text}")) for file, text in texts.items()}
-    number = {word: int(word) for word in set().union(*words.values())}
-    names = names or list(map(str, range(min(max(number.values()) + 1, _MOST_CLASSES))))
-    parse = partial(_shapes, len(names), "kpt_shape" in config)
-    sheets = {
-        images[file]: Sheet(file, [number[w] for w in words[file]], partial(parse, text), (1, 1))
-        for file, text in texts.items()
-    }
-    # By the format's own rule an image without a file is background, if its neighbours have files.
-    folders = {image.rpartition("/")[0] for image in sheets}
-    bare = [i for i in tree.images if i not in sheets and i.rpartition("/")[0] in folders]
-    sheets |= {image: Sheet(image) for image in bare}
-    found = from_sheets("YOLO", sheets, names, settings.task)
-    notes = [f"no label file, so no objects: {i}{and_more(len(bare) - 1)}" for i in bare[:1]]
-    homes = {file.rpartition("/")[0] for file in images} - {""}
-    lost = [f for f in files if f not in images and f.rpartition("/")[0] in homes]
-    return replace(
-        found,
-        roles=dict(_roles(tree, config, settings)),
-        strays=[Skipped(file, "its image is missing") for file in lost],
-        notes=(*found.notes, *notes),
-    )
+    declared, name_of = _classes(files, config, set().union(*words.values()))
+    if not name_of:
+        raise Error(
+            f"{files.tree.name}: no label file uses one of the {len(declared)} classes that are "
+            "named. YOLO counts them from 0."
+        )
+    parse = partial(_shapes, name_of, _keypoint_values(config))
+    unnamed = [image for image in files.tree.images if roles and image not in roles]
+    skipped = [*orphans(lost), *(Skipped(image, "in none of the splits") for image in unnamed)]
+    roles = roles or listed_roles(files, set(files.tree.images), "")
+    drawings = [
+        Drawing(
+            file,
+            image,
+            [name_of[word] for word in words[file] if word in name_of],
+            partial(parse, texts[file]),
+            SHARES,
+            roles.get(image),
+        )
+        for image, file in labels.items()
+    ]
+    # An image without a file is background, unless nothing in its split or folder is labelled.
+    homes = {roles.get(image) or folder_of(image) for image in labels}
+    bare = [i for i in files.tree.images if i not in labels]
+    bare = [image for image in bare if (roles.get(image) or folder_of(image)) in homes]
+    drawings += [Drawing(image, image, role=roles.get(image)) for image in bare]
+    notes += [f"no label file, so no objects: {i}{and_more(len(bare) - 1)}" for i in bare[:1]]
+    return from_drawings(files, "YOLO", drawings, declared, skipped=skipped, notes=notes)
 
 
-def read_config(tree: Tree, settings: Settings) -> Mapping[str, Any] | None:
-    """The topmost YAML file that names classes."""
-    import yaml
-
-    files = sorted((f for f in tree.others if f.lower().endswith((".yaml", ".yml"))), key=len)
-    texts = dict(texts_of(tree, files, settings))
-    for file in (file for file in files if re.search(r"^\W{0,2}names\W*:", texts[file], re.M)):
-        with parsing(tree.where(file), "Repair its YAML."):
-            # As text, so that classes such as "no" and 007 keep their names.
-            return dict(yaml.load(texts[file].expandtabs(2), yaml.BaseLoader))
-    return None
-
-
-def _names(tree: Tree, config: Mapping[str, Any], settings: Settings) -> list[str]:
-    names = config.get("names")
-    if isinstance(names, Mapping):
-        count = max((int(key) for key in names if key.isdecimal()), default=-1) + 1
-        return [str(names.get(str(i), i)) for i in range(min(count, _MOST_CLASSES))]
-    if isinstance(names, list):
-        return list(map(str, names))
-    lists = [file for file in tree.others if _NAME_LISTS.fullmatch(base_name(file))]
-    lines = (line for _, text in texts_of(tree, lists[:1], settings) for line in text.splitlines())
-    return list(filter(None, map(str.strip, lines)))
+def _label_files(files: AnnotationFiles, images: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Each image's file, and the orphans that lie among those."""
+    found = set(files.ending(".txt"))
+    labels = {image: file for image in images if (file := _beside(image, "labels", "txt")) in found}
+    rest = found - set(labels.values())
+    rest -= {f for f in rest if role_of(stem_of(f)) or _NAME_LISTS.fullmatch(base_name(f))}
+    if rest and len(labels) < len(images):  # Darknet and labelling tools keep them elsewhere
+        taken, wanted = set(map(folder_of, labels)), set(images)
+        for file, image in files.index.one_each(sorted(rest)).items():
+            if image in wanted and folder_of(image) not in taken:
+                labels.setdefault(image, file)
+    homes = set(map(folder_of, labels.values()))
+    rest -= {*labels.values(), *(_beside(i, "labels", "txt") for i in files.tree.images if rest)}
+    return labels, sorted(file for file in rest if folder_of(file) in homes)
 
 
-def _shapes(classes: int, has_points: bool, text: str) -> Iterator[Shape]:
-    for number, line in enumerate(text.splitlines(), 1):
-        if not (words := line.partition("#")[0].replace(",", ".").split()):
-            continue
-        try:
-            label, *values = map(float, words)
-            x, y, width, height = values[:4]
-        except ValueError:
-            raise Error(f"line {number} is not a class number, and then x, y, w and h") from None
-        is_box = has_points or len(values) in (4, 5)  # the fifth is a prediction's confidence
-        if not (label.is_integer() and 0 <= label < classes):
-            raise Error(f"line {number} has the class {label:g}, and there are {classes} names")
-        if (min(x, y) if is_box else min(values)) > _MOST_SHARE:
-            raise Error(f"line {number} is in pixels, and not in shares of the image's sides")
-        if is_box:
-            yield Shape(int(label), [x - width / 2, y - height / 2, x + width / 2, y + height / 2])
-        else:
-            outline = np.reshape(values[: len(values) // 2 * 2], (-1, 2))
-            yield Shape(int(label), [*outline.min(0), *outline.max(0)], [outline])
+def _beside(image: str, folder: str, suffix: str) -> str:
+    return f"{beside_images(image, folder).rpartition('.')[0]}.{suffix}"
 
 
-def _roles(tree: Tree, config: Mapping[str, Any], settings: Settings) -> Iterator[tuple[str, str]]:
-    """Training comes last, so that it wins where both name one folder."""
-    index = FileIndex(tree.images)
-    for key in ("test", "val", "train"):
-        entries, role = config.get(key) or [], str(role_of(key))
-        for entry in entries if isinstance(entries, list) else [entries]:
-            name = base_name(str(entry))
-            lists = [f for f in tree.others if f.endswith(name) and base_name(f) == name]
-            for _, text in texts_of(tree, lists[:1], settings):
-                places = (index.find(line.strip())[0] for line in text.splitlines())
-                yield from ((tree.images[place], role) for found in places for place in found)
-            yield from ((image, role) for image in _below(str(entry), tree.images))
+def _semantic(
+    files: AnnotationFiles, config: DataYaml, roles: Mapping[str, str | None], *, has_labels: bool
+) -> Annotated | None:
+    """Ultralytics' masks of class numbers, which mirror the images in ``masks_dir``."""
+    folder, task = config.get("masks_dir"), files.settings.task
+    if task == Boxes.task or (has_labels and not folder and task != Masks.task):
+        return None
+    known = set(files.tree.images)
+    beside = {image: _beside(image, str(folder or "masks"), "png") for image in roles}
+    masks = {i: [MaskFile(file)] for i, file in beside.items() if file in known and file != i}
+    if not masks:
+        return None
+    label_map = LabelMap(config.file, tuple(config.names.values()))
+    if isinstance(mapping := config.get("label_mapping"), dict):
+        names = {str(number): name for number, name in config.names.items()}
+        stored = zip(config.numbers("label_mapping"), mapping.values(), strict=True)
+        values = {**config.names, **{value: names.get(str(to)) for value, to in stored}}
+        label_map = replace(label_map, values=values)
+    return replace(from_mask_files(files, masks, label_map=label_map), roles=roles)
 
 
-def _below(path: str, images: Sequence[str]) -> list[str]:
-    """The path may start on another machine, so as much of its end is used as fits."""
-    parts = [part for part in re.split(r"[/\\]", path) if part.strip(".")]
-    for start in range(max(1, len(parts) - 1)):
-        folder = f"/{'/'.join(parts[start:])}/"
-        if found := [image for image in images if folder in f"/{image}"]:
-            return found
-    return []
+def _classes(
+    files: AnnotationFiles, config: DataYaml | None, words: set[str]
+) -> tuple[list[str], dict[str, str]]:
+    """The classes in their order, and the class that each first word of a line stands for."""
+    numbers = {word: number for word in words if (number := _whole(word)) is not None}
+    names, counts = (config.names, config.numbers("nc")) if config else ({}, [])
+    if not names:
+        lists = [file for file in files.tree.others if _NAME_LISTS.fullmatch(base_name(file))]
+        lines = (line for _, text in files.texts(lists[:1]) for line in text.splitlines())
+        names = dict(enumerate(filter(None, map(str.strip, lines))))
+    count = counts[0] if counts and not names else max(names or numbers.values(), default=-1) + 1
+    unnamed = "class_{}" if counts else "{}"
+    # Numbers that nothing uses keep the others in their places, unless they are many.
+    kept = range(count) if count <= MOST_LISTED else sorted({*names, *numbers.values()})
+    names = {i: names.get(i, unnamed.format(i)) for i in kept if i < count}
+    return [*names.values()], {word: names[i] for word, i in numbers.items() if i in names}
+
+
+def _whole(word: str) -> int | None:
+    try:
+        return int(float(word)) if float(word).is_integer() else None
+    except ValueError:
+        return None
+
+
+def _keypoint_values(config: DataYaml | None) -> int | None:
+    """How many follow the box on each line."""
+    shape = config.numbers("kpt_shape") if config else []
+    return shape[0] * shape[-1] if shape else None
+
+
+def _shapes(name_of: Mapping[str, str], keypoints: int | None, text: str) -> Iterator[Shape]:
+    """A line that is there twice counts once, as in Ultralytics."""
+    lines = text.splitlines()
+    for line in dict.fromkeys(lines):
+        if words := line.partition("#")[0].split():
+            try:
+                yield _shape(name_of, keypoints, words)
+            except Error as fault:
+                raise Error(f"line {lines.index(line) + 1} {fault}") from None
+
+
+def _shape(name_of: Mapping[str, str], keypoints: int | None, words: list[str]) -> Shape:
+    try:
+        x, y, width, height, *rest = map(float, words[1:])
+    except ValueError:
+        raise Error("is not a class number, and then x, y, w and h") from None
+    if (label := name_of.get(words[0])) is None:
+        raise Error(f"has the class {words[0][:20]}, which is not among the classes' numbers")
+    if x > _MOST_SHARE and y > _MOST_SHARE:
+        raise Error("is in pixels, and not in shares of the image's sides")
+    # A prediction ends in its confidence. Keypoints show by their marks of visibility.
+    if len(rest) < 2 or len(rest) == keypoints or _has_visibility(rest):
+        return Shape(label, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    shape = polygons(label, [[x, y, width, height, *rest[: len(rest) // 2 * 2]]])
+    return shape._replace(is_region=not is_box(shape.outlines))
+
+
+def _has_visibility(values: Sequence[float]) -> bool:
+    marks = set(values[2::3])
+    return len(values) % 3 == 0 and marks <= {0, 1, 2} and (2 in marks or len(values) % 2 == 1)

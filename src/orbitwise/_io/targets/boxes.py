@@ -1,7 +1,8 @@
 """Boxes: checked against their images, and brought to the size of those."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from array import array
+from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
@@ -12,12 +13,15 @@ from orbitwise._core.targets import Boxes
 from orbitwise._io.faults import and_more
 from orbitwise._io.images.planes import Frame
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
+from orbitwise._samples.summary import Doubt
 
-Place = Callable[[int, Frame], np.ndarray | Sequence[Sequence[float]]]
+Place = Callable[[int, Frame], Sequence[Sequence[float]]]
 """A row's K×5 boxes, in the pixels of its upright image. It raises if they cannot be placed."""
 
 _SLACK = 1.001  # pixels; formats disagree by one on where an image ends
 _MOST_CLASSES = 100_000
+MOST_LISTED = 1000
+"""Of more classes than these, only those are kept that some box has."""
 
 
 def list_boxes(boxes: Sequence[np.ndarray], names: Sequence[str] | None, where: str) -> Annotations:
@@ -40,51 +44,76 @@ def list_boxes(boxes: Sequence[np.ndarray], names: Sequence[str] | None, where: 
         )
     if len(every) and every[:, :4].max() <= 1 and (every[:, :4] % 1).any():
         raise Error(f"{where}: every box lies within one pixel. Give pixels, not shares of a side.")
-    classes = tuple(names or map(str, range(int(every[:, 4].max(initial=0)) + 1)))
-    return placed_boxes(lambda row, _: rows[row], lambda row: rows[row][:, 4], classes)
+    used = np.unique(every[:, 4]).astype(int).tolist()
+    count = len(names) if names else max(used, default=0) + 1
+    kept = range(count) if count <= MOST_LISTED else used
+    for boxes_of_one in rows if count > MOST_LISTED else ():
+        boxes_of_one[:, 4] = np.searchsorted(used, boxes_of_one[:, 4])
+    return list_tables(rows, tuple(names[i] if names else str(i) for i in kept))
+
+
+def list_tables(rows: Sequence[np.ndarray], classes: tuple[str, ...]) -> Annotations:
+    """A K×5 table for each item, whose class numbers are sound."""
+    return Annotations(
+        Boxes.task,
+        lambda asked: placed_boxes(asked, lambda row, _: rows[row].tolist(), classes, asked.names),
+        lambda asked: [rows[row][:, 4] for row in asked.tolist()],
+    )
 
 
 def placed_boxes(
+    asked: TargetRequest,
     place: Place,
-    classes_in: Callable[[int], Iterable[Any]],
     classes: tuple[str, ...],
-    files: Sequence[str] | None = None,
-) -> Annotations:
-    """``files`` says where each row's boxes are written, if not with the item."""
+    names: Sequence[str],
+    notes: tuple[str, ...] = (),
+) -> Decoded:
+    """``names`` says where the boxes of each item that is asked for are written."""
+    numbers, counts, failed = array("d"), [], {}
+    for at, (row, frame) in enumerate(zip(asked.rows.tolist(), asked.frames, strict=True)):
+        try:
+            placed = place(row, frame)
+        except Error as fault:
+            failed[at], placed = Skipped(names[at], str(fault)), []
+        numbers.extend(chain.from_iterable(placed))
+        counts.append(len(placed))
+    # All images at once: a call of NumPy costs more than reading a label file.
+    boxes, owners = np.reshape(numbers, (-1, 5)), np.repeat(np.arange(len(counts)), counts)
+    ends = np.array([frame.size[::-1] * 2 for frame in asked.frames])[owners]
+    inside = boxes[:, :4].clip(0, ends)
+    has_area = (boxes[:, 2:4] > boxes[:, :2]).all(1) & np.isfinite(boxes).all(1)
+    is_good = has_area & (inside[:, 2:] > inside[:, :2]).all(1)
+    juts = is_good & (np.abs(inside - boxes[:, :4]) > _SLACK).any(1)
 
-    def read(asked: TargetRequest) -> Decoded:
-        names = asked.names if files is None else [files[row] for row in asked.rows.tolist()]
-        placed, failed = {}, {}
-        for at, (row, frame) in enumerate(zip(asked.rows.tolist(), asked.frames, strict=True)):
-            try:
-                placed[at] = place(row, frame)
-            except Error as fault:
-                failed[at] = Skipped(names[at], str(fault))
-        # All images at once: a call of NumPy costs more than reading a label file.
-        boxes = np.array([box for each in placed.values() for box in each], float).reshape(-1, 5)
-        owners = np.repeat(np.array([*placed], int), [len(each) for each in placed.values()])
-        ends = np.array([frame.size[::-1] * 2 for frame in asked.frames])[owners]
-        inside = boxes[:, :4].clip(0, ends)
-        has_area = (boxes[:, 2:4] > boxes[:, :2]).all(1) & np.isfinite(boxes).all(1)
-        is_good = has_area & (inside[:, 2:] > inside[:, :2]).all(1)
-        juts = is_good & (np.abs(inside - boxes[:, :4]) > _SLACK).any(1)
-        numbers = np.arange(len(owners)) - np.searchsorted(owners, owners) + 1
-        skipped = tuple(
-            Skipped(
-                f"{names[owners[i]]}, box {numbers[i]} ({classes[int(boxes[i, 4])]})",
-                "it lies outside its image" if has_area[i] else "it has no area",
-            )
-            for i in np.flatnonzero(~is_good)
+    def name(i: int) -> str:
+        return f"{names[owners[i]]}, box {i - np.searchsorted(owners, owners[i]) + 1}"
+
+    skipped = tuple(
+        Skipped(
+            f"{name(i)} ({classes[int(boxes[i, 4])]})",
+            "it lies outside its image" if has_area[i] else "it has no area",
         )
-        clipped = [f"{names[owners[i]]}, box {numbers[i]}" for i in np.flatnonzero(juts)]
-        notes = _note([f"{s.file}: {s.reason}" for s in skipped], "left out")
-        notes += _note(clipped, "cut at the edge of the image")
-        scaled = np.c_[inside * (asked.size[::-1] * 2) / ends, boxes[:, 4]][is_good]
-        counts = np.bincount(owners[is_good], minlength=len(names))[[*placed]].tolist()
-        kept = torch.from_numpy(scaled).float().split(counts)
-        return Decoded(Boxes(tuple(kept)), classes, notes, skipped, failed)
+        for i in np.flatnonzero(~is_good).tolist()
+    )
+    notes += _note([f"{s.file}: {s.reason}" for s in skipped], "left out")
+    notes += _note(list(map(name, np.flatnonzero(juts).tolist())), "cut at the edge of the image")
+    notes += _doubts(boxes, ~is_good | juts)
+    scaled = np.c_[inside * (asked.size[::-1] * 2) / ends, boxes[:, 4]][is_good]
+    left = np.delete(np.bincount(owners[is_good], minlength=len(counts)), list(failed))
+    kept = torch.from_numpy(scaled).float().split(left.tolist())
+    return Decoded(Boxes(tuple(kept)), classes, notes, skipped, failed)
 
-    return Annotations(Boxes.task, read, lambda rows: list(map(classes_in, rows.tolist())))
+
+def _doubts(boxes: np.ndarray, misfits: np.ndarray) -> tuple[str, ...]:
+    if 2 * misfits.sum() > len(boxes):
+        finding = f"{misfits.mean():.0%} of the boxes reach outside their images or have no area"
+        cause = "They may be for images of another size, or mix up corners with widths and heights"
+    elif len(boxes) and boxes[:, :4].max() <= _SLACK:
+        finding = "Every box lies within the first pixel of its image"
+        cause = "They may be shares of the sides, where the format has pixels"
+    else:
+        return ()
+    return (Doubt(f"{finding}. {cause}; inspect --report draws them."),)
 
 
 def _note(boxes: Sequence[str], what: str) -> tuple[str, ...]:

@@ -11,8 +11,9 @@ from orbitwise._core.targets import Boxes, Classes, Masks, Numbers, Tags, Target
 from orbitwise._core.targets.motion import AffineMotion, affine
 from orbitwise._io.labels import Labels, as_text, encode_labels
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
-from orbitwise._io.targets.boxes import list_boxes, placed_boxes
-from orbitwise._io.targets.masks import distinct, list_masks, nearest
+from orbitwise._io.targets.boxes import list_boxes, list_tables
+from orbitwise._io.targets.mask_values import distinct
+from orbitwise._io.targets.masks import list_masks, nearest
 from orbitwise._io.targets.values import list_numbers, list_tag_sets, list_tags
 
 _COLLECTIONS = (list, tuple, set, frozenset, Mapping, np.ndarray)
@@ -56,8 +57,7 @@ def encode_targets(
 def list_loaded(targets: Targets, classes: tuple[str, ...], where: str) -> Annotations:
     """The targets of a loaded ``Dataset``, whose numbering stays as it is."""
     if isinstance(targets, Boxes):
-        boxes = [each.double().numpy() for each in targets.values]
-        return placed_boxes(lambda row, _: boxes[row], lambda row: boxes[row][:, 4], classes)
+        return list_tables([each.double().numpy() for each in targets.values], classes)
     if isinstance(targets, Tags | Numbers):
         listed = list_tags if isinstance(targets, Tags) else list_numbers
         return listed(targets.values.numpy(), classes, where)

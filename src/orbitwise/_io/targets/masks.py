@@ -1,120 +1,139 @@
-"""Masks: from stored values to class numbers, at the size of the images."""
+"""Masks, in memory or in files: from what is stored to class numbers at the size of the images."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from orbitwise._core.dataset import Skipped
+from orbitwise._core.dataset import Rows, Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import IGNORE, Masks
-from orbitwise._io.images.planes import Size
+from orbitwise._io.images.planes import Frame, Size, upright
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
+from orbitwise._io.targets.label_maps import LabelMap
+from orbitwise._io.targets.mask_coding import MaskCoding, StoredMask
+from orbitwise._io.targets.mask_values import (
+    distinct,
+)
+from orbitwise._samples.summary import Doubt
 
-BINARY = ("background", "foreground")
-_LEAST_GAP = 24  # between grey levels that were chosen to be seen
+_PROBED, _PROBED_SIDE = 48, 384
 
 
-def nearest(mask: np.ndarray, size: Size) -> np.ndarray:
-    """The value under the centre of each new pixel."""
+Load = Callable[[Rows], Iterable[tuple[int, str | None, StoredMask | Error]]]
+"""For each row, in any order: its place among those, its file if it has one, and its mask."""
+
+
+def nearest(mask: np.ndarray, size: Sequence[int]) -> np.ndarray:
+    """The value under the centre of each new pixel, along the last two axes."""
     rows, columns = (
         (2 * np.arange(new) + 1) * old // (2 * new)
-        for old, new in zip(mask.shape[:2], size, strict=True)
+        for old, new in zip(mask.shape[-2:], size, strict=True)
     )
-    return np.asarray(mask[rows[:, None], columns])
+    return np.asarray(mask[..., rows[:, None], columns])
 
 
-def other_size(mask: Sequence[int], image: Size) -> str:
-    return f"the mask is {mask[0]}×{mask[1]}, and its image {image[0]}×{image[1]}"
+def doubts_about(masks: np.ndarray, classes: Sequence[str]) -> tuple[str, ...]:
+    held = [set(distinct([mask]).tolist()) - {IGNORE} for mask in masks]
+    if not held or max(map(len, held)) > 1:
+        return ()
+    every = set().union(*held)
+    which = f"The class {classes[min(every)]!r}" if len(every) == 1 else "One class or none"
+    return (
+        Doubt(
+            f"{which} fills every mask, so the masks show nothing. They may be misread; "
+            "inspect --report draws them."
+        ),
+    )
 
 
 def list_masks(masks: Sequence[np.ndarray], names: Sequence[str] | None, where: str) -> Annotations:
-    """Masks in memory, each H×W or with an axis of one or of one-hot classes."""
+    def load(rows: Rows) -> Iterator[tuple[int, None, StoredMask]]:
+        return ((place, None, StoredMask(masks[row])) for place, row in enumerate(rows))
 
-    def read(asked: TargetRequest) -> Decoded:
-        kept, failed = [], {}
-        for place, (row, frame) in enumerate(zip(asked.rows, asked.frames, strict=True)):
-            mask = _plane(masks[row], frame.size, where)
-            if mask.shape == frame.size:
-                kept.append(nearest(mask, asked.size))
-            else:
-                failed[place] = Skipped(asked.names[place], other_size(mask.shape, frame.size))
-        values = np.stack(kept) if kept else np.zeros((0, *asked.size), np.uint8)
-        indices, classes, notes = number_classes(values, names, asked.like, where)
-        return Decoded(Masks(torch.from_numpy(indices)), classes, notes, failed=failed)
-
-    return Annotations(task=Masks.task, read=read, holds=lambda rows: [_in(masks[r]) for r in rows])
+    label_map = LabelMap("the list of classes", tuple(names or ()))
+    return MaskSet(len(masks), load, label_map, where).annotations(np.arange(len(masks)))
 
 
-def _in(mask: np.ndarray) -> np.ndarray:
-    return distinct([mask.round() if mask.dtype.kind == "f" else mask])
+class MaskSet:
+    """All masks of a dataset. A fixed few decide how every sample and split of them is read."""
+
+    def __init__(self, count: int, load: Load, label_map: LabelMap, where: str) -> None:
+        self._load, self._label_map, self._where = load, label_map, where
+        self._probed = np.unique(np.linspace(0, count - 1, _PROBED).round().astype(np.int64))
+        self._coding: MaskCoding | None = None
+
+    def annotations(self, rows: Rows) -> Annotations:
+        return Annotations(
+            Masks.task,
+            lambda asked: self._read(replace(asked, rows=rows[asked.rows])),
+            lambda asked: self._holds(rows[asked]),
+        )
+
+    def _holds(self, rows: Rows) -> list[Iterable[int]]:
+        held: list[Iterable[int]] = [()] * len(rows)
+        for place, _, mask in self._load(rows):
+            if isinstance(mask, StoredMask) and mask.values.dtype.kind in "biuf":
+                values = mask.values
+                held[place] = distinct([values.round() if values.dtype.kind == "f" else values])
+        return held
+
+    def _read(self, asked: TargetRequest) -> Decoded:
+        coding = self._coding = self._coding or self._decide(asked)
+        kept, failed = {}, {}
+        for place, file, mask in self._load(asked.rows):
+            try:
+                if isinstance(mask, Error):
+                    raise mask
+                planes = _fitted(
+                    _planes(mask.values, asked.frames[place].size), asked.frames[place]
+                )
+                values = coding.values(replace(mask, values=nearest(planes, asked.size)))
+                kept[place] = values.astype(np.min_scalar_type(-values.max() - 1))
+            except Error as fault:
+                failed[place] = Skipped(file or asked.names[place], str(fault))
+        masks, naming = coding.classes([kept[place] for place in sorted(kept)], asked.size)
+        notes = (*coding.notes, *naming.notes, *doubts_about(masks, naming.classes))
+        failed = dict(sorted(failed.items()))
+        return Decoded(Masks(torch.from_numpy(masks)), naming.classes, notes, failed=failed)
+
+    def _decide(self, asked: TargetRequest) -> MaskCoding:
+        probe = []
+        for _, _, mask in self._load(self._probed):
+            if isinstance(mask, StoredMask) and _is_sound(mask.values):
+                planes = _planes(mask.values, asked.frames[0].size)
+                small = nearest(planes, np.minimum(planes.shape[1:], _PROBED_SIDE).tolist())
+                probe.append(replace(mask, values=small))
+        mode, like = asked.settings.mask_values, asked.like or ()
+        return MaskCoding(probe, self._label_map, mode, like, self._where)
 
 
-def distinct(masks: Iterable[np.ndarray]) -> np.ndarray:
-    """Masks are mostly runs of one value, so only the starts of runs are sorted."""
-    starts = [np.zeros(0, np.int64)]
-    for flat in map(np.ravel, masks):
-        starts.append(np.unique(np.append(flat[1:][flat[1:] != flat[:-1]], flat[:1])))
-    return np.unique(np.concatenate(starts))
+def _is_sound(mask: np.ndarray) -> bool:
+    if mask.ndim not in (2, 3) or mask.dtype.kind not in "biuf" or not mask.size:
+        return False
+    is_whole = mask.dtype.kind != "f" or (np.isfinite(mask) & (mask == mask.round())).all()
+    return bool(is_whole or 0 <= mask.min() <= mask.max() <= 1)
 
 
-def _plane(mask: np.ndarray, size: Size, where: str) -> np.ndarray:
-    if mask.ndim == 3 and mask.shape[1:] == size:
-        mask = np.moveaxis(mask, 0, -1)
-    if mask.ndim == 3 and (mask == mask[..., :1]).all():
-        mask = mask[..., 0]
-    if mask.ndim == 3 and (mask.astype(bool).sum(-1) == 1).all():
-        return np.asarray(mask.argmax(-1))
-    if mask.ndim != 2 or mask.dtype.kind not in "biuf":
+def _planes(mask: np.ndarray, size: Size) -> np.ndarray:
+    """With its channels first. Where the image's size does not tell, they are the shorter axis."""
+    if not _is_sound(mask):
         raise Error(
-            f"{where}: a mask is {mask.dtype} of shape {mask.shape}. Give one class number for "
-            "each pixel, as N×H×W."
+            f"the mask is {mask.dtype} of shape {mask.shape}, and not H×W whole class numbers or "
+            "a channel from 0 to 1 for each class"
         )
-    return mask
+    if mask.ndim == 2 or mask.shape[1:] == size:
+        return mask.reshape(-1, *mask.shape[-2:])
+    is_last = mask.shape[:2] == size or mask.shape[2] <= mask.shape[0]
+    return np.moveaxis(mask, -1, 0) if is_last else mask
 
 
-def number_classes(
-    values: np.ndarray, names: Sequence[str] | None, like: Sequence[str] | None, where: str
-) -> tuple[np.ndarray, tuple[str, ...], tuple[str, ...]]:
-    """Class numbers for stored values, with the classes' names and a note on what was decided."""
-    notes: tuple[str, ...] = ()
-    if values.dtype.kind == "f" and (values != values.round()).any():
-        if not 0 <= values.min() <= values.max() <= 1:
-            raise Error(f"{where}: the masks hold fractions or NaN. Give whole class numbers.")
-        values, notes = values >= 0.5, ("masks from 0 to 1, cut at a half",)
-    found = distinct(values)
-    present = found[found >= 0].astype(np.int64).tolist()
-    plain = [value for value in present if value != IGNORE]
-    known = len(names or like or ())
-    classes: Sequence[str]
-    if IGNORE in present and plain in ([], [0]) and known <= len(BINARY):
-        index, notes = {0: 0, IGNORE: 1}, ("masks of 0 and 255, read as background and foreground",)
-        classes = names if names and len(names) == 2 else (BINARY[0], *(names or BINARY[1:]))
-    elif _are_levels(present) and max(plain, default=0) >= known:
-        index = {value: i for i, value in enumerate(present)}
-        classes = names if names and len(names) == len(present) else list(map(str, present))
-        notes = (f"each of {len(present)} values in the masks taken as a class",)
-    else:
-        index, count = {value: value for value in plain}, max(plain, default=0) + 1
-        if names and count == len(names) + 1:  # the names leave out what is no object
-            names = (BINARY[0], *names)
-        if names and count > len(names):
-            raise Error(
-                f"{where}: the masks run to {count - 1}, but there are {len(names)} class names. "
-                "Name every class, and mark pixels to ignore with 255."
-            )
-        classes = names or (
-            BINARY if count <= 2 and like == BINARY else list(map(str, range(count)))
+def _fitted(planes: np.ndarray, frame: Frame) -> np.ndarray:
+    if planes.shape[1:] != frame.size and frame.orientation > 4:
+        planes = upright(planes, frame.orientation)  # it was drawn on the image as stored
+    if (size := planes.shape[1:]) != frame.size:
+        raise Error(
+            f"the mask is {size[0]}×{size[1]}, and its image {frame.size[0]}×{frame.size[1]}"
         )
-    if len(classes) > IGNORE:
-        raise Error(f"{where}: the masks have {len(classes):,} classes. Give at most {IGNORE}.")
-    table = np.array([index.get(int(value), IGNORE) for value in found], np.uint8)
-    indices = np.empty(values.shape, np.uint8)
-    for mask, stored in zip(indices, values, strict=True):
-        mask[:] = table[np.searchsorted(found, stored)]
-    return indices, tuple(classes), notes
-
-
-def _are_levels(values: Sequence[int]) -> bool:
-    """Whether they are spread as 0, 128 and 255 are, and not counted up from 0."""
-    return len(values) > 1 and (max(values) > IGNORE or np.diff(values).min() >= _LEAST_GAP)
+    return planes
