@@ -1,6 +1,7 @@
 """Complete exports, fixed pipelines, and code that carries targets."""
 
 import inspect
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from PIL import Image
 from torchvision import tv_tensors
 
 import orbitwise as ow
+from orbitwise.transforms._grammar import write_policy
 
 USUAL = "resized-crop:0.35+hflip+rotate:15:p=0.5+jitter:0.25:p=0.5"
 EVERYTHING = (
@@ -79,6 +81,27 @@ def test_ultralytics_gets_every_key():
     assert {"fliplr", "hsv_h", "mosaic", "translate", "scale", "erasing", "auto_augment"} <= set(
         settings
     )
+
+
+def test_an_ultralytics_classifier_is_named_and_has_jitter_or_a_recipe():
+    code = ow.export("resized-crop:0.7+randaugment", to="ultralytics", task="classification").code
+    on = {key: value for key, value in yaml.safe_load(code).items() if value}
+    assert on == {"task": "classify", "scale": 0.3, "auto_augment": "randaugment"}
+    with pytest.raises(ow.Error, match="Cannot export 'jitter'"):
+        ow.export("randaugment+jitter", to="ultralytics", task="classification")
+
+
+def test_a_policy_for_classes_is_exported_for_a_classifier(tmp_path):
+    ranking = ow.Ranking.load(Path(__file__).parents[1] / "stored/Ranking-1.safetensors")
+    write_policy(tmp_path / "policy.json", "hflip", ranking.data, [])
+    assert "task: classify" in ow.export(tmp_path / "policy.json", to="ultralytics").code
+
+
+@pytest.mark.parametrize("target", ["timm", "ultralytics"])
+def test_a_setting_does_not_serve_two_steps(target):
+    with pytest.raises(ow.Error, match="Cannot export 'hue'"):
+        ow.export("hue+hflip+hue", to=target)
+    assert ow.export("hflip+hue+hflip", to=target).spec == "hflip+hue+hflip"
 
 
 @pytest.mark.parametrize("target", ["timm", "ultralytics"])

@@ -20,6 +20,11 @@ ULTRALYTICS_DEFAULTS: Options = {
 }  # fmt: skip
 """What Ultralytics takes for a key that is left out."""
 
+_UNASKED = (
+    "Where albumentations is installed, Ultralytics adds two blurs, grey and CLAHE, each to 1% of",
+    "the images. In releases that have the key, `augmentations: []` turns them off.",
+)
+
 
 class FixedPipeline(Destination, ABC):
     @abstractmethod
@@ -103,13 +108,22 @@ class Ultralytics(FixedPipeline):
 
     def text(self, settings: Options, notes: Sequence[str]) -> str:
         self.differs("the steps come in Ultralytics' order")
-        if "hsv_v" in settings and "hsv_s" in settings:
+        task: Options = {"task": "classify"} if self.targets.is_default else {}
+        values = {
+            **task,
+            **dict.fromkeys(ULTRALYTICS_DEFAULTS, 0),
+            "auto_augment": None,
+            **settings,
+        }
+        if values["hsv_v"] and task:
+            self.differs("hsv_v sets both brightness and contrast")
+        elif values["hsv_v"] and values["hsv_s"]:
             self.differs("there is no change of contrast")
-        if "shear" in settings:
+        if values["shear"]:
             self.differs("both axes are sheared")
-        values = {**dict.fromkeys(ULTRALYTICS_DEFAULTS, 0), "auto_augment": None, **settings}
+        notes = [*notes, *departures(self), *([] if task else _UNASKED)]
         heading = "Augmentation for Ultralytics, by orbitwise. Pass it as cfg=. Every key is set."
-        return as_yaml(values, [heading, *notes, *departures(self)])
+        return as_yaml(values, [heading, *notes])
 
 
 def as_yaml(values: Options, notes: Sequence[str]) -> str:

@@ -107,12 +107,11 @@ def write_policy(
 ) -> None:
     size = min(data.shape[1:]) if data.kind == "image" else None
     content = {"kind": _KIND, "version": _FORMAT, "policy": spec, "size": size, "steps": steps}
-    content |= {} if data.task == "classification" else {"task": data.task}
-    write_atomically(path, json.dumps(content, indent=2).encode() + b"\n")
+    write_atomically(path, json.dumps({**content, "task": data.task}, indent=2).encode() + b"\n")
 
 
 def read_policy(path: PathLike) -> tuple[str, int | None, str | None]:
-    """The spec, the side that it was chosen at (None for signals), and the task if not classes."""
+    """The spec, the side that it was chosen at (None for signals), and the task if it names one."""
     try:
         with Path(path).open("rb") as file:
             content = json.loads(file.read(_MOST_BYTES))

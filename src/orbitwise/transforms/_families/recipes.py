@@ -252,7 +252,9 @@ class RandAugment(StockRecipe):
         return {"auto_augment": recipe, **NO_JITTER} if chance == 1 else None
 
     def to_ultralytics(self, size: int, is_classifier: bool) -> Options | None:
-        return {"auto_augment": "randaugment"} if is_classifier and self.bins[0] == 9 else None
+        # It has the one magnitude, and takes the place of the colour jitter.
+        keys: Options = {"auto_augment": "randaugment", "hsv_h": 0, "hsv_s": 0, "hsv_v": 0}
+        return keys if is_classifier and self.bins[0] == 9 else None
 
 
 TRIVIALAUGMENT = Family(
