@@ -14,7 +14,7 @@ from typing_extensions import Unpack
 
 from orbitwise._audit import checks, model_inputs
 from orbitwise._audit.classes import for_classes
-from orbitwise._audit.detectors import has_objects, read_boxes
+from orbitwise._audit.detectors import has_objects, read_boxes, read_points
 from orbitwise._audit.maps import for_maps
 from orbitwise._audit.predictions import for_columns, for_objects
 from orbitwise._audit.result import Audit
@@ -28,7 +28,7 @@ from orbitwise._core.form import Form
 from orbitwise._core.modules import output_tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.storage import PathLike
-from orbitwise._core.targets import KINDS, Boxes, Classes, Masks, Targets
+from orbitwise._core.targets import KINDS, Boxes, Classes, Keypoints, Masks, Targets
 from orbitwise._core.transformation import Transformation, refuse_relabelling
 from orbitwise._io import DataLike, Reading, Source, open_source
 from orbitwise._models.files.loaded import LoadedModel
@@ -37,7 +37,7 @@ from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import summarise
 from orbitwise.transforms._candidates import Specs, default_candidates, parse_candidates
 from orbitwise.transforms._grammar import parse, product
-from orbitwise.transforms._moving import relabels
+from orbitwise.transforms._moving import relabelled, relabels, swapped_by
 from orbitwise.transforms._products import leaves
 
 _LISTED_VIEWS, _DRAWN_VIEWS = 100, 12
@@ -106,7 +106,11 @@ def audit(
                 if not (by_class and relabels(s))
             )
         )
-        given = default_candidates(first) if trained.spec == "none" else parse_candidates(trained)
+        usual = [
+            relabelled(s, swaps) if (swaps := swapped_by(s, first)) else s
+            for s in default_candidates(first)
+        ]
+        given = usual if trained.spec == "none" else parse_candidates(trained)
     orbits = [plan_audit(t, first.form, most, seed) for t in given or ()]
 
     def measure(setup: AuditSetup) -> Audit:
@@ -141,7 +145,12 @@ def audit(
     if kind.is_map:
         return measure(for_maps(runner, first, names))
     if kind.has_places:
-        reader = partial(read_boxes, classes=loaded.class_count or len(loaded.classes or ()))
+        count = loaded.class_count or len(loaded.classes or ())
+        reader = (
+            partial(read_boxes, classes=count)
+            if kind.has_objects
+            else partial(read_points, points=len(first.classes) or count)
+        )
         model = getattr(loaded.module, "every_output", loaded.module)
         return measure(for_objects(kind, replace(runner, model=model, read=reader), first, names))
     if not by_class:
@@ -174,6 +183,8 @@ def _kind_of(data: Dataset, loaded: LoadedModel, asked: str | None, trial: Any) 
             "function that returns its boxes or masks."
         )
     known = asked if targets_of(data) is None else data.task
+    if known == Keypoints.task and stated == Boxes.task and not loaded.is_own:
+        return Keypoints  # as Keypoint R-CNN gives both
     if stated and known not in (None, stated) and (loaded.is_own or KINDS[stated].has_places):
         raise Error(
             f"The model is for {stated}, and {data.source} is read for {known}. Check --task and "

@@ -18,7 +18,7 @@ from orbitwise._models.backbones.backbone import IMAGENET_MEAN, IMAGENET_STD
 from orbitwise._samples.intervals import mean_interval
 
 _TRIAL_ITEMS, _LEAST_GAIN = 200, 0.05
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _CLEAR_LEAD = 0.9, 0.5
 
 _USUAL = {
     "no normalisation": ((0.0,), (1.0,)),
@@ -70,7 +70,8 @@ def against_chance(objective: Objective, clean: Tensor, targets: Targets) -> lis
     """A warning unless the outputs fit their own items' targets clearly better than others'."""
     others = targets.take(torch.randperm(len(clean), generator=torch.Generator().manual_seed(0)))
     own, shuffled = (objective.item_scores([clean], each.values) for each in (targets, others))
-    is_better = mean_interval(own - shuffled, np.arange(len(own)))[1] > 0
+    lead, least, _ = mean_interval(own - shuffled, np.arange(len(own)))
+    is_better = least > 0 or lead > _CLEAR_LEAD
     return [] if own.mean() > _NEARLY_ALL or (is_better and own.mean() > 0) else [CHANCE]
 
 

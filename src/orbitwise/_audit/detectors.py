@@ -1,14 +1,16 @@
-"""The usual outputs of detectors, as one table of detections."""
+"""The usual outputs of detectors and keypoint models, as one table of detections."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Shape
 from orbitwise._core.targets.detections import padded, without_doubles
+from orbitwise._core.targets.keypoints import as_detections, from_heatmaps
 
 _LEAST_SCORE = 1e-3
 _LARGEST_SHARE = 2  # coordinates that stay below it are shares of the image, and not pixels
@@ -27,6 +29,33 @@ def read_boxes(output: Any, shape: Shape, classes: int | None) -> Tensor:
     for table in tables:
         table[:, :4] = table[:, :4].clamp(min=0).minimum(sides)
     return padded([table[table[:, 4] >= _LEAST_SCORE] for table in tables])
+
+
+def read_points(output: Any, shape: Shape, points: int) -> Tensor:
+    """Heatmaps, each object's coordinates with or without scores, or torchvision's dicts."""
+    images = [_points_of(parts, shape, points) for parts in by_image(output, shape[0])]
+    return torch.cat([as_detections(found[None], shape) for found in images])
+
+
+def _points_of(named: dict[Any, Tensor], shape: Shape, points: int) -> Tensor:
+    """M×K×3: x, y and a score."""
+    found = named.get("keypoints", next(iter(named.values()), torch.zeros(0))).float()
+    if found.ndim == 1 and len(found) % 2 == 0:
+        found = found.view(-1, 2)
+    is_map = found.ndim == 3 and found.shape[2] > 3
+    is_listed = found.ndim in (2, 3) and found.shape[-1] in (2, 3)
+    if not (is_map or is_listed) or points not in (0, found.shape[0 if is_map else -2]):
+        raise Error(
+            f"The model returns {tuple(found.shape)} for an image. It must return a heatmap for "
+            f"each of the {points or 'K'} keypoints, or their x and y with or without a score."
+        )
+    if is_map:  # those that were fitted by squares stay near [0, 1], and the others are logits
+        return from_heatmaps((found.sigmoid() if found.min() < -1 else found)[None], shape)[0]
+    found = functional.pad(found, (0, 3 - found.shape[-1]), value=1).reshape(-1, found.shape[-2], 3)
+    if len(found) and found[..., :2].max() < _LARGEST_SHARE:
+        found[..., :2] *= torch.tensor([shape[-1], shape[-2]])
+    found[..., 2] *= named.get("scores", torch.ones(len(found)))[:, None]
+    return found
 
 
 def by_image(output: Any, count: int) -> list[dict[Any, Tensor]]:

@@ -8,7 +8,7 @@ import click
 from orbitwise._cli.options import Decorator, all_of
 
 _NOT_COLUMNS = "folder, top-folder, file-prefix, none"
-_TASKS = "classification, multilabel, regression, segmentation or detection"
+_TASKS = "classification, multilabel, regression, segmentation, detection or keypoints"
 
 
 def _count(text: str) -> int | str:

@@ -88,11 +88,11 @@ class Dataset:
     inputs: tuple[str, ...] = ()
     """The files and folders that it was read from."""
     targets: Targets | None = None
-    """Tags, numbers, masks or boxes, in place of ``y``."""
+    """Tags, numbers, masks, boxes or keypoints, in place of ``y``."""
 
     @property
     def task(self) -> str:
-        """``classification``, ``multilabel``, ``regression``, ``segmentation`` or ``detection``."""
+        """The kind of target, as :func:`orbitwise.load` names it in ``task``."""
         return Classes.task if self.targets is None else self.targets.task
 
     def __len__(self) -> int:

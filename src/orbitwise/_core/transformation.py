@@ -108,10 +108,18 @@ class Transformation(ABC):
         y: Any = None,
         mask: Any = None,
         boxes: Any = None,
+        keypoints: Any = None,
     ) -> tuple[Any, ...]: ...
 
     def __call__(
-        self, x: Any, *, seed: int | None = None, y: Any = None, mask: Any = None, boxes: Any = None
+        self,
+        x: Any,
+        *,
+        seed: int | None = None,
+        y: Any = None,
+        mask: Any = None,
+        boxes: Any = None,
+        keypoints: Any = None,
     ) -> Any:
         """Transform an item or a batch, with a draw of its own for each item.
 
@@ -120,15 +128,16 @@ class Transformation(ABC):
         the item. Without, it comes from torch's generator, which a ``DataLoader`` seeds anew in
         each worker.
 
-        Given any of ``y``, ``mask`` and ``boxes``, it returns the items and then those targets in
-        that order, all after the same draw. ``boxes`` holds a K×5 table for each item: x1, y1, x2,
-        y2 and the class.
+        Given any of ``y``, ``mask``, ``boxes`` and ``keypoints``, it returns the items and then
+        those targets in that order, all after the same draw. ``boxes`` holds a K×5 table for each
+        item: x1, y1, x2, y2 and the class. ``keypoints`` holds K×2 points in pixels for each item,
+        K×3 with their visibility, or M×K×3 for several objects.
         """
-        named = {"y": y, "mask": mask, "boxes": boxes}
+        named = {"y": y, "mask": mask, "boxes": boxes, "keypoints": keypoints}
         given = {keyword: targets for keyword, targets in named.items() if targets is not None}
         draws: list[_Draw] = []
         if not given:
-            refuse_relabelling(self, "a call without them", "Pass y=, mask= or boxes=.")
+            refuse_relabelling(self, "a call without them", "Pass y=, mask=, boxes= or keypoints=.")
             return self._of_any_type(x, seed, draws)
         items = self._of_any_type(x, seed, draws)
         if draws:
@@ -299,7 +308,7 @@ def _motions(step: Transformation, params: Tensor, shape: Shape) -> list[Motion]
     sources = step._sources(params, shape)
     if sources is None:
         raise Error(
-            f"Masks and boxes cannot follow {step.spec}: it does not say where it moves pixels. "
+            f"The targets cannot follow {step.spec}: it does not say where it moves pixels. "
             "Use a spec, or a torchvision v2 or albumentations pipeline. If it only changes "
             "values, say so with wrap(function, keeps_places=True)."
         )

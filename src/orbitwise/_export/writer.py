@@ -93,6 +93,8 @@ class Writer(Destination, ABC):
                 if (calls := getattr(planned.step, method)(self)) is None:
                     raise Error("it has no such step. Leave it out, or choose another target.")
                 if change := planned.step._relabelling:
+                    if self.targets.always_relabels:
+                        raise Error("its flips do not swap keypoints. Swap them by flip_idx.")
                     calls = [self._with_labels(calls[0], change)]
             except Error as error:
                 raise self._refusal(planned, str(error)) from None

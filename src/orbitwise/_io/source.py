@@ -68,8 +68,8 @@ def load(
         test: A test set, in place of the one that the data holds.
 
     Keyword Args:
-        task: ``"classification"``, ``"multilabel"``, ``"regression"``, ``"segmentation"`` or
-            ``"detection"``, where the data leaves it open.
+        task: ``"classification"``, ``"multilabel"``, ``"regression"``, ``"segmentation"``,
+            ``"detection"`` or ``"keypoints"``, where the data leaves it open.
         layout: The axes of an array, such as ``"NHWC"``, where they cannot be inferred.
         label_column: The name, or number from 1, of a table's column of labels. Or a part of
             each image's path: ``"folder"``, ``"top-folder"`` or ``"file-prefix"``. Or ``"none"``.

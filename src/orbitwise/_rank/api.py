@@ -12,6 +12,7 @@ from typing_extensions import Unpack
 from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
 from orbitwise._core.storage import PathLike
+from orbitwise._core.targets import KINDS
 from orbitwise._core.transformation import Transformation
 from orbitwise._cover import check_radii
 from orbitwise._io import DataLike, Reading
@@ -103,7 +104,7 @@ def rank(
         steps,
         constraints=constraints,
         fits=lambda step: not as_typed or step in steps or relabels(step),
-        relabel=relabel,
+        relabel=relabel or KINDS[sample.task].always_relabels,
         sweep=False if as_typed else sweep,
     )
     policy, informed = advice.pipeline, scorer if advice.is_informed else None
@@ -153,6 +154,7 @@ def _scored(
         confuses=tuple((names[pair.first], names[pair.second]) for pair in merged),
         collisions=explain.collisions(scorer, scorer.meter.orbit(step), merged),
         remark=explain.mixed_effect(by_class, merged, names),
+        flip_idx=explain.flip_idx(scorer, step, advice.offers.get(step)),
     )
     if (offer := advice.offers.get(step)) is None:
         return candidate

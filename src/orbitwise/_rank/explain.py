@@ -17,6 +17,7 @@ from orbitwise._core.transformation import Transformation, move, require_applica
 from orbitwise._rank.effects import Confusion
 from orbitwise._rank.proxy.kernel import Codes
 from orbitwise._rank.scorer import Scorer
+from orbitwise.transforms._moving import swapped_by
 
 _EXAMPLES, _PAIRS, _COLLIDING_CONFUSIONS, _ITEMS_PER_CLASS = 6, 3, 3, 60
 _DRAWS = 5
@@ -50,6 +51,17 @@ def mixed_effect(
         return None
     pairs = ", and ".join(f"{names[c.first]} with {names[c.second]}" for c in found)
     return f"helps {helped} of {np.count_nonzero(gains)} classes, but merges {pairs}"
+
+
+def flip_idx(
+    scorer: Scorer, step: Transformation, offer: Transformation | None
+) -> tuple[int, ...] | None:
+    """Of the pairs that the targets show, unless the flip harms even so."""
+    swaps = swapped_by(step, scorer.data)
+    if swaps is None or (swaps.swaps and offer is None and step._relabelling != swaps):
+        return None
+    is_sound = scorer.effect(offer or step).verdict != "harms"
+    return tuple(swaps.order(len(scorer.data.classes))) if is_sound else None
 
 
 def relabel_of(step: Transformation, names: Sequence[str]) -> tuple[tuple[str, str], ...] | str:

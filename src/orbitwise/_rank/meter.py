@@ -19,7 +19,7 @@ from orbitwise._rank.proxy.model import Gram
 from orbitwise._rank.proxy.tasks import ProxyTask
 from orbitwise._rank.relabelling import find_relabelling
 from orbitwise._rank.settings import SETTINGS
-from orbitwise.transforms._moving import can_relabel
+from orbitwise.transforms._moving import can_relabel, swapped_by
 from orbitwise.transforms._products import Occasional, leaves
 from orbitwise.transforms._steps import family_of
 
@@ -157,6 +157,8 @@ class Meter:
     def _relabelling(self, step: Transformation, proxy: Proxy, gram: Gram) -> Relabelling | None:
         if not can_relabel(step) or step._relabelling is not None:
             return None
+        if (swapped := swapped_by(step, self.data)) is not None:
+            return swapped if swapped.swaps else None
         scores, columns = proxy.unaugmented(gram), len(self.data.classes)
         return find_relabelling(self.task.objective, *scores, self.groups, columns)
 

@@ -45,6 +45,9 @@ class Candidate(Covered):
     relabel_score: float | None = None
     relabel_interval: tuple[float, float] | None = None
     relabel_verdict: str | None = None
+    flip_idx: tuple[int, ...] | None = None
+    """For a flip of keypoints: the point that takes each one's place, as Ultralytics means it.
+    None where the data does not show that."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

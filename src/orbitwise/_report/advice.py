@@ -186,7 +186,7 @@ def _too_strong(result: Ranking) -> list[str]:
 
 def _names(specs: Sequence[str], result: Ranking) -> str:
     """Single steps come before products, which mostly repeat them."""
-    mended = {c.transform for c in result.candidates if c.relabel_verdict == "helps"}
+    mended = {c.transform for c in result.candidates if c.relabel_verdict not in (None, "harms")}
     names = [
         _words(spec, result) + " with the labels unchanged" * (spec in mended)
         for spec in sorted(specs, key=lambda spec: len(steps_in(spec)) > 1)

@@ -78,8 +78,7 @@ def summarise(data: Dataset, seed: int) -> DataSummary:
     counts = [] if data.y is None else data.y.bincount(minlength=len(data.classes)).tolist()
     objects = None
     if data.targets is not None:
-        if (found := data.targets.count_objects(len(data.classes))) is not None:
-            objects = dict(zip(data.classes, found.tolist(), strict=True))
+        objects = data.targets.count_objects(data.classes)
         counts = data.targets.presence(len(data.classes)).sum(0).tolist()
     guesses = [note for note in data.notes if isinstance(note, Guess)]
     facts = [note for note in data.notes if not isinstance(note, Guess | Doubt)]

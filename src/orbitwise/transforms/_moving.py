@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import Relabelling
 from orbitwise._core.transformation import Transformation
@@ -37,3 +38,11 @@ def without_relabelling(transformation: Transformation) -> Transformation:
     if not relabels(transformation):
         return transformation
     return product(*(relabelled(s, None) if relabels(s) else s for s in leaves(transformation)))
+
+
+def swapped_by(transformation: Transformation, data: Dataset) -> Relabelling | None:
+    """What a single flip does to the labels, if the targets alone show that."""
+    shape = data.form.shape
+    grid = transformation.grid(shape) if can_relabel(transformation) else None
+    moves = None if grid is None else transformation._moves(grid[-1:], shape)
+    return data.targets.swapped_by(moves[0][0]) if moves and data.targets is not None else None

@@ -6,6 +6,7 @@ Each kind has one file, which says how it is checked, moved, drawn, scored, trai
 from orbitwise._core.targets.base import Targets
 from orbitwise._core.targets.boxes import Boxes
 from orbitwise._core.targets.classes import Classes
+from orbitwise._core.targets.keypoints import Keypoints
 from orbitwise._core.targets.kinds import KINDS, as_arrays, from_arrays
 from orbitwise._core.targets.masks import IGNORE, Masks
 from orbitwise._core.targets.motion import LEAST_VISIBLE
@@ -19,6 +20,7 @@ __all__ = [
     "LEAST_VISIBLE",
     "Boxes",
     "Classes",
+    "Keypoints",
     "Masks",
     "Numbers",
     "Relabelling",

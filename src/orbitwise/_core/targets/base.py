@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,6 +44,8 @@ class Targets(ABC):
     """Whether each pixel has one, so that a step must fill in what it brings into the frame."""
     has_objects: ClassVar[bool] = False
     """Whether an item has a list of them, from which a step drops those that leave the frame."""
+    always_relabels: ClassVar[bool] = False
+    """Whether a flip that swaps their labels is usual, so that a policy needs no leave for it."""
     gains_from_variety: ClassVar[bool] = False
     """Whether training on them was seen to gain from varied images as such."""
     objective: ClassVar[type[Objective]]
@@ -65,8 +67,8 @@ class Targets(ABC):
     def for_proxy(self, sampler: ExampleSampler) -> ProxyObjective:
         """What ``rank``'s proxy model predicts in their place, and where."""
 
-    def count_objects(self, classes: int) -> Tensor | None:
-        """How many there are of each class, if the kind ``has_objects``."""
+    def count_objects(self, classes: Sequence[str]) -> dict[str, int] | None:
+        """How many there are of each class, where an item holds objects."""
         return None
 
     def describe(self, classes: Sequence[str]) -> str:
@@ -76,8 +78,13 @@ class Targets(ABC):
     def moved(self, motion: Motion) -> Self:
         return self
 
+    def swapped_by(self, move: Tensor) -> Relabelling | None:
+        """What a flip with this 3×3 move does to the labels, if the targets alone show that."""
+        return None
+
     def looseness(self, views: Iterable[Sequence[Tensor] | None]) -> float:
-        """How badly they fit what they mark once it has moved. Each view gives its moves."""
+        """How badly they fit what they mark once it has moved, if a step does not relabel them.
+        Each view gives its moves."""
         return 0.0
 
     @classmethod
@@ -100,7 +107,8 @@ class TensorTargets(Targets):
         return type(self)(self.values[index])
 
     def presence(self, classes: int) -> Tensor:
-        return classes_present(self.values, classes)
+        counts = (item.flatten().bincount(minlength=classes)[:classes] for item in self.values)
+        return torch.stack(list(counts)) > 0
 
     def relabelled(self, relabelling: Relabelling, mirrored: Tensor) -> Self:
         rows = mirrored.to(self.values.device)
@@ -112,8 +120,23 @@ class TensorTargets(Targets):
         return relabelling.exchange(values)
 
 
-def classes_present(items: Iterable[Tensor], classes: int) -> Tensor:
-    return torch.stack([item.flatten().bincount(minlength=classes)[:classes] > 0 for item in items])
+@dataclass(frozen=True, eq=False)
+class ListedTargets(Targets):
+    """For each item a tensor, with a row for each of its objects."""
+
+    values: tuple[Tensor, ...]
+
+    @property
+    def owners(self) -> Tensor:
+        """The item of each object."""
+        return torch.repeat_interleave(torch.tensor([len(each) for each in self.values]))
+
+    def take(self, index: Tensor) -> Self:
+        return type(self)(tuple(self.values[i] for i in torch.as_tensor(index).tolist()))
+
+    def _holding(self, rows: Tensor) -> Self:
+        """With these rows in place of all the items' own."""
+        return replace(self, values=rows.split([len(each) for each in self.values]))
 
 
 def as_tensor(given: Any, name: str) -> Tensor:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ from typing_extensions import Self
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Shape
 from orbitwise._core.targets import detections
-from orbitwise._core.targets.base import Targets, as_tensor, classes_present, in_type_of
+from orbitwise._core.targets.base import ListedTargets, as_tensor, in_type_of
 from orbitwise._core.targets.classes import ClassProxy
 from orbitwise._core.targets.motion import Motion
-from orbitwise._core.targets.objectives import ExampleSampler, Move, Objective, Places
+from orbitwise._core.targets.objectives import ExampleSampler, Move, Objective
 from orbitwise._core.targets.relabelling import Relabelling
 
 _NEAR_MISS = (0.3, 0.6)  # from a box's centre, in its own sides
@@ -50,7 +49,10 @@ class BoxObjective(Objective):
     wants, schedule, pixels = "what the built-in unet does, so leave out model=", "dense", 128 * 128
     consistent = "objects that are found again in an image's worst view"
     methods = ("augment",)
-    closeness = staticmethod(detections.iou)
+
+    @staticmethod
+    def closeness(boxes: Tensor, others: Tensor) -> Tensor:
+        return detections.iou(boxes, others)
 
     @staticmethod
     def obstacle(targets: Sequence[Tensor]) -> str | None:
@@ -75,7 +77,7 @@ class BoxObjective(Objective):
     def loss(self, outputs: Tensor, targets: Sequence[Tensor], smoothing: float) -> Tensor:
         """Each box's sides are learned at the pixels round its centre, weighted by their heat."""
         boxes, maps = torch.cat(tuple(targets)), outputs.float()
-        owners = torch.repeat_interleave(torch.tensor([len(each) for each in targets]))
+        owners = Boxes(tuple(targets)).owners
         deviations = ((boxes[:, 2:4] - boxes[:, :2]) / _SIDES_PER_DEVIATION).clamp(min=0.5)
         bumps = detections.bumps((boxes[:, :2] + boxes[:, 2:4]) / 2, deviations, maps.shape[2:])
         centres = detections.focal_loss(maps[:, :-4], bumps, owners, boxes[:, 4].long())
@@ -112,19 +114,17 @@ class BoxObjective(Objective):
 
     def _follow(self, found: Tensor, move: Move) -> list[Tensor]:
         """They travel as boxes do, with the class before the score."""
-        order = [0, 1, 2, 3, 5, 4, *range(6, found.shape[2])]
+        order = [0, 1, 2, 3, 5, 4]
         each = Boxes(tuple(table[table[:, 4] > 0][:, order] for table in found))
         return [table[:, order] for table in move(each).values]
 
 
-@dataclass(frozen=True, eq=False)
-class Boxes(Targets):
+class Boxes(ListedTargets):
     """For each item a K×5 ``float32`` tensor: x1, y1, x2, y2 and the class.
 
     Coordinates are in the images' pixels, where pixel i spans i to i + 1.
     """
 
-    values: tuple[Tensor, ...]
     task, nouns, metric = "detection", ("class of boxes", "classes of boxes"), "AP"
     has_places = has_objects = True
     objective = BoxObjective
@@ -144,22 +144,20 @@ class Boxes(Targets):
         found = list(map(in_type_of, each, move(cls(floats)).values))
         return found[0] if is_bare else found
 
-    def take(self, index: Tensor) -> Self:
-        return type(self)(tuple(self.values[i] for i in torch.as_tensor(index).tolist()))
-
     def presence(self, classes: int) -> Tensor:
-        return classes_present([boxes[:, 4].long() for boxes in self.values], classes)
+        held = torch.zeros(len(self.values), classes, dtype=torch.bool)
+        held[self.owners, torch.cat(self.values)[:, 4].long()] = True
+        return held
 
-    def count_objects(self, classes: int) -> Tensor:
-        return torch.cat(self.values)[:, 4].long().bincount(minlength=classes)
+    def count_objects(self, classes: Sequence[str]) -> dict[str, int]:
+        counts = torch.cat(self.values)[:, 4].long().bincount(minlength=len(classes))
+        return dict(zip(classes, counts.tolist(), strict=True))
 
     def relabelled(self, relabelling: Relabelling, mirrored: Tensor) -> Self:
-        if not self.values:
-            return self
-        counts, rows = [len(boxes) for boxes in self.values], torch.cat(self.values)
-        chosen = mirrored.repeat_interleave(torch.tensor(counts)).to(rows.device)
+        rows = torch.cat(self.values)
+        chosen = mirrored[self.owners].to(rows.device)
         rows[chosen, 4] = relabelling.exchange(rows[chosen, 4])
-        return type(self)(tuple(rows.split(counts)))
+        return self._holding(rows)
 
     def moved(self, motion: Motion) -> Self:
         return type(self)(motion.boxes(self.values))
@@ -168,12 +166,11 @@ class Boxes(Targets):
         """The box round a turned box is wider than the object in it. This is the mean of
         (1 − IoU)³ between the two, if objects are ellipses; and 0 where moves are not known."""
         boxes, losses = torch.cat(self.values).double(), []
-        counts = torch.tensor([len(each) for each in self.values])
         for moves in views:
             if not moves:
                 return 0.0
             total = functools.reduce(lambda first, then: then @ first, moves)[:, :2, :2]
-            reach = total.repeat_interleave(counts, 0) * (boxes[:, 2:4] - boxes[:, :2])[:, None]
+            reach = total[self.owners] * (boxes[:, 2:4] - boxes[:, :2])[:, None]
             overlap = (reach.norm(dim=2) / reach.abs().sum(2)).prod(1)
             losses.append(float((1 - overlap).pow(3).mean()))
         return float(np.mean(losses))
@@ -192,10 +189,7 @@ class Boxes(Targets):
             points = np.r_[centres, misses[is_off.any(2).all(1)]]
             labels = np.r_[boxes[:, 4], np.full(len(points) - len(boxes), background)]
             found.append(np.c_[np.full(len(points), owner), points / sides, labels])
-        table = np.concatenate(found)
-        table = table[sampler.choose(table[:, 3])]
-        places = Places.of(table[:, 0], table[:, 1:3])
-        return ClassProxy(table[:, 3], background + 1, sampler.balance, places)
+        return ClassProxy.at_points(np.concatenate(found), sampler)
 
     @classmethod
     def stored(cls, draws: Sequence[Self]) -> dict[str, np.ndarray]:

@@ -76,6 +76,13 @@ class ClassProxy(ProxyObjective):
             self.weights = torch.from_numpy(weights / weights.mean())
         self.chance = float(np.bincount(self.labels, self.weights, 1).max() / max(1, len(labels)))
 
+    @classmethod
+    def at_points(cls, table: np.ndarray, sampler: ExampleSampler) -> "ClassProxy":
+        """From rows of an item, x and y as shares, and a class, of which the last is "nothing"."""
+        table = table[sampler.choose(table[:, 3])]
+        places = Places.of(table[:, 0], table[:, 1:3])
+        return cls(table[:, 3], sampler.classes + 1, sampler.balance, places)
+
     def calibrated(self, scores: Tensor) -> Tensor:
         """At the likeliest temperature, with no head start for large classes."""
         from scipy import optimize

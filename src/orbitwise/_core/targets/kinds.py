@@ -11,12 +11,15 @@ from orbitwise._core.form import Shape
 from orbitwise._core.targets.base import Targets, as_tensor, in_type_of
 from orbitwise._core.targets.boxes import Boxes
 from orbitwise._core.targets.classes import Classes
+from orbitwise._core.targets.keypoints import Keypoints
 from orbitwise._core.targets.masks import Masks
 from orbitwise._core.targets.numbers import Numbers
 from orbitwise._core.targets.objectives import Move
 from orbitwise._core.targets.tags import Tags
 
-KINDS: dict[str, type[Targets]] = {k.task: k for k in (Classes, Tags, Numbers, Masks, Boxes)}
+KINDS: dict[str, type[Targets]] = {
+    kind.task: kind for kind in (Classes, Tags, Numbers, Masks, Boxes, Keypoints)
+}
 
 
 def move_given(
@@ -36,10 +39,28 @@ def move_given(
         is_table = rows.ndim == 2 or has_signs
         labels = Numbers(rows.reshape(len(rows), -1)) if is_table else Classes(rows)
         moved["y"] = in_type_of(given["y"], move(labels).values.reshape(values.shape))
-    for keyword, kind in (("mask", Masks), ("boxes", Boxes)):
+    for keyword, kind in (("mask", Masks), ("boxes", Boxes), ("keypoints", Keypoints)):
         if keyword in given:
             moved[keyword] = kind.move_given(given[keyword], move, count, shape)
+    if {"boxes", "keypoints"} <= given.keys():
+        moved["keypoints"] = _of_kept_boxes(given["boxes"], moved["keypoints"], move, count)
     return moved
+
+
+def _of_kept_boxes(boxes: Any, keypoints: Any, move: Move, count: int | None) -> Any:
+    """Where each box has its own M×K×3 points, those go with the boxes that a step drops."""
+    is_bare = count is None and not (len(boxes) == 1 and np.ndim(boxes[0]) == 2)
+    tables = [as_tensor(each, "boxes").reshape(-1, 5) for each in ([boxes] if is_bare else boxes)]
+    each = [keypoints] if count is None else keypoints
+    if any(
+        len(b) != len(k) or (len(k) and np.ndim(k[0]) != 2)
+        for b, k in zip(tables, each, strict=True)
+    ):
+        return keypoints
+    numbered = Boxes(tuple(torch.column_stack((b, torch.arange(len(b)))).double() for b in tables))
+    kept = [table[:, 5].long() for table in move(numbered).values]
+    found = [in_type_of(k, as_tensor(k, "keypoints")[i]) for k, i in zip(each, kept, strict=True)]
+    return found[0] if count is None else found
 
 
 def as_arrays(draws: Sequence[Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Where a batch's pixels went, and with them its masks and boxes.
+"""Where a batch's pixels went, and with them its masks, boxes and points.
 
 Coordinates are in pixels, x to the right and y downwards, and pixel i spans i to i + 1.
 """
@@ -88,6 +88,10 @@ class Motion(ABC):
     def _outlines(self, corners: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For B×4 boxes of the items ``owners``: the box round what is left, and its share."""
 
+    @abstractmethod
+    def points(self, places: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For P×2 points of the items ``owners``: where they went, and if they are still seen."""
+
     def boxes(self, boxes: Sequence[Tensor]) -> tuple[Tensor, ...]:
         """Each item's boxes, less those of which too little is left. Further columns stay."""
         counts = [len(each) for each in boxes]
@@ -124,6 +128,14 @@ class AffineMotion(Motion):
         chosen = index.expand(values.shape).flatten().to(values.device)
         return padded.index_select(0, chosen).view(values.shape)
 
+    def points(self, places: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sides, stayed = np.array(frame_of(self.shape)[::-1]), np.ones(len(places), bool)
+        for move in self.moves:
+            matrix = move.numpy()[owners]
+            places = np.einsum("pij,pj->pi", matrix[:, :2, :2], places) + matrix[:, :2, 2]
+            stayed &= ((places > -_SLACK) & (places < sides + _SLACK)).all(1)
+        return places, stayed
+
     def _outlines(self, corners: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The box moves as a polygon, so that it is loosened once, and only round what is seen."""
         height, width = frame_of(self.shape)
@@ -150,6 +162,17 @@ class ListedMotion(Motion):
     def maps(self, values: Tensor, fill: int) -> Tensor:
         padded = functional.pad(values.flatten(1), (1, 0), value=fill)
         return padded.gather(1, self.sources.flatten(1).to(values.device) + 1).view(values.shape)
+
+    def points(self, places: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A shrinking skips pixels, so each point is followed with its neighbours if need be."""
+        found = np.full(places.shape, np.nan)
+        for reach in (0, 1, 2):
+            lost = np.flatnonzero(np.isnan(found[:, 0]))
+            pixels = np.floor(places[lost])
+            boxes, shares = self._outlines(np.c_[pixels - reach, pixels + reach + 1], owners[lost])
+            seen = shares > 0.5 * bool(reach)
+            found[lost[seen]] = (boxes[seen, :2] + boxes[seen, 2:]) / 2
+        return np.nan_to_num(found, nan=-1), ~np.isnan(found[:, 0])
 
     def _outlines(self, corners: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         _, height, width = self.sources.shape

@@ -13,7 +13,7 @@ import torch
 from orbitwise._core.dataset import Dataset, Rows, Stored, Tally
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import Keys, content_keys
-from orbitwise._core.targets import Boxes, Masks
+from orbitwise._core.targets import Boxes, Keypoints, Masks
 from orbitwise._io.images.planes import Frame, resize, resize_note
 from orbitwise._io.labels import Labels
 from orbitwise._io.layout import arrange, is_usual, lengths_of, padded, resolve_layout, stretch
@@ -32,6 +32,7 @@ LABELS = ("y", "labels", "label", "targets", "target", "arr_1")
 REGIONS = {
     **dict.fromkeys(("mask", "masks", "seg", "segmentation", "segmentations"), Masks.task),
     **dict.fromkeys(("boxes", "bboxes", "bbox"), Boxes.task),
+    **dict.fromkeys(("keypoints", "kpts", "landmarks"), Keypoints.task),
 }
 
 

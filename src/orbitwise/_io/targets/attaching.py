@@ -10,7 +10,7 @@ import torch
 from orbitwise._core.dataset import Dataset, Rows, subset
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import Keys
-from orbitwise._core.targets import IGNORE, Boxes, Masks, Numbers, Tags, Targets
+from orbitwise._core.targets import IGNORE, KINDS, Boxes, Masks, Numbers, Tags, Targets
 from orbitwise._io.faults import and_more
 from orbitwise._io.targets.annotations import Annotations, TargetRequest
 from orbitwise._samples.sampling import balanced_sample
@@ -37,7 +37,7 @@ def sample(listed: Annotations, rows: Rows, keys: Keys, count: int, seed: int) -
 
 
 def attach(data: Dataset, listed: Annotations, asked: TargetRequest) -> Dataset:
-    if listed.task in (Masks.task, Boxes.task) and data.form.kind != "image":
+    if KINDS[listed.task].has_places and data.form.kind != "image":
         raise Error(f"{data.source} holds signals, and {listed.task} needs images. Check --layout.")
     found = listed.read(asked)
     if failed := found.failed:

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 from orbitwise._core.errors import Error
-from orbitwise._core.targets import Boxes, Classes, Masks, Numbers, Tags, Targets
+from orbitwise._core.targets import Boxes, Classes, Keypoints, Masks, Numbers, Tags, Targets
 from orbitwise._core.targets.motion import AffineMotion, affine
 from orbitwise._io.labels import Labels, as_text, encode_labels
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 from orbitwise._io.targets.boxes import list_boxes, list_tables
+from orbitwise._io.targets.keypoints import are_keypoints, list_keypoints
 from orbitwise._io.targets.mask_values import distinct
 from orbitwise._io.targets.masks import list_masks, nearest
 from orbitwise._io.targets.values import list_numbers, list_tag_sets, list_tags
@@ -37,6 +38,8 @@ def encode_targets(
     names = None if names is None else [as_text(n) for n in np.asarray(names, object).reshape(-1)]
     if task == Masks.task:
         return list_masks([_as_mask(entry, where) for entry in entries], names, where)
+    if task == Keypoints.task:
+        return list_keypoints([_as_keypoints(entry) for entry in entries], names, where)
     if task == Boxes.task:
         return list_boxes([_as_boxes(entry, where) for entry in entries], names, where)
     if entries.ndim == 1 and task == Tags.task and entries.dtype.kind not in "OUS":
@@ -109,6 +112,8 @@ def _task_of(entries: np.ndarray, where: str) -> str:
         if all(isinstance(value, int | float | None) for value in entries.flat):
             return _task_of(entries.astype(float), where)
     if entries.ndim > 2:
+        if are_keypoints(entries, of_objects=entries.ndim > 3):
+            return Keypoints.task
         return Boxes.task if entries.shape[2:] == (5,) else Masks.task
     is_wide = entries.ndim == 2 and entries.shape[1] > 1
     if entries.dtype.kind not in "biuf":
@@ -122,11 +127,15 @@ def _task_of(entries: np.ndarray, where: str) -> str:
 
 def _task_of_part(part: Any) -> str:
     if isinstance(part, Mapping):
+        if "keypoints" in part and "boxes" not in part:
+            return Keypoints.task
         has_boxes = "boxes" in part or not {"mask", "masks"} & part.keys()
         return Boxes.task if has_boxes else Masks.task
     first = next(iter(part), None)
     if not isinstance(first, _COLLECTIONS):
         return Tags.task
+    if (array := _entries(part)).ndim > 1 and are_keypoints(array, of_objects=array.ndim > 2):
+        return Keypoints.task
     return (
         Boxes.task
         if isinstance(first, Mapping) or np.asarray(first, object).shape == (5,)
@@ -152,6 +161,12 @@ def _as_mask(entry: Any, where: str) -> np.ndarray:
     for shape, label in zip(entry["masks"], entry["labels"], strict=False):
         mask[np.asarray(shape, bool)] = label
     return mask
+
+
+def _as_keypoints(entry: Any) -> np.ndarray:
+    """An array, or torchvision's record with ``keypoints``."""
+    entry = entry.get("keypoints") if isinstance(entry, Mapping) else entry
+    return _entries([] if entry is None else entry)
 
 
 def _as_boxes(entry: Any, where: str) -> np.ndarray:

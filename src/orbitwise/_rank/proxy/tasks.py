@@ -107,7 +107,7 @@ class ProxyTask:
         """See :meth:`Targets.looseness`."""
         data, step = self.examples.data, orbit.transformation
         views = (step._moves(params, data.form.shape) for params in orbit.parameters(keys_of(data)))
-        return 0.0 if data.targets is None else data.targets.looseness(views)
+        return 0.0 if data.targets is None or step._needs_labels else data.targets.looseness(views)
 
 
 def task_of(data: Dataset, seed: int, balance: bool) -> ProxyTask:
