@@ -210,7 +210,7 @@ class Source:
         return int(np.median([min(size) for size in self.sizes(self.rows_of(data))]))
 
     def window(self, row: int, region: Region, like: Dataset) -> Dataset:
-        """SplitFolder of one image at its own scale, with the targets that lie in that part.
+        """Part of one image at its own scale, with the targets that lie in that part.
 
         The region is cut to the image. Values, channels and class numbers follow the decoded
         sample ``like``. Windows of one row that follow each other share one decoding.
