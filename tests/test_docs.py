@@ -30,13 +30,8 @@ BLOCK = re.compile(r"(?ms)^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$")
 LOOK_UP_PAGES = {"development", "reference", "truth"}
 
 PENDING = {
-    "audit",
-
     "check",
 
-    "targets",
-
-    "training",
 }  # fmt: skip
 
 
