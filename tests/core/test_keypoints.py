@@ -124,6 +124,7 @@ def test_arrays_of_every_form_are_read_and_resized():
         data = ow.load(ow.load(x, given), size=12)
         assert data.task == "keypoints"
         np.testing.assert_allclose(data.targets.values[1][0], points[1] * [0.5, 0.5, 1], rtol=1e-6)
+    assert "Objects: 6 object" in str(ow.inspect(x, several))
     with pytest.raises(ow.Error, match="Give pixels"):
         ow.load(x, points[..., :2] / SIDE)
 

@@ -62,9 +62,10 @@ def test_a_detector_is_trained_reloaded_and_audited(tmp_path):
         ow.train(x, boxes, method="average")
 
 
-@pytest.mark.parametrize("task", ["segmentation", "regression"])
+@pytest.mark.parametrize("task", ["segmentation", "regression", "detection", "keypoints"])
 def test_a_stored_model_of_format_3_gives_its_stored_outputs(task):
     case = json.loads((STORED / "models-3" / task / "outputs.json").read_text())
     x = torch.linspace(0, 1, torch.Size(case["shape"]).numel()).reshape(case["shape"]) ** 3
     found = ow.load_model(STORED / "models-3" / task)(x)
-    torch.testing.assert_close(found, torch.tensor(case["outputs"]), atol=1e-4, rtol=1e-4)
+    stored = torch.tensor(case["outputs"])  # of many detections or heatmaps, the first
+    torch.testing.assert_close(found[:, : stored.shape[1]], stored, atol=1e-4, rtol=1e-4)

@@ -131,7 +131,13 @@ def audit(
         return Audit(
             data=joined(summaries),
             accuracy=accuracies[0],
-            candidates=tuple(map(with_gain, found, gains, itertools.repeat(related))),
+            candidates=tuple(
+                map(
+                    partial(with_gain, groups=related, most=kind.objective.largest_gain),
+                    found,
+                    gains,
+                )
+            ),
             warnings=tuple(setup.warnings),
             mean=feed.mean,
             std=feed.std,

@@ -22,7 +22,7 @@ from orbitwise._core.form import Shape
 from orbitwise._core.modules import output_tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.progress import progress
-from orbitwise._core.targets import Targets
+from orbitwise._core.targets import Numbers, Targets
 from orbitwise._core.targets.detections import CONFIDENT
 from orbitwise._core.targets.objectives import Move, Objective
 from orbitwise._core.transformation import move
@@ -52,29 +52,25 @@ def invariance_of(divergences: Sequence[Tensor], agreements: Sequence[Tensor]) -
 
 class PredictionTally(AuditTally):
     def __init__(
-        self, orbit: Orbit, runner: ModelRunner, names: Sequence[str], objective: Objective
+        self,
+        orbit: Orbit,
+        runner: ModelRunner,
+        names: Sequence[str],
+        kind: type[Targets],
+        objective: Objective,
     ) -> None:
         super().__init__(orbit, runner, names)
-        self.objective, self.invariance = objective, list[np.ndarray]()
+        self.kind, self.objective, self.invariance = kind, objective, list[np.ndarray]()
         self.outputs: list[Tensor] = []
         """For each batch, views×items×…"""
         self.truth: list[list[Tensor]] = [[] for _ in range(orbit.size)]
         """For each view, each item's targets."""
-        self.kind: type[Targets] | None = None
 
     def add(self, data: Dataset) -> None:
-        self.kind, start = None if data.targets is None else type(data.targets), len(self.outputs)
+        start = len(self.outputs)
         with progress(f"Views under {self.orbit.transformation.spec}", len(data)) as advance:
             for batch in self.runner.batches(data):
-                views = compare_views(self.runner, self.objective, data, batch, self.orbit)
-                outputs, moves, *found = zip(*views, strict=True)
-                self.outputs.append(torch.stack(outputs))
-                self.invariance.append(invariance_of(*found))
-                if data.targets is not None:
-                    targets = data.targets.take(torch.arange(len(data))[batch])
-                    for truth, follow in zip(self.truth, moves, strict=True):
-                        truth.extend(follow(targets).values)
-                advance(len(outputs[0]))
+                advance(self._add_batch(data, batch))
         divergence, agreement = np.hstack(self.invariance[start:])
         each = [item for batch in self.outputs[start:] for item in batch.unbind(1)]
 
@@ -84,9 +80,23 @@ class PredictionTally(AuditTally):
 
         self.keep_worst(data, divergence, agreement < 1, wavering)
 
+    def _add_batch(self, data: Dataset, batch: slice) -> int:
+        views = compare_views(self.runner, self.objective, data, batch, self.orbit)
+        outputs, moves, *found = zip(*views, strict=True)
+        self.invariance.append(invariance_of(*found))
+        if not self.kind.has_places:
+            # A relabelling undoes itself. So all views are judged by one spread of targets.
+            outputs = tuple(m(Numbers(o)).values for m, o in zip(moves, outputs, strict=True))
+        self.outputs.append(torch.stack(outputs))
+        if data.targets is not None:
+            targets = data.targets.take(torch.arange(len(data))[batch])
+            for truth, follow in zip(self.truth, moves, strict=True):
+                truth.extend((follow(targets) if self.kind.has_places else targets).values)
+        return len(outputs[0])
+
     def finish(self) -> tuple[Audited, float | None, np.ndarray | None]:
         divergence, agreement = np.hstack(self.invariance)
-        if self.kind is None:
+        if not self.truth[0]:
             return self.audited((), self.measures(agreement, divergence, [None] * 3)), None, None
         outputs = torch.cat(self.outputs, 1)
         scores = np.stack(list(map(self._item_scores, outputs, self.truth)))
@@ -102,7 +112,6 @@ class PredictionTally(AuditTally):
         return self.audited((), measures), float(scores[0].mean()), gains
 
     def _item_scores(self, outputs: Tensor, truth: list[Tensor]) -> np.ndarray:
-        assert self.kind is not None
         values = truth if self.kind.has_places else torch.stack(truth)
         return self.objective.item_scores([outputs], values)
 
@@ -137,7 +146,7 @@ def for_columns(
     clean = read(clean, clean.shape)
     objective = kind.objective(clean if data.targets is None else data.targets.values, len(names))
     doubt = checks.CONSTANT_OUTPUT if len(data) > 1 and (clean == clean[0]).all() else None
-    return _setup(replace(runner, read=read), objective, data, clean, names, facts, doubt)
+    return _setup(kind, replace(runner, read=read), objective, data, clean, names, facts, doubt)
 
 
 def for_objects(
@@ -151,7 +160,7 @@ def for_objects(
     )
     doubt = None if (clean[..., 4] >= CONFIDENT).any() else checks.NO_OBJECTS
     if data.targets is None:
-        return _setup(runner, objective, data, clean, names, (), doubt)
+        return _setup(kind, runner, objective, data, clean, names, (), doubt)
     starts_at_1 = not (clean[..., 5] == 0)[clean[..., 4] > 0].any()
     orders, truth = (
         model_outputs.likely_orders(data.classes, given, starts_at_1),
@@ -167,7 +176,7 @@ def for_objects(
     how = max(orders, key=lambda how: objective.item_scores([renumbered(clean, how)], truth).mean())
     ours = replace(runner, read=lambda output, shape: renumbered(runner.read(output, shape), how))
     clean, names = renumbered(clean, how), [*data.classes, *names]
-    setup = _setup(ours, objective, data, clean, names, [how], doubt)
+    setup = _setup(kind, ours, objective, data, clean, names, [how], doubt)
     if missing := [name for at, name in enumerate(data.classes) if at not in orders[how].values()]:
         warning = (
             f"The model has no class {model_outputs.listed(missing)}, which lowers its "
@@ -178,6 +187,7 @@ def for_objects(
 
 
 def _setup(
+    kind: type[Targets],
     runner: ModelRunner,
     objective: Objective,
     data: Dataset,
@@ -193,5 +203,5 @@ def _setup(
     def matched(run: Dataset) -> Dataset:
         return run if run.targets is None else share_classes(data, run)[1]
 
-    tally = partial(PredictionTally, runner=runner, names=names, objective=objective)
+    tally = partial(PredictionTally, runner=runner, names=names, kind=kind, objective=objective)
     return AuditSetup(tally, matched, facts, warnings, doubt)

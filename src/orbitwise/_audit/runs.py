@@ -1,6 +1,7 @@
 """The items of an audit, in runs that each fit a bounded memory."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -62,8 +63,12 @@ class Runs:
 
 
 def joined(parts: Sequence[DataSummary]) -> DataSummary:
+    objects = Counter[str]()
+    for part in parts:
+        objects.update(part.objects)
     return replace(
         parts[0],
+        objects=dict(objects) or parts[0].objects,
         items=sum(part.items for part in parts),
         counts=tuple(map(sum, zip(*(part.counts for part in parts), strict=True))),
         rows=np.sort(np.concatenate([part.rows for part in parts])),

@@ -72,12 +72,14 @@ class AuditTally(ABC):
         )
 
 
-def with_gain(candidate: Audited, gains: np.ndarray | None, groups: np.ndarray) -> Audited:
-    """``gains`` has a value for each item, and their mean is the gain."""
+def with_gain(
+    candidate: Audited, gains: np.ndarray | None, groups: np.ndarray, most: float
+) -> Audited:
+    """``gains`` has a value for each item, and their mean is the gain, of ``most`` at the most."""
     if gains is None:
         return replace(candidate, cost=candidate.views)
     mean, low, high = mean_interval(gains, groups)
-    interval = max(low, -1.0), min(high, 1.0)
+    interval = max(low, -most), min(high, most)
     return replace(candidate, averaged_gain=mean, averaged_interval=interval, cost=candidate.views)
 
 

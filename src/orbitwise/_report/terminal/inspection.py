@@ -22,8 +22,10 @@ def layout(result: Inspection) -> Blocks:
     if data.classes:
         splits = [data, test] if test is not None and test.classes else [data]
         columns = dict(zip((">items", ">test"), (split.counts for split in splits), strict=False))
-        if data.objects is not None:
+        if data.objects and tuple(data.objects) == data.classes:
             columns[">objects"] = tuple(data.objects.values())
+        elif data.objects:  # the table is of their points
+            yield text("Objects: " + ", ".join(f"{n:,} {name}" for name, n in data.objects.items()))
         rows = [
             (i, name, *(f"{counts[i]:,}" for counts in columns.values()))
             for i, name in enumerate(data.classes)
