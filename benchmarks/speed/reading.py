@@ -40,6 +40,19 @@ before, started = peak(), time.perf_counter()
 inspect(sys.argv[1])
 print(json.dumps([time.perf_counter() - started, peak() - before, peak()]))
 """
+MEASURE_COCO = """
+import json, re, sys, time
+import orbitwise as ow
+read = lambda key: int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
+way, root = sys.argv[1:]
+ow.load("digits", samples=8)
+before, started = read("VmRSS"), time.process_time()
+if way == "json.load":
+    kept = json.load(open(root + "/annotations.json"))
+else:
+    kept = ow.load(root, samples=1000)
+print(json.dumps([time.process_time() - started, read("VmHWM") - before]))
+"""
 CAPPED_COMMAND = f"""
 import resource
 resource.setrlimit(resource.RLIMIT_AS, ({CAP}, {CAP}))
@@ -51,13 +64,16 @@ main()
 def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="reading", description=__doc__)
     parser.add_argument("--files", type=int, default=100_000, help="files in the large folder")
-    parser.add_argument("--only", choices=["yolo"], help="run this part alone")
+    parser.add_argument("--only", choices=["yolo", "coco"], help="run this part alone")
     options = parser.parse_args(arguments)
     files = options.files
     figures: dict[str, object] = {}
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
-        figures["yolo"] = yolo_labels(root / "yolo", files // 5)
+        if options.only != "coco":
+            figures["yolo"] = yolo_labels(root / "yolo", files // 5)
+        if options.only != "yolo" and sys.platform == "linux":
+            figures["coco"] = coco_file(root / "coco", files)
         if options.only:
             return
         figures["large folder"] = large_folder(root, files)
@@ -147,6 +163,35 @@ def yolo_labels(root: Path, count: int) -> dict[str, float]:
     return seconds
 
 
+def coco_file(root: Path, count: int) -> dict[str, list[float]]:
+    """Eight objects to an image, each with a box and an outline of eight points."""
+    rng = np.random.default_rng(0)
+    (root / "images").mkdir(parents=True)
+    images, objects = [], []
+    for i in range(count):
+        path = root / f"images/{i:012}.png"
+        if i < SAMPLE:
+            Image.fromarray(rng.integers(0, 256, (32, 32), np.uint8)).save(path)
+        else:
+            os.link(root / f"images/{i % SAMPLE:012}.png", path)
+        images.append({"id": i, "file_name": path.name, "width": 32, "height": 32})
+        for numbers in rng.uniform(1, 16, (8, 20)).round(2).tolist():
+            where = {"bbox": numbers[:4], "segmentation": [numbers[4:]], "area": numbers[0]}
+            ids = {"id": len(objects), "image_id": i, "category_id": int(numbers[1] * 100) % 80}
+            objects.append(json.dumps({**ids, **where, "iscrowd": 0}))
+    categories = [{"id": i, "name": f"class {i}"} for i in range(80)]
+    start = json.dumps({"images": images, "categories": categories})[:-1]
+    (root / "annotations.json").write_text(f'{start}, "annotations": [{",".join(objects)}]}}')
+    runs = {}
+    for way in ("json.load", "load, a sample of 1000"):
+        command = [sys.executable, "-c", MEASURE_COCO, way, root]
+        runs[way] = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    ratios = [ours / plain for plain, ours in zip(*runs.values(), strict=True)]
+    rows = [(way, *(f"{v:.2f}" for v in run)) for way, run in {**runs, "ratio": ratios}.items()]
+    print_table((f"COCO: {count:,} images, {len(objects):,} objects", "CPU seconds", "MiB"), rows)
+    return runs
+
+
 def print_ratios(title: str, seconds: dict[str, float]) -> None:
     first = next(iter(seconds.values()))
     rows = [(step, f"{s:.2f}", f"{s / first:.2f}") for step, s in seconds.items()]
@@ -201,6 +246,28 @@ def giant_png(side: int) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
 
 
+def write_annotation_bombs(root: Path) -> None:
+    aliases = "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(9))
+    entities = "".join(f"<!ENTITY e{i + 1} '{f'&e{i};' * 9}'>" for i in range(9))
+    region = {"size": [100_000, 100_000], "counts": [5, 5]}
+    coco = {
+        "images": [{"id": 1, "file_name": "1.png"}],
+        "categories": [{"id": 1, "name": "a"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "segmentation": region}],
+    }
+    files = {
+        "aliases/data.yaml": f"a0: &a0 a\n{aliases}names: *a9".encode(),
+        "entities/1.xml": f"<!DOCTYPE a [<!ENTITY e0 'a'>{entities}]><annotation>&e9;".encode(),
+        "mask/masks/1.png": giant_png(32_000),
+        "runs/coco.json": json.dumps(coco).encode(),
+    }
+    for name, content in files.items():
+        (folder := root / name.partition("/")[0] / "images").mkdir(parents=True)
+        Image.new("L", (32, 32)).save(folder / "1.png")
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_bytes(content)
+
+
 def limits(root: Path) -> list[tuple[str, str, str]]:
     (root / "giant" / "a").mkdir(parents=True)
     (root / "giant" / "a" / "1.png").write_bytes(giant_png(30_000))
@@ -212,7 +279,12 @@ def limits(root: Path) -> list[tuple[str, str, str]]:
         member.size = len(zeros)
         tar.addfile(member, io.BytesIO(zeros))
     np.save(root / "x.npy", np.random.default_rng(0).integers(0, 256, (20, 32, 32), np.uint8))
+    write_annotation_bombs(root)
     cases = {
+        "a data.yaml with aliases nine deep": ["inspect", root / "aliases"],
+        "XML with entities nine deep": ["inspect", root / "entities"],
+        "a mask of 10⁹ pixels": ["rank", root / "mask"],
+        "run lengths for 10¹⁰ pixels": ["rank", root / "runs"],
         "a 30,000×30,000 PNG": ["rank", root / "giant"],
         "a zip that expands a thousandfold": ["rank", root / "a.zip"],
         "a tar.gz that expands a thousandfold": ["rank", root / "a.tar.gz"],
