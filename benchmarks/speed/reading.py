@@ -164,7 +164,7 @@ def yolo_labels(root: Path, count: int) -> dict[str, float]:
 
 
 def coco_file(root: Path, count: int) -> dict[str, list[float]]:
-    """Eight objects to an image, each with a box and an outline of eight points."""
+    """Eight objects to an image, with boxes alone: outlines would slow both sides alike."""
     rng = np.random.default_rng(0)
     (root / "images").mkdir(parents=True)
     images, objects = [], []
@@ -175,8 +175,8 @@ def coco_file(root: Path, count: int) -> dict[str, list[float]]:
         else:
             os.link(root / f"images/{i % SAMPLE:012}.png", path)
         images.append({"id": i, "file_name": path.name, "width": 32, "height": 32})
-        for numbers in rng.uniform(1, 16, (8, 20)).round(2).tolist():
-            where = {"bbox": numbers[:4], "segmentation": [numbers[4:]], "area": numbers[0]}
+        for numbers in rng.uniform(1, 16, (8, 4)).round(2).tolist():
+            where = {"bbox": numbers, "segmentation": [], "area": numbers[0]}
             ids = {"id": len(objects), "image_id": i, "category_id": int(numbers[1] * 100) % 80}
             objects.append(json.dumps({**ids, **where, "iscrowd": 0}))
     categories = [{"id": i, "name": f"class {i}"} for i in range(80)]

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from functools import cache
 
 import numpy as np
 
@@ -29,6 +30,7 @@ _BOXES = {
     ".xml": r"<(bndbox|polygon|box )",
     ".json": r'"(bbox|segmentation|shapes|licenses|categories)"\s*:|"images"\s*:\s*\[\s*\{',
 }
+_ONE_DIGIT = str.maketrans("123456789", "0" * 9)
 _MOST_TRIED = 8
 _MOST_MASK_COLOURS = 64
 _WAY_OUT = "To use the images without them, give a folder that holds only those."
@@ -136,12 +138,13 @@ def _suspects(images: Sequence[str], start: int) -> Iterator[tuple[list[str], li
     for file in images:
         folders[folder_of(file[start:].lstrip("/"))].append(file)
     plain: list[str] = []
+    search = cache(_MASKS.search)  # most names differ only in their digits
     for folder, files in folders.items():
         if part := next(filter(_MASKS.search, folder.split("/")), None):
             marked[part, _Sign.FOLDER_WORD] += files
             continue
         for file in files:
-            word = _MASKS.search(file, file.rfind("/") + 1)
+            word = search(base_name(file).translate(_ONE_DIGIT))
             (marked[word[0].lower(), _Sign.NAME_WORD] if word else plain).append(file)
     for mark in sorted(marked, key=lambda mark: -len(marked[mark]))[: _MOST_TRIED**2]:
         yield marked[mark], plain, mark[1]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from orbitwise._io.splits import role_in
 from orbitwise._io.tables.cells import FileIndex
-from orbitwise._io.trees import base_name, stem_of
+from orbitwise._io.trees import stem_of
 
 SAYS_IMAGES = re.compile("image|img", re.I)
 _LAST_WORD = re.compile(r"[_. -]+[^_. -]+$|(?<=\d)[^\W\d_]+$")
@@ -139,7 +139,8 @@ class ImageIndex:
     def _by_name(self) -> dict[str, dict[str, str]]:
         index: dict[str, dict[str, str]] = defaultdict(dict)
         for image in self._images:
-            index[base_name(image)][folder_of(image)] = image
+            folder, _, name = image.rpartition("/")
+            index[name][folder] = image
         return index
 
     @cached_property

@@ -1,11 +1,10 @@
 """Images with boxes or masks: which format's files are read, and how the splits are listed."""
 
 import functools
-import gc
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,10 +18,9 @@ from orbitwise._io.folders.files import list_files
 from orbitwise._io.folders.pairing import folder_of
 from orbitwise._io.listing import DOUBLE, ORPHAN, Listing, Reader, Split
 from orbitwise._io.options import Settings
-from orbitwise._io.regions.coco import read_coco
-from orbitwise._io.regions.cvat import read_cvat
+from orbitwise._io.regions import coco, cvat, label_studio
 from orbitwise._io.regions.data_yaml import find_data_yaml
-from orbitwise._io.regions.files import Annotated, AnnotationFiles, BoxesOnly
+from orbitwise._io.regions.files import Annotated, AnnotationFiles, BoxesOnly, without_collecting
 from orbitwise._io.regions.label_studio import brush_files, read_label_studio
 from orbitwise._io.regions.labelme import embedded_images, read_labelme
 from orbitwise._io.regions.mask_files import read_masks
@@ -34,13 +32,15 @@ from orbitwise._io.trees import Tree, beside, grafted, stem_of, walk
 from orbitwise._samples.summary import Guess
 
 FormatReader = Callable[[AnnotationFiles], Annotated | None]
+Choice = tuple[Tree, Annotated] | None
+"""With the tree that holds the images, which a ``data.yaml`` may have widened."""
 
 _FORMATS: dict[str, FormatReader] = {
-    "coco": read_coco,
+    "coco": coco.read_coco,
     "yolo": read_yolo,
     "voc": read_voc,
     "labelme": read_labelme,
-    "cvat": read_cvat,
+    "cvat": cvat.read_cvat,
     "label-studio": read_label_studio,
 }
 """By their names for ``--label-format``. Of two that annotate as many images, the first is read."""
@@ -51,7 +51,7 @@ _TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 
 
 def list_annotated(tree: Tree, settings: Settings) -> Listing | None:
-    return _list_best(*without_masks(tree, settings.limits), settings)
+    return _list(_best(*without_masks(tree, settings.limits), settings))
 
 
 def given_apart(tree: Tree, labels: Path, settings: Settings) -> Listing | None:
@@ -61,7 +61,7 @@ def given_apart(tree: Tree, labels: Path, settings: Settings) -> Listing | None:
     apart = walk(labels) if labels.is_dir() else beside(labels)
     both, start = grafted(_only(tree, None), apart)
     if not labels.is_dir():
-        return _list_best(both, {}, settings, only=start + labels.name)
+        return _list(_best(both, {}, settings, only=start + labels.name))
     # The folder may lie among the images, or hold them.
     is_below = bool(start) and not start.startswith("../")
     images = [image for image in tree.images if not (is_below and image.startswith(start))]
@@ -71,15 +71,13 @@ def given_apart(tree: Tree, labels: Path, settings: Settings) -> Listing | None:
     masks = masks or [start + file for file in apart.others if file.endswith(".npy")]
     pairs = dict.fromkeys(masks) | {pair.label: pair for pair in pair_masks(masks, images)}
     others = [file for file in both.others if file.startswith(start) or "/" not in file]
-    if listing := _list_best(replace(both, images=images, others=others), pairs, settings):
+    if listing := _list(_best(replace(both, images=images, others=others), pairs, settings)):
         return listing
     raise Error(f"Nothing in {labels} is named as an image of {tree.name} is. Check --labels.")
 
 
-def _list_best(
-    tree: Tree, masks: MaskPairs, settings: Settings, only: str | None = None
-) -> Listing | None:
-    """By the format that annotates the most images, or by that of the file ``only``."""
+def _best(tree: Tree, masks: MaskPairs, settings: Settings, only: str | None = None) -> Choice:
+    """The format that annotates the most images, or that of the file ``only``."""
     readers: dict[str, FormatReader] = _FORMATS | {"masks": lambda files: read_masks(files, masks)}
     if only is not None:
         is_yaml = only.lower().endswith((".yaml", ".yml"))
@@ -91,14 +89,14 @@ def _list_best(
     return _choose(tree, readers, settings)
 
 
-def _choose(tree: Tree, readers: Mapping[str, FormatReader], settings: Settings) -> Listing | None:
+def _choose(tree: Tree, readers: Mapping[str, FormatReader], settings: Settings) -> Choice:
     found, refusals = {}, []
     for name, read in readers.items():
         is_excluded = name == "masks" and settings.task == Boxes.task
         if is_excluded or settings.label_format not in (None, name):
             continue
         try:
-            with _without_collecting():
+            with without_collecting():
                 if annotated := read(files := AnnotationFiles(tree, settings)):
                     found[name] = annotated, files.tree
         except BoxesOnly as refusal:
@@ -117,22 +115,13 @@ def _choose(tree: Tree, readers: Mapping[str, FormatReader], settings: Settings)
         )
         for name in others
     ]
-    return _list(tree, replace(annotated, notes=(*guesses, *annotated.notes)))
+    return tree, replace(annotated, notes=(*guesses, *annotated.notes))
 
 
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Python's collector would walk a large file's records again and again, and find nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-def _list(tree: Tree, found: Annotated) -> Listing:
+def _list(choice: Choice) -> Listing | None:
+    if choice is None:
+        return None
+    tree, found = choice
     by_folder = functools.cache(role_in)
     roles = {i: found.roles.get(i) or by_folder(folder_of(i)) for i in sorted(found.images)}
     spare = None if TRAIN in roles.values() else TRAIN
@@ -185,20 +174,21 @@ def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing
         or is_mit_labelme(files)
     ):
         return list_annotated(tree, settings)
-    return _instead_of_folders(tree, settings)
+    return _instead_of_folders(files, folders)
 
 
-def _instead_of_folders(tree: Tree, settings: Settings) -> Listing | None:
+def _instead_of_folders(files: AnnotationFiles, folders: set[str]) -> Listing | None:
     """Folders such as ``batch1`` are no classes, if one file annotates the images with others."""
-    folders = {part.casefold() for f in set(map(folder_of, tree.images)) for part in f.split("/")}
-    if len(folders) < 2 or any(file.lower().endswith(_TABLES) for file in tree.others):
+    starts = (".json", f"{coco.START}|{label_studio.START}"), (".xml", cvat.START)
+    if files.ending(*_TABLES) or not any(files.for_the_set(*start) for start in starts):
         return None
-    for read in (read_coco, read_cvat, read_label_studio):
-        with suppress(Error), _without_collecting():  # it is raised again if there are no classes
-            if found := read(AnnotationFiles(tree, settings)):
-                is_whole = 2 * len(found.images) > len(tree.images)
-                if is_whole and folders.isdisjoint(name.casefold() for name in found.classes):
-                    return _list(tree, found)
+    names = {part.casefold() for folder in folders for part in folder.split("/")}
+    with suppress(Error):  # it is raised again if the images have no classes either
+        if best := _best(*without_masks(files.tree, files.settings.limits), files.settings):
+            tree, found = best
+            is_whole = 2 * len(found.images) > len(tree.images)
+            if is_whole and names.isdisjoint(name.casefold() for name in found.classes):
+                return _list(best)
     return None
 
 
@@ -207,8 +197,8 @@ def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
     if tree.images:
         return None
     if with_copies := embedded_images(AnnotationFiles(tree, settings)):
-        return _choose(with_copies, {"labelme": read_labelme}, settings)
-    return _choose(tree, {"yolo": read_yolo}, settings)
+        return _list(_choose(with_copies, {"labelme": read_labelme}, settings))
+    return _list(_choose(tree, {"yolo": read_yolo}, settings))
 
 
 def _list_file(path: Path, settings: Settings) -> Listing | None:
@@ -216,12 +206,12 @@ def _list_file(path: Path, settings: Settings) -> Listing | None:
     root = path.absolute().parent
     if path.suffix.lower() in (".yaml", ".yml"):
         given = {"yolo": functools.partial(read_yolo, is_given=True)}
-        listing = _choose(_only(walk(root), path.name), given, settings)
+        listing = _list(_choose(_only(walk(root), path.name), given, settings))
     else:
         if not (tree := walk(root)).images:
             tree = walk(root := root.parent)
         own = path.absolute().relative_to(root).as_posix()
-        listing = _list_best(_only(tree, own), {}, settings, only=own)
+        listing = _list(_best(_only(tree, own), {}, settings, only=own))
     if listing is None:
         raise Error(
             f"{path} annotates no image under {root}. Check the paths in it, or give the folder "

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,11 @@ from orbitwise._io.splits import TRAIN, role_in
 from orbitwise._io.trees import stem_of
 from orbitwise._samples.summary import Guess
 
-START = r'(?s)\A\s*\{.*?"(images|annotations|categories|licenses)"\s*:\s*\['
+START = r'\A\s*\{[\s\S]*?"(images|annotations|categories|licenses)"\s*:\s*\['
 _OTHER_TASKS = re.compile("caption|keypoint|panoptic|stuff|image_info|predict", re.I)
 _WAY_OUT = "COCO needs images, categories, and annotations with image_id, category_id and bbox."
 _NO = (0, None, "0")
+_CATEGORY = itemgetter("category_id")
 
 Entry = Mapping[str, Any]
 
@@ -75,10 +77,11 @@ def _drawings(
     by_image = defaultdict(list)
     for each in annotations:
         by_image[each["image_id"]].append(each)
-    names = _names(book["categories"], {each["category_id"] for each in annotations}, classes)
-    entries: dict[str, list[Entry]] = defaultdict(list)
+    names = _names(book["categories"], set(map(_CATEGORY, annotations)), classes)
+    entries: dict[str, list[Entry]] = {}
     for key, own in by_image.items():  # some tools write an id now as text and now as a number
-        entries[str(key)] += own
+        if (first := entries.setdefault(str(key), own)) is not own:
+            first += own
     images = book["images"]
     if len({str(image["id"]) for image in images}) < len(images):
         raise ValueError("two of its images have the same id")

@@ -1,8 +1,10 @@
 """What every format's reader is given, and what it gives back."""
 
+import gc
 import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -97,6 +99,21 @@ class AnnotationFiles:
 
 class BoxesOnly(Error):
     """Masks were asked of files without outlines. Another format beside them may have some."""
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Python's collector would walk a large file's records again and again, and find nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # this makes them old at once, which spares two more walks
+            gc.freeze()
+            gc.unfreeze()
+        if was_on:
+            gc.enable()
 
 
 def orphans(files: Iterable[str]) -> list[Skipped]:

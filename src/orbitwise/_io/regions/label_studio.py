@@ -22,7 +22,7 @@ from orbitwise._io.splits import role_in
 from orbitwise._io.tables.cells import looks_like_file
 from orbitwise._io.trees import base_name
 
-START = r'(?s)\A\s*\[\s*\{.*"(original_width|annotations|annotation_id)"\s*:'
+START = r'\A\s*\[\s*\{[\s\S]*"(original_width|annotations|annotation_id)"\s*:'
 _BRUSH_FILE = re.compile(r"task-(\d+)-annotation-(\d+)-by-[^-]*-[^-]+-(.+)-\d+\.(png|npy)")
 _AREAS = {"rle", "points", "radiusX", "height"}  # a key that only such a region has
 

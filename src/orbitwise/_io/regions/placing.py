@@ -14,7 +14,7 @@ from orbitwise._core.targets import IGNORE, Boxes, Masks
 from orbitwise._io.images.planes import Frame, Size, upright
 from orbitwise._io.labels import natural_order
 from orbitwise._io.listing import DOUBLE, ORPHAN
-from orbitwise._io.regions.files import Annotated, AnnotationFiles, BoxesOnly
+from orbitwise._io.regions.files import Annotated, AnnotationFiles, BoxesOnly, without_collecting
 from orbitwise._io.regions.shapes import SHARES, Drawing, Shape, fill, rectangle
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 from orbitwise._io.targets.boxes import MOST_LISTED, placed_boxes
@@ -145,7 +145,8 @@ class _Placer:
         def read(asked: TargetRequest) -> Decoded:
             notes = self._settle(drawings, asked)
             names = [drawings[row].file for row in asked.rows.tolist()]
-            return placed_boxes(asked, place, tuple(classes), names, notes)
+            with without_collecting():
+                return placed_boxes(asked, place, tuple(classes), names, notes)
 
         return Annotations(Boxes.task, read, lambda rows: _labels(drawings, rows))
 

@@ -39,6 +39,8 @@ def read_yolo(files: AnnotationFiles, *, is_given: bool = False) -> Annotated | 
         finder = SplitFinder(files, config, is_given=is_given)
         roles, notes = finder.roles()
         files.tree = finder.tree
+    elif not files.ending(".txt"):
+        return None
     if TRAIN not in roles.values():
         roles = {}
     labels, lost = _label_files(files, [*roles] or files.tree.images)
