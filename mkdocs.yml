@@ -13,6 +13,7 @@ nav:
   - Tutorial: tutorial.md
   - Choosing augmentations:
       - Rank transformations: rank.md
+      - Large images: resolution.md
       - Check your pipeline: check.md
       - Export code: export.md
       - How good the advice is: advice.md

@@ -11,6 +11,7 @@ from orbitwise._io import source as module
 from orbitwise._io.images import decoding
 from orbitwise._io.trees import walk
 from orbitwise._samples.summary import Guess
+from orbitwise._samples.windows import Region, cut
 
 from support import random_images
 
@@ -93,32 +94,30 @@ def test_a_loaded_sample_keeps_its_rows_and_its_own_size():
 def test_a_window_has_the_stored_pixels_and_its_part_of_the_mask():
     x, masks = random_images(5, side=64), np.random.default_rng(0).integers(0, 3, (5, 64, 64))
     source = open_source(x, masks)
-    window = source.window(3, (10, -4, 20, 30), source.read(2, 0, 16))
-    assert np.array_equal(window.x[0], x[3, :, 10:30, :26])
-    assert np.array_equal(window.targets.values[0], masks[3, 10:30, :26])
+    sample = source.read(2, 0, 16)
+    for at, item in source.one_by_one(sample):
+        window = cut(item, Region(10, 0, 20, 26))
+        assert np.array_equal(window.x[0], x[sample.rows[at], :, 10:30, :26])
+        assert np.array_equal(window.targets.values[0], masks[sample.rows[at], 10:30, :26])
 
 
-def test_a_window_shifts_cuts_and_drops_boxes():
+def test_a_window_shifts_cuts_drops_and_zooms_boxes():
     boxes = [np.array([[12, 22, 18, 28, 0], [30, 24, 50, 30, 1], [0, 0, 8, 8, 1]])] * 3
     source = open_source(random_images(3, side=64), boxes)
-    like = source.read("all", 0, 16)
-    found = source.window(1, (20, 10, 16, 30), like).targets.values[0]
-    assert found.tolist() == [[2, 2, 8, 8, 0], [20, 4, 30, 10, 1]]
-    with pytest.raises(ow.Error, match="outside row 1, of 64×64"):
-        source.window(1, (64, 0, 8, 8), like)
+    item = next(source.one_by_one(source.read("all", 0, 16)))[1]
+    found = (cut(item, Region(20, 10, 16, 30), size).targets.values[0] for size in (None, (8, 60)))
+    assert next(found).tolist() == [[2, 2, 8, 8, 0], [20, 4, 30, 10, 1]]
+    assert next(found).tolist() == [[4, 1, 16, 4, 0], [40, 2, 60, 5, 1]]
 
 
-def test_windows_of_one_file_decode_it_once_with_the_samples_channels(save, tmp_path, calls):
+def test_images_come_again_at_their_own_size_with_the_samples_channels(save, tmp_path):
     grey = np.asarray(random_images(1, side=48)[0, 0])
     save("a/0.png", grey)
     save("b/1.png", np.zeros((3, 40, 40), np.uint8))
     source = open_source(tmp_path)
-    like, decoded = source.read("all", 0), calls(decoding, "decode")
-    for top in (0, 30):
-        window = source.window(0, (top, 4, 8, 8), like)
-        assert np.array_equal(window.x[0], [grey[top : top + 8, 4:12]] * 3)
-        assert window.y.tolist() == [0]
-    assert len(decoded) == 1
+    items = dict(source.one_by_one(source.read("all", 0)))
+    assert np.array_equal(items[0].x[0], [grey] * 3)
+    assert (items[1].x.shape, items[1].y.tolist()) == ((1, 3, 40, 40), [1])
 
 
 def test_a_tree_reads_small_files_and_names_one_that_is_gone(save, tmp_path):

@@ -201,3 +201,8 @@ def test_a_required_step_that_harms_is_warned_of(data, script):
     result = ow.rank(data, transforms="vflip", require="vflip")
     assert result.warnings[0].startswith("The policy holds vflip because you require it, but it h")
     assert str(result).index("Warning") < str(result).index("Use")
+
+
+def test_a_group_is_added_though_the_users_other_steps_drown_its_gain(data, script):
+    script({"rot90": CLEAR, "hflip+rot90": CLEAR, "hflip+rotate:10+rot90": 0})
+    assert ow.check(data, pipeline="hflip+rotate:10").add == ("rot90",)

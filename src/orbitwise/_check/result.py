@@ -81,6 +81,8 @@ class Check(Reported):
     features: str | None
     native_side: int | None
     warnings: tuple[str, ...] = ()
+    train_size: int | None = None
+    train_crop: int | None = None
     policy_examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
     example_masks: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
     example_boxes: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)

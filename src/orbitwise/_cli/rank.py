@@ -20,6 +20,8 @@ _SECONDS_TO_PRINT = 1
 @click.option("--require", metavar="SPEC", multiple=True, help="Always in the policy. Repeatable.")
 @click.option("--sweep/--no-sweep", default=None, help="Try every strength, or no others.")
 @options.advising
+@click.option("--train-size", type=int, metavar="N", help="Training resizes images to this side.")
+@click.option("--train-crop", type=int, metavar="N", help="Training cuts windows of this side.")
 @click.option("--budget", metavar="TIME", help="Give the best answer that fits, such as in 60s.")
 @data_options(samples="1000")
 @options.views

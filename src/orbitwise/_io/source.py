@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
-from torch import Tensor
 from typing_extensions import Unpack
 
-from orbitwise._core.dataset import Dataset, Rows
+from orbitwise._core.dataset import Dataset, Rows, subset
 from orbitwise._core.errors import Error, whole_number
 from orbitwise._core.randomness import Keys
 from orbitwise._core.targets import KINDS, Classes
-from orbitwise._core.targets.motion import AffineMotion, affine
 from orbitwise._io.dispatch import list_source
 from orbitwise._io.held_out import (
     GroupNumbers,
@@ -38,11 +39,9 @@ from orbitwise._samples.summary import Guess
 
 DataLike: TypeAlias = Any
 """A path, a built-in name, an array, a tensor, ``(x, y)``, a mapping, or either kind of Dataset."""
-Region = tuple[int, int, int, int]
-"""Top, left, height and width, in the pixels of the upright image."""
 
 _THUMBNAIL = Sizing((8, 8), 0)
-_NATIVE = Sizing(None, np.inf)
+_PIXELS_AT_ONCE = 2**23
 
 
 def load(
@@ -209,25 +208,28 @@ class Source:
         """The shorter side of the median image of a decoded sample, as the source holds it."""
         return int(np.median([min(size) for size in self.sizes(self.rows_of(data))]))
 
-    def window(self, row: int, region: Region, like: Dataset) -> Dataset:
-        """Part of one image at its own scale, with the targets that lie in that part.
+    def one_by_one(self, like: Dataset, side: int | None = None) -> Iterator[tuple[int, Dataset]]:
+        """Each image of a decoded sample again, with its place there, in any order.
 
-        The region is cut to the image. Values, channels and class numbers follow the decoded
-        sample ``like``. Windows of one row that follow each other share one decoding.
+        It comes as it is stored, or with the area of a square of that side. Values, channels and
+        class numbers follow the sample; a class that was too small to show there comes last.
         """
-        whole = share_classes(like, self._decode_like(like, np.array([row]), _NATIVE))[1]
-        top, left, height, width = region
-        down, across = (slice(max(a, 0), max(a + n, 0)) for a, n in ((top, height), (left, width)))
-        x = whole.x[..., down, across].clone()
-        if not x.numel():
-            size = "×".join(map(str, whole.x.shape[-2:]))
-            raise Error(f"{self.name}: the window {region} lies outside row {row}, of {size}.")
-        if x.shape[-3] < like.x.shape[-3]:  # a grey image among colour ones
-            x = x.repeat_interleave(like.x.shape[-3], dim=-3)
-        shift = affine(torch.ones(1), 0, -across.start, 0, 1, -down.start)
-        cut = _Cut([shift], tuple(x.shape[-3:]), (down, across))
-        targets = None if whole.targets is None else whole.targets.moved(cut)
-        return replace(whole, x=x, targets=targets)
+        rows, by_size = self.rows_of(like), defaultdict(list)
+        has_places = like.targets is not None and like.targets.has_places
+        for at, (height, width) in enumerate(self.sizes(rows)):
+            factor = side / math.sqrt(height * width) if side else 1
+            size = max(1, round(factor * height)), max(1, round(factor * width))
+            by_size[(side, side) if side and not has_places else size].append(at)
+        for size, places in by_size.items():
+            places.sort(key=rows.__getitem__)
+            step = max(1, _PIXELS_AT_ONCE // math.prod(size))
+            for start in range(0, len(places), step):
+                decoding, part = decoding_like(like, self._settings), places[start : start + step]
+                decoding = replace(decoding, sizing=Sizing(size, 0, whole=has_places))
+                like, batch = share_classes(like, self._decode(rows[part], decoding, like.classes))
+                x = batch.x.expand(-1, like.x.shape[1], -1, -1)  # grey images among colour ones
+                batch = replace(batch, x=x)
+                yield from ((at, subset(batch, np.array([n]))) for n, at in enumerate(part))
 
     @property
     def test(self) -> Source | None:
@@ -274,10 +276,9 @@ class Source:
     def _keys(self) -> Keys:
         return self._listing.keys()[self.rows]
 
-    def _decode_like(self, like: Dataset, rows: Rows, sizing: Sizing | None = None) -> Dataset:
+    def _decode_like(self, like: Dataset, rows: Rows) -> Dataset:
         """The last answer is kept, as the next question is often the same."""
         decoding = decoding_like(like, self._settings)
-        decoding = replace(decoding, sizing=sizing or decoding.sizing)
         asked = (rows.tobytes(), like.classes, {**vars(decoding), "settings": None})
         if self._last is None or self._last[0] != asked:
             self._last = None  # two large test sets must not be held at once
@@ -326,16 +327,6 @@ class Source:
             like=like,
         )
         return attach(data, self.targets, asked)
-
-
-@dataclass(frozen=True, eq=False)
-class _Cut(AffineMotion):
-    """A shift into a smaller frame."""
-
-    kept: tuple[slice, slice]
-
-    def maps(self, values: Tensor, fill: int) -> Tensor:
-        return values[:, self.kept[0], self.kept[1]].clone()
 
 
 def _task_of(listing: Listing) -> str:

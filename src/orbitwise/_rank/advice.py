@@ -91,7 +91,7 @@ def advise(
     is_informed = (bool(own) and _learns(scorer, own)) or _learns(scorer, candidates)
     if is_informed and own:
         judge = Judge(scorer, scorer.confidence_among(own))
-        weaker = weaker or partial(weaker_steps, data=scorer.data)
+        weaker = weaker or partial(weaker_steps, data=scorer.as_trained)
         rulings = {**rulings, **rule_on(judge, given, keep, relabel, weaker)}
         apart = {step: rule_on(judge, [step], keep, relabel, weaker)[step] for step in alone}
         candidates = [step for step in candidates if fits(step) and _is_new(step, rulings)]

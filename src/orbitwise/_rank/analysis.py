@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -25,12 +25,15 @@ from orbitwise._rank.meter import Meter, Trial
 from orbitwise._rank.policy.order import by_priority
 from orbitwise._rank.proxy.backbone import open_features
 from orbitwise._rank.proxy.tasks import task_of
-from orbitwise._rank.resolution import Sample, sample_for_backbone, sample_for_patches
+from orbitwise._rank.proxy.two_scales import in_a_window
+from orbitwise._rank.resolution.choice import Resolution, choose_resolution
+from orbitwise._rank.resolution.meters import MeterFactory
+from orbitwise._rank.resolution.sample import Sample, sample_for_backbone, sample_for_patches
+from orbitwise._rank.resolution.scales import TrainingScale
 from orbitwise._rank.scorer import Scorer
 from orbitwise._rank.settings import DEFAULT_SAMPLES, SETTINGS
 from orbitwise._samples.near_copies import related_groups
 from orbitwise._samples.sampling import part_of
-from orbitwise._samples.scenes import scenes
 from orbitwise._samples.summary import summarise
 from orbitwise.transforms._candidates import default_candidates
 from orbitwise.transforms._grammar import parse
@@ -54,14 +57,21 @@ class Analysis:
     clock: Clock
     balance: bool
     features: str | None
-    notes: Sequence[str]
-    larger: Callable[[], Meter] | None
-    """The same items at twice the size, if they were shrunk."""
+    resolution: Resolution
+
+    @property
+    def as_trained(self) -> Dataset:
+        """The sample that strengths in pixels are read against."""
+        return self.scorer.as_trained if self.scorer else self.data
+
+    def as_analysed(self, step: Transformation) -> Transformation:
+        """What the step comes to on the sample's shrunk images."""
+        return self.scorer.meter.as_analysed(step) if self.scorer else step
 
     def usual_candidates(self) -> list[Transformation]:
         """The baseline, the single steps and the stock recipes that suit the data."""
         stock = [t for t in map(parse, STOCK_RECIPES) if t.obstacle(self.data.form) is None]
-        singles = default_candidates(self.data)
+        singles = default_candidates(self.as_trained)
         if self.features is not None:
             singles = [t for t in singles if (family := family_of(t)) and not family.is_rare]
         return singles + stock
@@ -82,18 +92,29 @@ class Analysis:
 
     def shared_fields(self, advice: Advice) -> dict[str, Any]:
         """What the results of ``rank`` and ``check`` both hold."""
-        scorer, remarks = self.scorer, list(self.notes)
+        scorer, remarks = self.scorer, list(self.resolution.notes)
         if scorer is None:
-            remarks += (warnings := [str(notes.reason_not_to_judge(self.data))])
+            remarks += (warnings := [str(self.resolution.obstacle)])
         else:
             warnings = [] if advice.is_informed else [notes.cannot_tell(scorer)]
-            remarks += [*warnings, *notes.remarks(scorer, self.balance, self.native_side)]
+            remarks += [
+                *warnings,
+                *notes.remarks(self.data, scorer, self.balance, self.native_side),
+            ]
             warnings[:0] = notes.wrong_pairs(scorer.meter)
             warnings += notes.harmful_requirements(scorer, advice)
-            if self.larger and scorer.has_time(4):
-                remarks += (detail := notes.hidden_detail(scorer.meter, self.larger()))
+            warnings += notes.little_visible(self.resolution.visible)
+            if self.resolution.larger and scorer.has_time(4):
+                remarks += (detail := notes.hidden_detail(scorer.meter, self.resolution.larger()))
                 warnings += detail
-        summary = summarise(self.data, self.seed)
+        visible = self.resolution.visible
+        summary = replace(summarise(self.data, self.seed), visible=visible and visible.objects)
+        pictured, pipeline = self.data, self.as_analysed(advice.pipeline)
+        if scorer and (windows := self.resolution.windows):
+            pictured, pipeline = (
+                windows,
+                in_a_window(pipeline, windows.form.shape, scorer.meter.zoom),
+            )
         return {
             "data": summary,
             "stand_in_accuracy": scorer and scorer.accuracy,
@@ -103,7 +124,9 @@ class Analysis:
             "notes": tuple(remarks),
             "warnings": (*summary.warnings, *warnings),
             "native_side": self.native_side,
-            **policy_pictures(self.data, advice.pipeline, self.seed),
+            "train_size": self.resolution.scale.size,
+            "train_crop": self.resolution.scale.crop,
+            **policy_pictures(pictured, pipeline, self.seed),
         }
 
 
@@ -118,13 +141,22 @@ def analyse(
     samples: Any = DEFAULT_SAMPLES,
     seed: int = 0,
     size: Any = None,
+    train_size: int | None = None,
+    train_crop: int | None = None,
+    in_training_pixels: bool = False,
     device: str | torch.device = "cpu",
     executor: Executor = None,
     budget: float | str | None = None,
     cache: PathLike | None = None,
     **reading: Any,
 ) -> Analysis:
-    """With ``rank``'s arguments, and about how many ``candidates`` will be scored."""
+    """With ``rank``'s arguments, and about how many ``candidates`` will be scored.
+
+    Strengths in pixels are for the sample's own shape, unless they are ``in_training_pixels``.
+    """
+    scale, may_assume = TrainingScale.given(train_size, train_crop), not (size or features)
+    if scale and (features is not None or scale.side <= SETTINGS.larger_sides[-1]):
+        size = size or scale.side
     clock, most, place = Clock(budget), check_views(views), resolve_device(device)
     network = None if features is None else open_features(features, place)
     source = open_source(data, labels, **reading)
@@ -136,34 +168,22 @@ def analyse(
         )
     else:
         sample = sample_for_patches(source, samples, seed, size)
-    is_scorable = notes.reason_not_to_judge(sample.data) is None
-    if clock.is_set and is_scorable:
+    if clock.is_set and notes.reason_not_to_judge(sample.data, related_groups(sample.data)) is None:
         sample = _affordable(sample, clock, seed, place, network)
-    items, remarks, read_larger = sample.data, list(sample.notes), sample.read_larger
-    # With classes, the frames of a scene could not be told from a class of its own.
-    footage = scenes(items) if is_scorable and items.y is None else None
-    if footage is not None:
-        remarks.append(notes.on_footage(footage.max() + 1))
-
-    def meter_for(items: Dataset) -> Meter:
-        task = task_of(items, seed, balance)
-        groups = related_groups(items) if footage is None else footage
-        groups = groups[task.examples.owners.numpy()]
-        return Meter(task, groups, seed, place, most=most, network=network)
-
+    factory = MeterFactory(seed=seed, device=place, balance=balance, most=most, network=network)
+    resolution = choose_resolution(source, sample, factory, scale, may_assume, in_training_pixels)
     name = getattr(features, "__name__", type(features).__name__)
     return Analysis(
         source=source,
-        data=items,
-        scorer=Scorer(meter_for(items), executor, clock, cache) if is_scorable else None,
+        data=resolution.data,
+        scorer=Scorer(resolution.meter, executor, clock, cache) if resolution.meter else None,
+        resolution=resolution,
         native_side=sample.native_side,
         seed=seed,
         device=place,
         clock=clock,
         balance=balance,
         features=None if features is None else name if callable(features) else str(features),
-        notes=remarks,
-        larger=(lambda: meter_for(read_larger())) if read_larger and network is None else None,
     )
 
 

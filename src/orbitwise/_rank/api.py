@@ -46,6 +46,8 @@ def rank(
     samples: int | Literal["all"] = DEFAULT_SAMPLES,
     seed: int = 0,
     size: int | tuple[int, int] | Literal["native"] | None = None,
+    train_size: int | None = None,
+    train_crop: int | None = None,
     device: str | torch.device = "cpu",
     budget: float | str | None = None,
     cache: PathLike | None = None,
@@ -68,6 +70,10 @@ def rank(
         balance: Count every class equally, and not every item.
         views: The most views of an item. By default the score uses 8, and more on small samples.
         size: The analysed side in pixels. By default 32, or up to 64 for a few large images.
+        train_size: The side that your training resizes a whole image to. Strengths in pixels are
+            then for that size, and windows at that scale are judged beside the whole view.
+        train_crop: The side of the windows that your training cuts. Without either, a scale is
+            assumed only where the targets need detail that the analysed size hides.
         budget: Seconds, or a time such as ``"2m"``. What does not fit is named in ``left_out``.
         cache: A folder that keeps measurements, so that another question on this sample is quick.
         executor: A ``concurrent.futures`` executor or a Dask client to spread candidates over.
@@ -86,13 +92,16 @@ def rank(
         samples=samples,
         seed=seed,
         size=size,
+        train_size=train_size,
+        train_crop=train_crop,
+        in_training_pixels=True,
         device=device,
         executor=executor,
         budget=budget,
         cache=cache,
         **reading,
     )
-    sample, scorer = analysis.data, analysis.scorer
+    sample, scorer = analysis.as_trained, analysis.scorer
     constraints.check(sample.form)
 
     tried = given or analysis.usual_candidates()

@@ -70,10 +70,12 @@ def _digest(meter: Meter) -> bytes | None:
     if not isinstance(network, Backbone | None):
         return None
     facts = [_code_digest(), SETTINGS, meter.seed, meter.most, data.task, data.form]
+    facts += [meter.trained, meter.zoom]
     facts += [network and network.blueprint, features and features.bfloat16]
     digest = hashlib.sha256(repr(facts).encode())
     # The losses of a model that knows nothing show how the classes are weighted.
     tables: list[Any] = [keys_of(data), meter.groups, objective.losses(0 * objective.values)]
+    tables += [meter.patches.model.clean.values.cpu()]  # which windows count, and how much
     tables += [objective.values, *(vars(data.targets)["values"] if data.targets else ())]
     tables += [p.detach().float().cpu() for p in network.parameters()] if network else []
     for table in tables:

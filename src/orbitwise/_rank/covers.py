@@ -44,7 +44,7 @@ def with_covers(
         "drawn": _DRAWN_VIEWS,
         "seed": analysis.seed,
     }
-    orbits = [Orbit.plan_small(step, data.form, **views) for step in steps]
+    orbits = [Orbit.plan_small(analysis.as_analysed(step), data.form, **views) for step in steps]
     solver = Solver("exact", _SECONDS_PER_COVER, Resources(analysis.device))
     covers = iter(cover_each(data, orbits, radii, solver, executor))
     items, candidates = explain.example_items(data), []

@@ -97,8 +97,9 @@ def policy_pictures(data: Dataset, policy: Transformation, seed: int) -> dict[st
 
 
 def collisions(scorer: Scorer, orbit: Orbit, found: Sequence[Confusion]) -> tuple[Collision, ...]:
-    """Of whole items; there are none for masks or boxes."""
-    found = () if scorer.data.y is None else found[:_COLLIDING_CONFUSIONS]
+    """Of whole items; there are none for masks or boxes, or where detail tells classes apart."""
+    can_show = scorer.data.y is not None and not scorer.meter.has_windows
+    found = found[:_COLLIDING_CONFUSIONS] if can_show else ()
     return tuple(hit for confusion in found for hit in _collide(scorer, orbit, confusion))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from orbitwise._core.dataset import Dataset
+from orbitwise._core.form import Shape
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.targets import Relabelling
 from orbitwise._core.transformation import Transformation
@@ -16,7 +17,8 @@ from orbitwise._rank.proxy.api import Proxy, centres_for
 from orbitwise._rank.proxy.backbone import NetworkFeatures
 from orbitwise._rank.proxy.features import patch_features
 from orbitwise._rank.proxy.model import Gram
-from orbitwise._rank.proxy.tasks import ProxyTask
+from orbitwise._rank.proxy.tasks import Features, ProxyTask
+from orbitwise._rank.proxy.two_scales import TwoScales, acts_on_detail, when_shrunk
 from orbitwise._rank.relabelling import find_relabelling
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._moving import can_relabel, swapped_by
@@ -61,8 +63,14 @@ class Meter:
         *,
         most: int | None = None,
         network: Any = None,
+        patches: Features | None = None,
+        trained: Shape | None = None,
+        zoom: float = 1,
     ) -> None:
+        """Strengths in pixels are for items of the ``trained`` shape, by default the data's own.
+        Training sees them ``zoom`` times as large as they are here."""
         data = task.examples.data
+        self.trained, self.zoom = trained or data.form.shape, zoom
         self.task, self.groups, self.seed, self.most = task, groups, seed, most
         self.features = None if network is None else NetworkFeatures(network, data, device)
         size = len(task.examples.owners.unique())
@@ -72,16 +80,25 @@ class Meter:
         # A product's orbit is far larger, and with few views each further step looks harmful.
         self.product_views = most or max(self.views, SETTINGS.fewest_product_views)
         kind = {"local": task.is_dense, "may_shrink": network is not None}
-        self.patches = Proxy(task, groups, patch_features(data, seed, device, **kind))
+        self.patches = Proxy(task, groups, patches or patch_features(data, seed, device, **kind))
         self.proxy = self.patches if self.features is None else Proxy(task, groups, self.features)
 
     @property
     def data(self) -> Dataset:
         return self.task.examples.data
 
+    @property
+    def has_windows(self) -> bool:
+        return isinstance(self.task.examples, TwoScales)
+
+    def as_analysed(self, step: Transformation) -> Transformation:
+        return step if self.zoom == 1 else when_shrunk(step, self.trained, self.zoom)
+
     def orbit(self, step: Transformation, views: int | None = None) -> Orbit:
         most = views or (self.product_views if is_product(step) else self.views)
-        orbit = Orbit.plan(step, self.data.form, most=most, drawn=most, seed=self.seed)
+        orbit = Orbit.plan(
+            self.as_analysed(step), self.data.form, most=most, drawn=most, seed=self.seed
+        )
         return orbit.evenly_spread()
 
     def measure(self, trial: Trial) -> Measurement:
@@ -113,8 +130,7 @@ class Meter:
         Both know where targets usually lie, such as sky at the top, so that cancels.
         """
         task, mine = self.task, self.patches
-        shuffled = replace(self.data, x=self.data.x.roll(1, 0))  # the order is by a hash
-        task = replace(task, examples=replace(task.examples, data=shuffled))
+        task = replace(task, examples=task.examples.shuffled())
         found = (p.plain.probabilities for p in (Proxy(task, self.groups, mine.features), mine))
         wrong, right = (task.objective.losses(torch.from_numpy(each)) for each in found)
         return (wrong - right).numpy()
@@ -137,6 +153,10 @@ class Meter:
         unseen = 1 - 2 * (own + (1 - own) * float(gram.rows.unchanged.mean()))
         if unseen <= 0 or self.features or is_product(step) or not may_shift(step):
             return np.zeros(len(self.groups))
+        if self.has_windows and acts_on_detail(step):
+            # Means over views keep a fine pattern that most views have lost, and a kernel on a
+            # few texture measures takes any noise for another texture. So ask what survives.
+            return unseen * self.patches.on_one_view(orbit).gains
         return unseen * (self.patches.on_views_alone(gram, orbit.size, own).gains - augmented.gains)
 
     def _with_backbone(self, found: Measurement, trial: Trial, orbit: Orbit) -> Measurement:

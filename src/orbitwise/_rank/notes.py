@@ -11,15 +11,19 @@ from orbitwise._rank.meter import Meter
 from orbitwise._rank.policy.decisions import Cause
 from orbitwise._rank.policy.judge import Judge, Standing
 from orbitwise._rank.proxy.tasks import task_of
+from orbitwise._rank.resolution.scales import TrainingScale, Visibility
 from orbitwise._rank.scorer import Scorer
 from orbitwise._rank.settings import SETTINGS
-from orbitwise._samples.near_copies import count_near_copies, related_groups
+from orbitwise._samples.near_copies import count_near_copies
+from orbitwise._samples.summary import Guess
 
 _PHOTO_SIDE = 64
 _UNEVEN = 2
+_LITTLE = 0.5
 
 
-def reason_not_to_judge(data: Dataset) -> str | None:
+def reason_not_to_judge(data: Dataset, groups: np.ndarray) -> str | None:
+    """``groups`` has a number for each item, which related ones share."""
     if (targets := targets_of(data)) is None:
         return (
             "Without labels, orbitwise cannot judge whether a transformation keeps classes apart. "
@@ -27,7 +31,7 @@ def reason_not_to_judge(data: Dataset) -> str | None:
         )
     task = task_of(data, 0, balance=True)
     labels, values = task.objective.labels, task.objective.values
-    groups = related_groups(data)[task.examples.owners.numpy()]
+    groups = groups[task.examples.owners.numpy()]
     if not (values != values[:1]).any():
         if data.y is None:
             return f"The {targets.task} targets do not vary, so there is nothing to judge by."
@@ -82,14 +86,29 @@ def on_footage(scenes: int) -> str:
     )
 
 
-def remarks(scorer: Scorer, balance: bool, native_side: int) -> Iterator[str]:
-    sizes, form = np.unique(classes_or_one(scorer.data), return_counts=True)[1], scorer.data.form
+def assumed_scale(scale: TrainingScale) -> Guess:
+    text = f"the targets need detail that a thumbnail hides, so training is taken to use {scale}"
+    return Guess(text, "--train-size N or --train-crop N")
+
+
+def little_visible(visible: Visibility | None) -> list[str]:
+    if visible is None or visible.classes > _LITTLE:
+        return []
+    return [
+        f"Only {visible.objects:.0%} of the objects or regions are {SETTINGS.visible_width} pixels "
+        "across as analysed, and the advice says little about the others. If your model sees them "
+        "larger, give its --train-size or --train-crop."
+    ]
+
+
+def remarks(data: Dataset, scorer: Scorer, balance: bool, native_side: int) -> Iterator[str]:
+    sizes, form = np.unique(classes_or_one(data), return_counts=True)[1], data.form
     if balance and sizes.max() >= _UNEVEN * sizes.min():
         yield (
             f"The classes have from {sizes.min():,} to {sizes.max():,} items, and each class "
             "counts the same. --no-balance counts each item instead."
         )
-    if copies := count_near_copies(scorer.data):
+    if copies := count_near_copies(data):
         yield (
             f"{copies:,} items are near copies of others, such as frames of one video. Each set "
             "of them is left out together."

@@ -87,6 +87,10 @@ class Ranking(Reported):
     ``mean IoU`` or ``AP``."""
     native_side: int | None = None
     """The shorter side of the typical image, as stored."""
+    train_size: int | None = None
+    """The side that training resizes a whole image to, as it was given or assumed."""
+    train_crop: int | None = None
+    """The side of the windows that training cuts."""
     left_out: tuple[str, ...] = ()
     """The candidates that did not fit the time budget."""
     policy_examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)

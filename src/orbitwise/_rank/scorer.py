@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -37,6 +38,9 @@ class Scorer:
         cache: PathLike | None = None,
     ) -> None:
         self.meter, self.data, self.groups = meter, meter.data, meter.groups
+        self.as_trained = replace(meter.data)
+        """Only for reading strengths against: its ``form`` is that of the items in training."""
+        vars(self.as_trained)["form"] = replace(meter.data.form, shape=meter.trained)
         self.objective, self.is_fine_tuning = meter.task.objective, meter.features is not None
         self.weights = SETTINGS.fine_tuning if self.is_fine_tuning else meter.task.weights
         self.accuracy = self.objective.skill(torch.from_numpy(meter.proxy.plain.probabilities))

@@ -54,6 +54,24 @@ class Constants:
     """A sample of few large images is analysed at a larger side, as far as this allows."""
     larger_sides: tuple[int, ...] = (48, 64)
 
+    least_zoom: float = 3
+    """Images this many times as large as they are analysed are looked at in windows too."""
+    finest_side: int = 2048
+    """Hardly anyone trains on larger whole images."""
+    usual_crop: int = 512
+    """Assumed where objects need an image of more than twice this side."""
+    visible_width: float = 3
+    """In pixels. A narrower object is lost."""
+    clear_width: float = 10
+    """And one this wide shows its shape to a patch."""
+    windows_per_item: int = 4
+    dense_windows: int = 300
+    """In all, for masks or boxes. With their whole views they cost as much as ``dense_items``."""
+    window_shares: tuple[float, ...] = (0.3, 0.6, 0.9)
+    """Of the kernel, beside the whole view. Leave-one-out picks one."""
+    detail_gain: float = 0.25
+    """The share of the loss that windows must remove, before a larger training size is assumed."""
+
     points: int = 1500
     """In masks or at boxes. The work is cubic in them."""
     dense_items: int = 500

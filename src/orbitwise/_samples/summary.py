@@ -72,6 +72,9 @@ class DataSummary(Record):
     """Signs that the data was misread."""
     objects: dict[str, int] | None = None
     """For boxes and keypoints: how many objects of each class the items hold."""
+    visible: float | None = None
+    """The share of the objects, or of the masks' connected regions, that are at least 3 pixels
+    across as ``rank`` or ``check`` analysed them. It is estimated from up to 100 images."""
 
 
 def summarise(data: Dataset, seed: int) -> DataSummary:

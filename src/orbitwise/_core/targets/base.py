@@ -71,6 +71,11 @@ class Targets(ABC):
         """How many there are of each class, where an item holds objects."""
         return None
 
+    def object_sizes(self) -> np.ndarray | None:
+        """A row for each object of the first item, if objects have a size: its class, how many
+        pixels it is across, and its weight within that class."""
+        return None
+
     def describe(self, classes: Sequence[str]) -> str:
         """Those of the first item, in words."""
         return ", ".join(classes[i] for i in self.presence(len(classes))[0].nonzero()[:, 0])

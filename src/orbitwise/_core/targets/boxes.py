@@ -153,6 +153,10 @@ class Boxes(ListedTargets):
         counts = torch.cat(self.values)[:, 4].long().bincount(minlength=len(classes))
         return dict(zip(classes, counts.tolist(), strict=True))
 
+    def object_sizes(self) -> np.ndarray:
+        boxes = self.values[0].double().numpy()
+        return np.c_[boxes[:, 4], (boxes[:, 2:4] - boxes[:, :2]).min(1), np.ones(len(boxes))]
+
     def relabelled(self, relabelling: Relabelling, mirrored: Tensor) -> Self:
         rows = torch.cat(self.values)
         chosen = mirrored[self.owners].to(rows.device)

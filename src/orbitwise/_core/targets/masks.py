@@ -93,6 +93,22 @@ class Masks(TensorTargets):
     def moved(self, motion: Motion) -> Self:
         return type(self)(motion.maps(self.values, IGNORE))
 
+    def object_sizes(self) -> np.ndarray:
+        """Connected regions, by the largest square in each, so that a long crack counts as thin.
+
+        A class that fills most of the image is its background, and no object.
+        """
+        from scipy import ndimage
+
+        mask, counts = self.values[0].numpy(), _pixel_counts(self.values[0]).numpy()
+        sizes, rows = _square_sizes(mask), [np.zeros((0, 3))]
+        for label in np.flatnonzero((counts > 0) & (2 * counts <= counts.sum())):
+            regions, count = ndimage.label(mine := mask == label, np.ones((3, 3)))
+            widths, numbers = np.zeros(count, sizes.dtype), regions[mine] - 1
+            np.maximum.at(widths, numbers, sizes[mine])
+            rows.append(np.c_[np.full(count, label), widths, np.bincount(numbers)])
+        return np.concatenate(rows)
+
     def for_proxy(self, sampler: ExampleSampler) -> ClassProxy:
         """Pixels, as many of a small class as of a large one."""
         masks = self.values[: sampler.most_items].numpy()
@@ -134,6 +150,18 @@ def iou_by_item(counts: Tensor) -> np.ndarray:
         return (both[either > 0] / either[either > 0]).mean()
 
     return jackknife(mean_iou, len(counts))
+
+
+def _square_sizes(mask: np.ndarray) -> np.ndarray:
+    """The side of the largest square of one class that ends at each pixel."""
+    sizes = np.ones(mask.shape, np.int32)
+    neighbours = mask[:-1, 1:], mask[1:, :-1], mask[:-1, :-1]
+    grows = np.logical_and.reduce([mask[1:, 1:] == other for other in neighbours])
+    steps = np.arange(mask.shape[1])
+    for row in range(1, len(mask)):
+        sizes[row, 1:] += grows[row - 1] * np.minimum(sizes[row - 1, 1:], sizes[row - 1, :-1])
+        sizes[row] = np.minimum.accumulate(sizes[row] - steps) + steps  # one more than to its left
+    return sizes
 
 
 def _pixel_counts(masks: Tensor) -> Tensor:

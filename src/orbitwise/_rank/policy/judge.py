@@ -104,7 +104,7 @@ class Judge:
 
     def standing(self, step: Transformation) -> Standing:
         """Of a step that the user does not have. Only mild strengths are usual."""
-        family, data = family_of(step), self.scorer.data
+        family, data = family_of(step), self.scorer.as_trained
         # A number often measures a place, a direction or a shade, so nothing is safe by habit.
         if family is None or family.habit is None or self.scorer.objective.has_signs:
             return Standing.UNPROVEN
@@ -139,7 +139,7 @@ class Judge:
         return min(self.unbeaten(for_variety or rivals), key=self._preference)
 
     def _preference(self, step: Transformation) -> tuple[bool, int, bool, float]:
-        family, data = family_of(step), self.scorer.data
+        family, data = family_of(step), self.scorer.as_trained
         if family is None:
             return True, len(FAMILIES), True, -self.scorer.score(step)
         strength = strength_of(step, data.form.shape)
@@ -157,7 +157,7 @@ class Judge:
         scorer, square = self.scorer, parse("d4")
         if not isinstance(step, Dihedral) or step._needs_labels or not scorer.looks_strange(step):
             return False
-        if square.obstacle(scorer.data.form) or not self.is_proven(square):
+        if square.obstacle(scorer.as_trained.form) or not self.is_proven(square):
             return True
         return scorer.score(square) < scorer.score(parse("rot90"))
 

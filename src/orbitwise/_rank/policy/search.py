@@ -40,7 +40,7 @@ def search(
     With ``by_habit``, usual steps enter unless the data objects. Any other must help alone and
     raise the whole. So thin evidence gives the usual pipeline, and not one that follows the noise.
     """
-    draft, shape = _Draft(judge, kept, constraints), judge.scorer.data.form.shape
+    draft, shape = _Draft(judge, kept, constraints), judge.scorer.as_trained.form.shape
     required = {step.spec for step in constraints.required}
     distinct: dict[object, Transformation] = {}
     for step in candidates:
@@ -150,7 +150,9 @@ class _Draft:
         return Reason(cause, scores=(self.scorer.score(step),))
 
     def _conflict(self, step: Transformation) -> Reason | None:
-        if banned := self.constraints.broken_by([*self.steps, step], self.scorer.data.form.shape):
+        if banned := self.constraints.broken_by(
+            [*self.steps, step], self.scorer.as_trained.form.shape
+        ):
             return Reason(Cause.MAKES_FORBIDDEN, banned)
         if is_implied(step, self.steps):
             return Reason(Cause.IMPLIED)
@@ -192,7 +194,11 @@ class _Draft:
     ) -> tuple[Estimate, tuple[float, ...]]:
         """What these steps add to the whole, and its scores without and with them."""
         scorer, added = self.scorer, list(self.added)
-        before, after = extended(self.kept, added), extended(self.kept, [*added, *extra])
+        # A group is weighed beside the user's other groups alone, as it is in a new policy, where
+        # groups go first. Beside their other steps, its gain would drown in the few views.
+        is_exact = all(step.is_group for step in extra)
+        kept = [step for step in self.kept if step.is_group or not is_exact]
+        before, after = extended(kept, added), extended(kept, [*added, *extra])
         wanted = [whole for whole in (before, after) if not scorer.is_scored(whole, as_whole=True)]
         # Workers that would be idle measure the likeliest next trials. No decision reads those.
         likely = [*added, *extra] if all(map(self._is_likely, extra)) else added

@@ -48,12 +48,14 @@ def sweep_all(
     A ``whole`` sweep climbs from the weakest strength until the score is negative. Any other
     starts at the candidates' own, and tries only what could change the policy.
     """
-    shape = scorer.data.form.shape
+    shape = scorer.as_trained.form.shape
     families: dict[str, dict[float, Transformation]] = {}
     for candidate in candidates:
         given = step_of(candidate)
         if given and given.family.sweep and given.actual_strength:
-            usual = {strength_of(t, shape): t for t in given.each(given.family.sweep, scorer.data)}
+            usual = {
+                strength_of(t, shape): t for t in given.each(given.family.sweep, scorer.as_trained)
+            }
             families.setdefault(given.name, usual)[strength_of(candidate, shape)] = candidate
     ladders = {family: sorted(strengths.items()) for family, strengths in families.items()}
     choose = _climb if whole else _neighbours

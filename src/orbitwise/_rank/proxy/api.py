@@ -95,6 +95,11 @@ class Proxy:
         row = TrainingRow((own, 1 - own), views, self.objective.targets)
         return self._outcome(gram.predict([row], at=CLEAN), views)
 
+    def on_one_view(self, orbit: Orbit) -> Outcome:
+        """Fitted and tested on one view of each example. It loses what the views have lost."""
+        gram = self.gram(replace(orbit, size=2))
+        return self._outcome(gram.predict([TrainingRow(VIEWS, 1, self.objective.targets)]), 1)
+
     def on_each_view(self, gram: Gram, orbit: Orbit) -> Outcome:
         """Fitted on just what a network would meet, with a row for each part of the views."""
         targets, others, parts = self.objective.targets, orbit.size - 1, len(gram.rows.centres) - 1

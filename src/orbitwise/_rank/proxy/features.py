@@ -18,6 +18,7 @@ from orbitwise._rank.settings import SETTINGS
 
 _SOURCE_ITEMS, _SOURCE_PATCHES = 300, 40_000
 _PATCH_STREAM = -4
+_PEAK_WEIGHT = 0.5  # the strongest response varies about twice as much as the mean
 
 
 class PatchFeatures:
@@ -67,6 +68,19 @@ class PatchFeatures:
             for axis in (0, 2, 3)
         )
         return windows[item, :, top, left].flatten(1).double()
+
+
+class TextureFeatures(PatchFeatures):
+    """Of a window, wherever things lie in it: each filter's mean and its strongest response."""
+
+    def __call__(self, x: Tensor) -> Tensor:
+        responses = self.responses(x)
+        mean, most = (_root(pooled) for pooled in (responses.mean((2, 3)), responses.amax((2, 3))))
+        return torch.cat((mean, _PEAK_WEIGHT * most), 1)
+
+    def _prepared(self, x: Tensor) -> Tensor:
+        """Not blurred: the finest detail is what a window is for."""
+        return x - self.level
 
 
 class LocalFeatures:

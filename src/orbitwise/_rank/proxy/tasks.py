@@ -6,11 +6,13 @@ of the averaging of Lyle, Kwiatkowska and Gal (2019).
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
+from typing_extensions import Self
 
 from orbitwise._core.dataset import Dataset, first_views, keys_of, targets_of
 from orbitwise._core.orbit import Orbit
@@ -26,21 +28,42 @@ Features = Callable[..., Tensor]
 """Of a batch, a row for each item. Given ``Places`` too, a row for each of those."""
 
 
+class Examples(Protocol):
+    """What the proxy model predicts targets for."""
+
+    @property
+    def data(self) -> Dataset:
+        """The images that hold the targets."""
+
+    @property
+    def owners(self) -> Tensor:
+        """The item of each example, ascending."""
+
+    def shuffled(self) -> Self:
+        """Each example with another item's pixels."""
+
+    def clean(self, features: Features) -> Iterator[Tensor]:
+        """Batch by batch."""
+
+    def views(self, features: Features, orbit: Orbit, run: range) -> Iterator[Tensor]:
+        """Batch by batch, examples×views×features. The example itself is not among them."""
+
+
 @dataclass(frozen=True, eq=False)
 class WholeItems:
     data: Dataset
 
     @property
     def owners(self) -> Tensor:
-        """The item of each example, ascending."""
         return torch.arange(len(self.data))
 
+    def shuffled(self) -> Self:
+        return replace(self, data=replace(self.data, x=self.data.x.roll(len(self.data) // 2, 0)))
+
     def clean(self, features: Features) -> Iterator[Tensor]:
-        """Batch by batch."""
         return map(features, first_views(self.data).split(self._batch))
 
     def views(self, features: Features, orbit: Orbit, run: range) -> Iterator[Tensor]:
-        """Batch by batch, examples×views×features. The example itself is not among them."""
         for items in _slices(run, self._batch):
             views = orbit.views(self.data.x[items], keys_of(self.data)[items], torch.float32)
             next(views)
@@ -91,7 +114,7 @@ class Points(WholeItems):
 
 @dataclass(frozen=True)
 class ProxyTask:
-    examples: WholeItems
+    examples: Examples
     objective: ProxyObjective
     metric: str
     """What a trained network is judged by."""
@@ -110,18 +133,23 @@ class ProxyTask:
         return 0.0 if data.targets is None or step._needs_labels else data.targets.looseness(views)
 
 
+def sampler_for(
+    data: Dataset, rng: np.random.Generator, balance: bool, points: int | None = None
+) -> ExampleSampler:
+    return ExampleSampler(
+        classes=len(data.classes),
+        sides=np.array(data.form.shape[:0:-1]),
+        rng=rng,
+        balance=balance,
+        most_points=points or SETTINGS.points,
+        most_items=SETTINGS.dense_items,
+    )
+
+
 def task_of(data: Dataset, seed: int, balance: bool) -> ProxyTask:
     targets = targets_of(data)
     assert targets is not None
-    sampler = ExampleSampler(
-        classes=len(data.classes),
-        sides=np.array(data.form.shape[:0:-1]),
-        rng=np.random.default_rng(seed),
-        balance=balance,
-        most_points=SETTINGS.points,
-        most_items=SETTINGS.dense_items,
-    )
-    objective = targets.for_proxy(sampler)
+    objective = targets.for_proxy(sampler_for(data, np.random.default_rng(seed), balance))
     examples = WholeItems(data) if objective.places is None else Points(data, objective.places)
     if targets.gains_from_variety:
         weights, gain = SETTINGS.from_scratch, SETTINGS.gain_from_scratch

@@ -18,6 +18,7 @@ from orbitwise.transforms._families.warps import TORCHVISION_PAD
 from orbitwise.transforms._family import Family, Option, Stage, Strength, per_cent
 
 # Libraries refuse σ = 0; this one leaves every pixel as it is.
+_LARGE_SIDE = 192  # from here on, pipelines blur by several pixels
 _LEAST_SIGMA = 0.001
 
 _ALBUMENTATIONS_BLUR = '''
@@ -153,6 +154,7 @@ BLUR = Family(
     Stage.BLUR,
     Strength("a deviation in pixels", 1, 100),
     {"unit": Option(("pixel", "side"), tied=True)},
+    candidates=lambda data: [1, 3] if min(data.form.shape[1:]) >= _LARGE_SIDE else [1],
     sweep=(0.5, 1, 2),
     extent=Blur.widest,
     as_share={"unit": "side"},
@@ -165,4 +167,5 @@ NOISE = Family(
     Strength("a standard deviation", 0.05, 1e12),
     candidates=lambda data: _noise_levels(data, [0.05]),
     sweep=lambda data: _noise_levels(data, [0.02, 0.05, 0.15]),
+    averages_out=True,
 )
