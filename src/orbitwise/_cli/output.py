@@ -33,7 +33,7 @@ def answer(question: Callable[..., R], *, as_json: bool, **arguments: Any) -> R:
     context = click.get_current_context()
     _check(list(files.values()), context.params)
     if context.get_parameter_source("samples") is ParameterSource.DEFAULT:
-        del arguments["samples"]  # the library may shrink its default, but no number that is given
+        arguments.pop("samples", None)  # the library may shrink its default, and no given number
     if not files.get("policy", ".json").lower().endswith(".json"):
         raise Error(f"--policy {files['policy']}: -t knows a policy by its ending. Add .json.")
     with connect(arguments.pop("scheduler", None)) as client:
