@@ -208,9 +208,18 @@ def test_label_maps_of_colours(text):
 
 
 def test_numbers_in_names_and_label_maps_that_cannot_be_right():
-    for names in (("zone 1", "zone 2"), ("road", "50 km", "building, edifice"), ("1", "2")):
+    for names in (
+        ("zone 1", "zone 2"),
+        ("road", "50 km", "building, edifice"),
+        ("1", "2"),
+        ("a", "b", "9 m"),
+    ):
         assert parse_label_map("\n".join(names), "").names == names
-    for text, words in (("a:1,2,3\nb:1,2,3", "same colour"), ("a:1,2,3\nb:1,2", "cannot tell")):
+    for text, words in (
+        ("a:1,2,3\nb:1,2,3", "same colour"),
+        ("a:1,2,3\nb:1,2", "cannot tell"),
+        ("0,a\nb", "cannot tell"),
+    ):
         with pytest.raises(ow.Error, match=words):
             parse_label_map(text, "labelmap.txt")
 

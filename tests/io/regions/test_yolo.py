@@ -151,7 +151,7 @@ def test_a_label_file_with_a_near_name_is_an_orphan(save, tmp_path, labels, name
 
 
 def test_labels_beside_their_images_or_with_a_word_added_to_all(save, tmp_path):
-    for root, pattern in (("a", "{}.txt"), ("b", "gt/gt_{}.txt")):
+    for root, pattern in (("a", "{}.TXT"), ("b", "gt/gt_{}.txt")):
         save_images(save, root, ITEMS)
         save(f"{root}/classes.txt", "cat\ndog\n".encode("utf-16"))
         for scene in ITEMS:
@@ -172,7 +172,9 @@ def test_labels_beside_their_images_or_with_a_word_added_to_all(save, tmp_path):
 def test_kinds_of_lines(save, line, more):
     yolo(save, ITEMS[:1])
     save("yolo/labels/train/p00.txt", line)
-    data = ow.load(save("yolo/data.yaml", f"train: images/train\nnames: [cat]\n{more}"))
+    data = ow.load(
+        save("yolo/data.yaml", f"train: images/train\nnames: [cat]\n{more}"), task="detection"
+    )
     assert boxes_of(data) == [[[8, 6, 24, 18, 0]]]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.randomness import hash_keys
-from orbitwise._core.targets import Boxes, Masks
+from orbitwise._core.targets import Boxes, Keypoints, Masks
 from orbitwise._io.faults import and_more
 from orbitwise._io.folders.annotations import MaskPairs, pair_masks, without_masks
 from orbitwise._io.folders.files import list_files
@@ -20,7 +20,7 @@ from orbitwise._io.listing import DOUBLE, ORPHAN, Listing, Reader, Split
 from orbitwise._io.options import Settings
 from orbitwise._io.regions import coco, cvat, label_studio
 from orbitwise._io.regions.data_yaml import find_data_yaml
-from orbitwise._io.regions.files import Annotated, AnnotationFiles, BoxesOnly, without_collecting
+from orbitwise._io.regions.files import Annotated, AnnotationFiles, WrongTask, without_collecting
 from orbitwise._io.regions.label_studio import brush_files, read_label_studio
 from orbitwise._io.regions.labelme import embedded_images, read_labelme
 from orbitwise._io.regions.mask_files import read_masks
@@ -92,14 +92,14 @@ def _best(tree: Tree, masks: MaskPairs, settings: Settings, only: str | None = N
 def _choose(tree: Tree, readers: Mapping[str, FormatReader], settings: Settings) -> Choice:
     found, refusals = {}, []
     for name, read in readers.items():
-        is_excluded = name == "masks" and settings.task == Boxes.task
+        is_excluded = name == "masks" and settings.task not in (None, Masks.task)
         if is_excluded or settings.label_format not in (None, name):
             continue
         try:
             with without_collecting():
                 if annotated := read(files := AnnotationFiles(tree, settings)):
                     found[name] = annotated, files.tree
-        except BoxesOnly as refusal:
+        except WrongTask as refusal:
             refusals.append(refusal)
     if not found and (refusals or settings.label_format):
         missing = f"No {settings.label_format} files annotate the images of {tree.name}."
@@ -163,7 +163,7 @@ def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing
     """Before class folders are tried: annotations that the user or the layout asks for."""
     if table is not None or settings.label_column is not None:
         return None
-    if settings.task not in (None, Masks.task, Boxes.task):
+    if settings.task not in (None, Masks.task, Boxes.task, Keypoints.task):
         return None
     files, folders = AnnotationFiles(tree, settings), set(map(folder_of, tree.images))
     if (

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
@@ -13,15 +13,17 @@ import numpy as np
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
+from orbitwise._core.targets import Keypoints
 from orbitwise._io.faults import Unsupported, parsing
 from orbitwise._io.images.planes import Size
 from orbitwise._io.listing import ORPHAN
+from orbitwise._io.regions.drawings import from_drawings
 from orbitwise._io.regions.files import Annotated, AnnotationFiles
-from orbitwise._io.regions.placing import from_drawings
 from orbitwise._io.regions.shapes import (
     SHARES,
     Drawing,
     Shape,
+    Skeleton,
     from_runs,
     is_box,
     polygons,
@@ -35,6 +37,7 @@ from orbitwise._samples.summary import Guess
 START = r'\A\s*\{[\s\S]*?"(images|annotations|categories|licenses)"\s*:\s*\['
 _OTHER_TASKS = re.compile("caption|keypoint|panoptic|stuff|image_info|predict", re.I)
 _WAY_OUT = "COCO needs images, categories, and annotations with image_id, category_id and bbox."
+_SHAPES = ("bbox", "segmentation", "keypoints")
 _NO = (0, None, "0")
 _CATEGORY = itemgetter("category_id")
 
@@ -44,7 +47,10 @@ Entry = Mapping[str, Any]
 def read_coco(files: AnnotationFiles) -> Annotated | None:
     found = files.for_the_set(".json", START)
     # COCO names its files by their task. The others are large, and repeat or lack the objects.
-    found = [file for file in found if not _OTHER_TASKS.search(stem_of(file))] or found
+    wants_points = files.settings.task == Keypoints.task
+    of_points = [file for file in found if "keypoint" in stem_of(file).lower()]
+    of_objects = [file for file in found if not _OTHER_TASKS.search(stem_of(file))]
+    found = (of_points if wants_points else of_objects or of_points) or found
     books = {
         file: book
         for file, book in files.documents(found)
@@ -53,16 +59,28 @@ def read_coco(files: AnnotationFiles) -> Annotated | None:
     classes: list[str] = []
     drawings: list[Drawing] = []
     skipped: list[Skipped] = []
-    for file in sorted(books, key=lambda file: _precedence(file, books[file])):
+    for file in sorted(books, key=lambda file: _precedence(file, books[file], wants_points)):
         with parsing(files.tree.where(file), _WAY_OUT):
             drawings += _drawings(files, file, books[file], classes, skipped)
-    return from_drawings(files, "COCO", drawings, classes, skipped=skipped)
+    skeleton = _skeleton(books.values())
+    return from_drawings(files, "COCO", drawings, classes, skipped=skipped, skeleton=skeleton)
 
 
-def _precedence(file: str, book: Entry) -> tuple[bool, ...]:
-    """A file for one split comes before one for all images, and objects before keypoints."""
-    has_points = any(isinstance(c, dict) and c.get("keypoints") for c in book["categories"] or ())
-    return has_points, role_in(file) is None, role_in(file) != TRAIN
+def _precedence(file: str, book: Entry, wants_points: bool) -> tuple[bool, ...]:
+    """A file with the kind of target that is wanted comes first, and then one for a split."""
+    return bool(_point_names(book)) != wants_points, role_in(file) is None, role_in(file) != TRAIN
+
+
+def _point_names(book: Entry) -> list[tuple[str, ...]]:
+    """For each category that has keypoints."""
+    categories = book["categories"] if isinstance(book["categories"], list) else []
+    lists = (each.get("keypoints") for each in categories if isinstance(each, dict))
+    return [tuple(map(str, names)) for names in lists if names and isinstance(names, list)]
+
+
+def _skeleton(books: Iterable[Entry]) -> Skeleton | None:
+    lists = [names for book in books for names in _point_names(book)]
+    return Skeleton(lists[0]) if len(set(map(len, lists))) == 1 else None
 
 
 def _drawings(
@@ -72,7 +90,7 @@ def _drawings(
     annotations = book.get("annotations") or []
     if annotations and "segments_info" in annotations[0]:
         raise Unsupported.of(f"{files.tree.where(file)} holds panoptic segments")
-    if not any(each.get("bbox") or each.get("segmentation") for each in annotations):
+    if not any(each.get(key) for each in annotations for key in _SHAPES):
         return  # captions, or a test set whose answers are kept secret
     by_image = defaultdict(list)
     for each in annotations:
@@ -158,13 +176,21 @@ def _shapes(
         elif outlines := [p for p in _nested(region) if len(p) >= 6]:
             shape = polygons(label, outlines)
             shape = shape._replace(is_region=not is_box(shape.outlines))
+        if entry.get("keypoints"):
+            points = np.array(entry["keypoints"], float).reshape(-1, 3)
+            if not (shape.box or shape.pixels):  # the box round them stands in for a missing one
+                labelled = points[points[:, 2] > 0, :2]
+                shape = shape._replace(
+                    box=polygons(label, [labelled if len(labelled) else (0, 0)]).box
+                )
+            shape = shape._replace(points=points)
         if any(entry.get("bbox") or ()) or not (shape.box or shape.pixels):
             x, y, width, height = map(float, entry["bbox"][:4])
             shape = shape._replace(box=(x, y, x + width, y + height))
             attributes = entry.get("attributes")  # CVAT keeps a box's turn there
             if isinstance(attributes, dict) and (degrees := float(attributes.get("rotation") or 0)):
                 turned = polygons(label, [rectangle((x, y, x + width, y + height), degrees)])
-                shape = shape if shape.is_region else turned
+                shape = shape if shape.is_region else turned._replace(points=shape.points)
         if crowds and entry.get("iscrowd") not in _NO:
             shape = shape._replace(is_ignored=True, layer=-math.inf)
         yield shape

@@ -10,8 +10,8 @@ import numpy as np
 
 from orbitwise._io.faults import parsing
 from orbitwise._io.images.planes import Size
+from orbitwise._io.regions.drawings import from_drawings, left_out
 from orbitwise._io.regions.files import Annotated, AnnotationFiles
-from orbitwise._io.regions.placing import from_drawings, left_out
 from orbitwise._io.regions.shapes import (
     Drawing,
     Shape,

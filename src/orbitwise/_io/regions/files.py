@@ -97,8 +97,8 @@ class AnnotationFiles:
         return set(map(stem_of, self.tree.images))
 
 
-class BoxesOnly(Error):
-    """Masks were asked of files without outlines. Another format beside them may have some."""
+class WrongTask(Error):
+    """The files lack what ``--task`` asks for. Another format beside them may have it."""
 
 
 @contextmanager

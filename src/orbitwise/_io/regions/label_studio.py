@@ -14,9 +14,9 @@ from orbitwise._core.errors import Error
 from orbitwise._io.faults import parsing
 from orbitwise._io.images.planes import Size
 from orbitwise._io.listing import DOUBLE
+from orbitwise._io.regions.drawings import from_drawings, left_out
 from orbitwise._io.regions.files import Annotated, AnnotationFiles, orphans
 from orbitwise._io.regions.mask_files import MaskFile, from_mask_files
-from orbitwise._io.regions.placing import from_drawings, left_out
 from orbitwise._io.regions.shapes import Drawing, Shape, ellipse, polygons, rectangle, require_size
 from orbitwise._io.splits import role_in
 from orbitwise._io.tables.cells import looks_like_file

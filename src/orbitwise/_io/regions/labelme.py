@@ -15,8 +15,8 @@ from PIL import Image
 from orbitwise._core.errors import Error
 from orbitwise._io.faults import parsing
 from orbitwise._io.images.planes import Size
+from orbitwise._io.regions.drawings import from_drawings, left_out
 from orbitwise._io.regions.files import Annotated, AnnotationFiles
-from orbitwise._io.regions.placing import from_drawings, left_out
 from orbitwise._io.regions.shapes import (
     Drawing,
     Shape,

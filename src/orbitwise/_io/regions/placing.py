@@ -1,8 +1,8 @@
-"""From the shapes in a format's files to boxes or masks on the upright images."""
+"""From the shapes in a format's files to boxes, masks or keypoints on the upright images."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,86 +10,19 @@ import torch
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
-from orbitwise._core.targets import IGNORE, Boxes, Masks
+from orbitwise._core.targets import IGNORE, Boxes, Keypoints, Masks
 from orbitwise._io.images.planes import Frame, Size, upright
-from orbitwise._io.labels import natural_order
-from orbitwise._io.listing import DOUBLE, ORPHAN
-from orbitwise._io.regions.files import Annotated, AnnotationFiles, BoxesOnly, without_collecting
-from orbitwise._io.regions.shapes import SHARES, Drawing, Shape, fill, rectangle
+from orbitwise._io.regions.files import without_collecting
+from orbitwise._io.regions.shapes import SHARES, Drawing, Shape, Skeleton, fill, rectangle
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
-from orbitwise._io.targets.boxes import MOST_LISTED, placed_boxes
+from orbitwise._io.targets.boxes import placed_boxes
+from orbitwise._io.targets.keypoints import placed_keypoints, with_flip_idx_checked
 from orbitwise._io.targets.label_maps import BACKGROUND, is_background
 from orbitwise._io.targets.masks import doubts_about, nearest
 from orbitwise._samples.summary import Guess
 
 _SAME_SHAPE = 0.02  # between the proportions of an image and of its resized copy
 _SLACK = 1.02  # tools let a box reach a little beyond its image
-_LOOKED_AT = 200
-
-
-def from_drawings(
-    files: AnnotationFiles,
-    format: str,
-    drawings: Iterable[Drawing],
-    declared: Iterable[str] = (),
-    *,
-    skipped: Sequence[Skipped] = (),
-    notes: Sequence[str] = (),
-) -> Annotated | None:
-    """Of two drawings of one image, the first is used. ``declared`` gives the classes' order."""
-    own: dict[str, Drawing] = {}
-    skipped = list(skipped)
-    for each in drawings:
-        if each.image is None:
-            skipped.append(Skipped(each.file, ORPHAN))
-        elif (first := own.setdefault(each.image, each)) is not each:
-            skipped.append(Skipped(each.file, f"{DOUBLE}: {first.file}"))
-    if not (used := set().union(*(each.labels for each in own.values()))):
-        return None
-    task, why = _task(format, own.values(), files.settings.task)
-    classes = list(dict.fromkeys([*declared, *sorted(used, key=natural_order)]))
-    notes = [*files.notes, *notes, *why]
-    if len(classes) > (IGNORE - 1 if task == Masks.task else MOST_LISTED) and set(classes) - used:
-        notes.append(f"{len(classes) - len(used):,} classes without an object left out")
-        classes = [name for name in classes if name in used]
-    # Exporters of COCO often take the size from the image's header, and not from what was shown.
-    placer = _Placer(files.settings.drawn_on, trusts_sizes=format != "COCO")
-
-    def listed(images: Sequence[str]) -> Annotations:
-        as_targets = placer.masks if task == Masks.task else placer.boxes
-        return as_targets([own[image] for image in images], classes)
-
-    roles = {image: each.role for image, each in own.items()}
-    return Annotated(format, task, own, listed, roles, skipped, tuple(notes), classes)
-
-
-def left_out(kinds: Counter[str]) -> list[str]:
-    """A note on the shapes that have no area, such as points and lines."""
-    counts = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
-    return [f"left out, being neither boxes nor regions: {counts}"] if kinds else []
-
-
-def _task(format: str, drawings: Iterable[Drawing], asked: str | None) -> tuple[str, list[str]]:
-    """Masks if most shapes are regions, and else boxes. With notes on what that entails."""
-    drawn, shapes = [each for each in drawings if each.labels], []
-    for each in drawn[:: len(drawn) // _LOOKED_AT + 1]:
-        with suppress(Error):  # it is named when its image is read
-            shapes += each.shapes
-    regions = sum(shape.is_region for shape in shapes)
-    has_outlines = any(shape.outlines or shape.pixels for shape in shapes)
-    notes: list[str] = []
-    if asked == Masks.task and shapes and not has_outlines:
-        raise BoxesOnly(
-            f"The {format} files hold boxes, and no outlines. Leave out --task {asked}."
-        )
-    task = Masks.task if 2 * regions > len(shapes) else Boxes.task
-    if asked in (Masks.task, Boxes.task):
-        task = asked
-    elif task == Masks.task:
-        notes.append(Guess("outlines read as masks", f"--task {Boxes.task}"))
-    elif regions or (has_outlines and format == "YOLO"):
-        notes.append(Guess("outlines read as the boxes round them", f"--task {Masks.task}"))
-    return task, notes
 
 
 class _Canvas(NamedTuple):
@@ -114,7 +47,7 @@ class _Canvas(NamedTuple):
         )
 
 
-class _Placer:
+class Placer:
     """Serves all splits of a dataset, so that they are read by one rule."""
 
     def __init__(self, drawn_on: str | None, *, trusts_sizes: bool) -> None:
@@ -172,20 +105,48 @@ class _Placer:
 
         return Annotations(Masks.task, read, lambda rows: _labels(drawings, rows))
 
+    def keypoints(self, drawings: Sequence[Drawing], skeleton: Skeleton) -> Annotations:
+        def place(row: int, frame: Frame) -> tuple[np.ndarray, list[str]]:
+            canvas, objects, labels = self._canvas(drawings[row], frame), [], []
+            for shape in drawings[row].shapes:
+                if shape.is_ignored or shape.points is None or not shape.points[:, 2].any():
+                    continue
+                if len(shape.points) != len(skeleton.names) or not np.isfinite(shape.points).all():
+                    raise Error(f"an object lacks some of its {len(skeleton.names)} keypoints")
+                places = (
+                    np.transpose(canvas.shares(*shape.points.T[:2].tolist())) * frame.size[::-1]
+                )
+                objects.append(np.c_[places, shape.points[:, 2]] * (shape.points[:, 2:] > 0))
+                labels.append(shape.label)
+            return np.array(objects), labels
+
+        def read(asked: TargetRequest) -> Decoded:
+            notes = self._settle(drawings, asked)
+            names = [drawings[row].file for row in asked.rows.tolist()]
+            found = placed_keypoints(asked, place, skeleton.names, names)
+            if skeleton.flips_in:
+                found = with_flip_idx_checked(found, skeleton.flip_idx, skeleton.flips_in)
+            return replace(found, notes=(*notes, *found.notes))
+
+        return Annotations(Keypoints.task, read, lambda rows: _labels(drawings, rows))
+
     def _canvas(self, drawing: Drawing, frame: Frame) -> _Canvas:
-        height, width = drawing.size if all(drawing.size) else frame.size
-        if _has_stored_size(drawing, frame) and (drawing.is_upright or self._drawn_on == "upright"):
-            return _Canvas(height, width, frame.size, 1)
-        is_stored = self._drawn_on == "stored" and (height, width) != frame.size
-        if frame.orientation > 4 and (_has_stored_size(drawing, frame) or is_stored):
-            return _Canvas(width, height, (frame.size[1], frame.size[0]), frame.orientation)
-        stretch = height * frame.size[1] / (width * frame.size[0])
+        has_stored_size = _has_stored_size(drawing, frame)
+        if has_stored_size and (drawing.is_upright or self._drawn_on == "upright"):
+            return _Canvas(*drawing.size, frame.size, 1)  # its width and height changed places
+        # A stated size tells the two frames apart, unless they have the same proportions.
+        is_open = not all(drawing.size) or drawing.size == SHARES or frame.size[0] == frame.size[1]
+        is_stored = self._drawn_on == "stored" and (is_open or frame.orientation <= 4)
+        turn = frame.orientation if has_stored_size or is_stored else 1
+        size = (frame.size[1], frame.size[0]) if turn > 4 else frame.size
+        height, width = drawing.size if all(drawing.size) else size
+        stretch = height * size[1] / (width * size[0])
         if drawing.size != SHARES and not abs(stretch - 1) < _SAME_SHAPE:
             raise Error(
                 f"it is for {height:g}×{width:g} pixels, "
                 f"and the image has {frame.size[0]}×{frame.size[1]}"
             )
-        return _Canvas(width, height, frame.size, 1)
+        return _Canvas(width, height, size, turn)
 
     def _settle(self, drawings: Sequence[Drawing], asked: TargetRequest) -> tuple[str, ...]:
         """Decide, once, on what the shapes were drawn where a size is from before the EXIF turn.

@@ -35,6 +35,17 @@ class Shape(NamedTuple):
     """Higher layers lie on top."""
     group: int | None = None
     """Shapes of one class and group are the parts of one object."""
+    points: np.ndarray | None = None
+    """K×3 keypoints: x, y and a visibility, which is 0 for a point that is not labelled."""
+
+
+class Skeleton(NamedTuple):
+    """The keypoints that a dataset's objects have."""
+
+    names: tuple[str, ...]
+    flips_in: str | None = None
+    """The file that should say which points a flip swaps, if the format has such a list."""
+    flip_idx: Sequence[int] | None = None
 
 
 @dataclass(slots=True)

@@ -9,8 +9,8 @@ import numpy as np
 
 from orbitwise._io.faults import Unsupported, parsing
 from orbitwise._io.folders.pairing import folder_of
+from orbitwise._io.regions.drawings import from_drawings
 from orbitwise._io.regions.files import Annotated, AnnotationFiles
-from orbitwise._io.regions.placing import from_drawings
 from orbitwise._io.regions.shapes import Drawing, Shape, is_box, polygons
 from orbitwise._io.splits import role_of
 from orbitwise._io.trees import stem_of

@@ -1,20 +1,24 @@
 """YOLO: a text file for each image, with a line for each object, in shares of the image's sides."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
+
+import numpy as np
 
 from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
-from orbitwise._core.targets import Boxes, Masks
+from orbitwise._core.targets import Masks
 from orbitwise._io.faults import and_more
 from orbitwise._io.folders.pairing import folder_of
 from orbitwise._io.regions.data_yaml import DataYaml, SplitFinder, beside_images, find_data_yaml
+from orbitwise._io.regions.drawings import from_drawings
 from orbitwise._io.regions.files import Annotated, AnnotationFiles, orphans
 from orbitwise._io.regions.mask_files import MaskFile, from_mask_files
-from orbitwise._io.regions.placing import from_drawings
-from orbitwise._io.regions.shapes import SHARES, Drawing, Shape, is_box, polygons
+from orbitwise._io.regions.shapes import SHARES, Drawing, Shape, Skeleton, is_box, polygons
 from orbitwise._io.regions.voc import listed_roles
 from orbitwise._io.splits import TRAIN, role_of
 from orbitwise._io.targets.boxes import MOST_LISTED
@@ -28,7 +32,10 @@ _NAME_LISTS = re.compile(r"_?(classes|labels|darknet)\.(txt|labels)|.*\.names", 
 _FIRST_WORD = re.compile(r"[\r\n][ \t]*([\d.][^\s#]*)")
 _PADDING = b"\0\x1a\xef\xbb\xbf\xff\xfe"  # all that UTF-16 or a byte order mark adds to digits
 _DECIMAL_COMMAS = bytes.maketrans(b",", b".")
-_MOST_SHARE = 1.5
+_MOST_SHARE, _LOOKED_AT = 1.5, 200
+
+PointsShape = tuple[int, int] | None
+"""How many keypoints follow the box on each line, and how many numbers each has."""
 
 
 def read_yolo(files: AnnotationFiles, *, is_given: bool = False) -> Annotated | None:
@@ -59,7 +66,8 @@ def read_yolo(files: AnnotationFiles, *, is_given: bool = False) -> Annotated | 
             f"{files.tree.name}: no label file uses one of the {len(declared)} classes that are "
             "named. YOLO counts them from 0."
         )
-    parse = partial(_shapes, name_of, _keypoint_values(config))
+    skeleton, width = _skeleton(config, texts.values())
+    parse = partial(_shapes, name_of, skeleton and (len(skeleton.names), width))
     unnamed = [image for image in files.tree.images if roles and image not in roles]
     skipped = [*orphans(lost), *(Skipped(image, "in none of the splits") for image in unnamed)]
     roles = roles or listed_roles(files, set(files.tree.images), "")
@@ -80,14 +88,16 @@ def read_yolo(files: AnnotationFiles, *, is_given: bool = False) -> Annotated | 
     bare = [image for image in bare if (roles.get(image) or folder_of(image)) in homes]
     drawings += [Drawing(image, image, role=roles.get(image)) for image in bare]
     notes += [f"no label file, so no objects: {i}{and_more(len(bare) - 1)}" for i in bare[:1]]
-    return from_drawings(files, "YOLO", drawings, declared, skipped=skipped, notes=notes)
+    return from_drawings(
+        files, "YOLO", drawings, declared, skipped=skipped, notes=notes, skeleton=skeleton
+    )
 
 
 def _label_files(files: AnnotationFiles, images: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     """Each image's file, and the orphans that lie among those."""
-    found = set(files.ending(".txt"))
-    labels = {image: file for image in images if (file := _beside(image, "labels", "txt")) in found}
-    rest = found - set(labels.values())
+    found = {f"{file[:-4]}.txt": file for file in files.ending(".txt")}
+    labels = {i: file for i in images if (file := found.get(_beside(i, "labels", "txt")))}
+    rest = set(found.values()) - set(labels.values())
     rest -= {f for f in rest if role_of(stem_of(f)) or _NAME_LISTS.fullmatch(base_name(f))}
     if rest and len(labels) < len(images):  # Darknet and labelling tools keep them elsewhere
         taken, wanted = set(map(folder_of, labels)), set(images)
@@ -108,7 +118,7 @@ def _semantic(
 ) -> Annotated | None:
     """Ultralytics' masks of class numbers, which mirror the images in ``masks_dir``."""
     folder, task = config.get("masks_dir"), files.settings.task
-    if task == Boxes.task or (has_labels and not folder and task != Masks.task):
+    if task not in (None, Masks.task) or (has_labels and not folder and task != Masks.task):
         return None
     known = set(files.tree.images)
     beside = {image: _beside(image, str(folder or "masks"), "png") for image in roles}
@@ -149,13 +159,26 @@ def _whole(word: str) -> int | None:
         return None
 
 
-def _keypoint_values(config: DataYaml | None) -> int | None:
-    """How many follow the box on each line."""
-    shape = config.numbers("kpt_shape") if config else []
-    return shape[0] * shape[-1] if shape else None
+def _skeleton(config: DataYaml | None, texts: Iterable[str]) -> tuple[Skeleton | None, int]:
+    """Also how many numbers each point has. Without ``kpt_shape``, the lines themselves tell."""
+    if not (config and (shape := config.numbers("kpt_shape"))):
+        with suppress(ValueError):
+            lines = (line for text in islice(texts, _LOOKED_AT) for line in text.splitlines())
+            ends = [[*map(float, line.split()[5:])] for line in lines if line.strip()]
+            if len(set(map(len, ends))) == 1 and ends[0] and all(map(_has_visibility, ends)):
+                return Skeleton(tuple(map(str, range(len(ends[0]) // 3)))), 3
+        return None, 0
+    if len(shape) != 2 or not 0 < shape[0] <= MOST_LISTED or shape[1] not in (2, 3):
+        raise Error(f"{config.where}: kpt_shape is no count of points and 2 or 3. Repair it.")
+    names = config.get("kpt_names")  # a list for each class
+    names = next(iter(names.values()), None) if isinstance(names, dict) else names
+    names = names if isinstance(names, list) and len(names) == shape[0] else range(shape[0])
+    return Skeleton(tuple(map(str, names)), config.file, config.numbers("flip_idx") or None), shape[
+        1
+    ]
 
 
-def _shapes(name_of: Mapping[str, str], keypoints: int | None, text: str) -> Iterator[Shape]:
+def _shapes(name_of: Mapping[str, str], keypoints: PointsShape, text: str) -> Iterator[Shape]:
     """A line that is there twice counts once, as in Ultralytics."""
     lines = text.splitlines()
     for line in dict.fromkeys(lines):
@@ -166,7 +189,7 @@ def _shapes(name_of: Mapping[str, str], keypoints: int | None, text: str) -> Ite
                 raise Error(f"line {lines.index(line) + 1} {fault}") from None
 
 
-def _shape(name_of: Mapping[str, str], keypoints: int | None, words: list[str]) -> Shape:
+def _shape(name_of: Mapping[str, str], keypoints: PointsShape, words: list[str]) -> Shape:
     try:
         x, y, width, height, *rest = map(float, words[1:])
     except ValueError:
@@ -175,9 +198,16 @@ def _shape(name_of: Mapping[str, str], keypoints: int | None, words: list[str]) 
         raise Error(f"has the class {words[0][:20]}, which is not among the classes' numbers")
     if x > _MOST_SHARE and y > _MOST_SHARE:
         raise Error("is in pixels, and not in shares of the image's sides")
-    # A prediction ends in its confidence. Keypoints show by their marks of visibility.
-    if len(rest) < 2 or len(rest) == keypoints or _has_visibility(rest):
-        return Shape(label, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    box = (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    if len(rest) < 2:  # a prediction ends in its confidence
+        return Shape(label, box)
+    if keypoints:
+        if len(rest) != keypoints[0] * keypoints[1]:
+            raise Error(f"has {len(rest)} numbers after its box, and not {keypoints[0]} keypoints")
+        points = np.reshape(rest, keypoints)
+        # Without a visibility, a point that is not labelled is negative, or zero in both.
+        marks = points[:, 2] if keypoints[1] == 3 else 2 * ((points >= 0).all(1) & points.any(1))
+        return Shape(label, box, points=np.c_[points[:, :2], marks])
     shape = polygons(label, [[x, y, width, height, *rest[: len(rest) // 2 * 2]]])
     return shape._replace(is_region=not is_box(shape.outlines))
 

@@ -11,9 +11,10 @@ BACKGROUND = "background"
 COLOUR = 1 << 48
 """Added to 0xRRGGBB, it sets a colour apart from a grey level or a number."""
 
-_NUMBER = r"\d{1,9}(?:\.0+)?"
+_NUMBER = r"(?:\d(?:\.\d+)?[eE]\+0\d|\d{1,9}(?:\.0+)?)"
 _NUMBERS = re.compile(rf"[\s(\[]*{_NUMBER}(?:\s+{_NUMBER})*[\s)\]]*")
 _SPACED = re.compile(rf"((?:{_NUMBER}\s+)*)(.*?)((?:\s+{_NUMBER}){{3}}|\s+{_NUMBER}|)")
+_SEPARATOR = re.compile(r"[,;:=|\t]")
 _HEX = re.compile(r"#([0-9a-f]{2})([0-9a-f]{2})([0-9a-f]{2})\b", re.I)
 _COMMENT = re.compile(r"#(?![0-9a-f]{6}\b)|sep=.$", re.I)
 _HEADING = re.compile(r"(class|label|category)?[ _]?(name|label|class|category)s?", re.I)
@@ -49,7 +50,7 @@ def parse_label_map(text: str, where: str) -> LabelMap:
     head, body = lines[:start], lines[start:]
     names = [line.name or str(line.numbers[0]) for line in body]
     counts = {len(line.numbers) for line in body}
-    if not body or (max(counts) < 3 and _are_only_names(body, names)):
+    if not body or (max(counts) < 3 and _are_only_names(head, body)):
         has_heading = len(lines) > 1 and _HEADING.fullmatch(lines[0].name)
         plain = (line.text.strip(' \t,:;"') for line in lines[bool(has_heading) :])
         return LabelMap(where, tuple(plain))
@@ -77,18 +78,23 @@ def label_map_from_json(content: Any, where: str) -> LabelMap:
 
 def _line(text: str) -> _Line:
     spelled = _HEX.sub(lambda hex: f" {' '.join(str(int(h, 16)) for h in hex.groups())} ", text)
-    cells = [cell.strip(" \"'") for cell in re.split(r"[,;:=|\t]", spelled)]
+    cells = [cell.strip(" \"'") for cell in _SEPARATOR.split(spelled)]
     if len(cells := [cell for cell in cells if cell]) == 1:
         spaced = _SPACED.fullmatch(cells[0])
         cells = [cell.strip() for cell in spaced.groups()] if spaced else cells
     words = [cell for cell in cells if cell and not _NUMBERS.fullmatch(cell)]
     numbers = " ".join(cell for cell in cells if cell not in words)
-    return _Line(text, next(iter(words), ""), [int(float(n)) for n in re.findall(_NUMBER, numbers)])
+    return _Line(
+        text, next(iter(words), ""), [round(float(n)) for n in re.findall(_NUMBER, numbers)]
+    )
 
 
-def _are_only_names(body: Sequence[_Line], names: Sequence[str]) -> bool:
+def _are_only_names(head: Sequence[_Line], body: Sequence[_Line]) -> bool:
     """As ``zone 1`` and ``zone 2`` are, or ``50 km`` among names without a number."""
-    return len(set(names)) < len(names) or not all(line.numbers and line.name for line in body)
+    if any(line.numbers and line.name and _SEPARATOR.search(line.text) for line in body):
+        return False
+    are_numbered = all(line.numbers and line.name for line in body) and len(body) > len(head)
+    return not are_numbered or len({line.name for line in body}) < len(body)
 
 
 def _in_usual_order(rows: list[list[int]], head: Sequence[_Line]) -> list[list[int]]:
