@@ -142,3 +142,13 @@ def test_real_pairs_pass_and_shuffled_ones_do_not(real_data, name):
     order = torch.randperm(len(data), generator=torch.Generator().manual_seed(0))
     assert not is_warned(data)
     assert is_warned(replace(data, targets=data.targets.take(order)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_many_random_columns_give_unknown_and_one_real_one_among_them_does_not(seed):
+    rng, (x, places) = np.random.default_rng(seed), spots(200)
+    for y in (rng.integers(0, 2, (200, 100)), rng.normal(size=(200, 100))):
+        result = ow.rank(x, y, transforms="hflip")
+        assert (result.policy, set(verdicts(result).values())) == ("none", {"unknown"})
+        y[:, 0] = places[:, 1] > 0
+        assert ow.rank(x, y, transforms="none").warnings == ()

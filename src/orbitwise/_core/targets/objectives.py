@@ -96,7 +96,11 @@ class ProxyObjective(ABC):
 
     def evidence(self, predictions: Tensor) -> np.ndarray:
         """Per example. The mean is above 0 if predictions agree with targets beyond chance."""
-        return (self.targets * (predictions - predictions.mean(0))).sum(1).numpy()
+        agreement = self.targets * (predictions - predictions.mean(0))
+        # Calibration keeps the columns that agree by chance and flattens the others, which adds
+        # √(π/2) standard errors for each. Alone, a column's one-sided test allows for that.
+        errors, columns = agreement.std(0).sum() / len(agreement) ** 0.5, agreement.shape[1]
+        return (agreement.sum(1) - (np.pi / 2) ** 0.5 * errors * (1 - 1 / columns)).numpy()
 
     def _columns(self, values: Tensor) -> Tensor:
         return values.double()
