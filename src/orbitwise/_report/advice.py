@@ -12,6 +12,7 @@ from orbitwise._report.words import in_words, steps_in
 from orbitwise.transforms._steps import family_of
 
 _MOST_LINES, _MOST_NAMED, _MOST_PAIRS = 4, 3, 3
+_WIDEST_RANGE = 0.15  # beyond this, the upper end of a gain helps nobody decide
 _MORE_SAMPLES = 4  # halves an interval
 
 _WHY_IN = {
@@ -216,8 +217,11 @@ def _expectation(result: Ranking) -> Line:
     if result.expected_gain is not None:
         low, high = (f"{round(100 * end):+d}" for end in result.expected_gain)
         training = "fine-tuning" if result.features else "training from scratch"
+        amount = f"{low} to {high} points of {result.metric} over no augmentation."
+        if result.expected_gain[1] - result.expected_gain[0] > _WIDEST_RANGE:
+            amount = f"Probably at least {low} points of {result.metric}; how much more is unknown."
         return Line(
-            f"{low} to {high} points of {result.metric} over no augmentation.",
+            amount,
             f"That is for {training} on {counted(result.data.items, result.data.kind)}; "
             "with more, expect less.",
         )
@@ -263,4 +267,4 @@ def _remedies(result: Ranking, is_open: bool) -> Iterator[str]:
         yield f"use more {data.kind}s (--samples {more if more < data.total else 'all'})"
     elif is_open:
         yield f"label more {data.kind}s"
-    yield KINDS[data.task].how_to_verify
+    yield "check it by training (orbitwise compare)"

@@ -34,8 +34,6 @@ class Targets(ABC):
         "names the class at {score:.0%} of the points tried (chance: {chance:.0%})"
     )
     """Follows "a small proxy model, which"."""
-    how_to_verify: ClassVar[str] = "check it by training (orbitwise compare)"
-    """What a user can do about a step that the proxy model cannot judge."""
     is_default: ClassVar[bool] = False
     """Whether every library, flag and file assumes this task where none is named."""
     has_places: ClassVar[bool] = False
