@@ -1,6 +1,6 @@
-"""What each library's steps are read as, and that mended code runs. Nothing here is scored."""
+"""What each library's steps are read as, and with which odds. Nothing here is scored."""
 
-import json
+import random
 
 import albumentations as A
 import kornia.augmentation as K
@@ -8,31 +8,36 @@ import numpy as np
 import pytest
 import timm.data
 import torch
-import yaml
-from PIL import Image
+from PIL import Image, ImageFilter
+from pipelines import DATA, PIXELS, WITH_BOXES, WITH_MASKS, Opened, defined, seed_all
 from torchvision import transforms as T
 from torchvision.transforms import v2
 
 import orbitwise as ow
-from orbitwise._check.api import _portable
-from orbitwise._check.mending import Mender
-from orbitwise._check.parts import parts_of
-from orbitwise._check.reading import library_of, tree_of
+from orbitwise._check.objects.nodes import from_object
+from orbitwise._check.objects.odds import chance_of, gated_steps
+from orbitwise._core.transformation import move
+from orbitwise.transforms._grammar import product, spec_of
 
-PIXELS = np.random.default_rng(0).integers(0, 256, (8, 32, 32, 3), np.uint8)
-DATA = ow.load(PIXELS, np.arange(8) % 2)
-PHOTO = np.random.default_rng(1).integers(0, 256, (70, 90, 3), np.uint8)
-NORMAL = (0.5,) * 3
+pytestmark = pytest.mark.filterwarnings("ignore")
+NORMALISED = [T.ToTensor(), T.Normalize([0.5] * 3, [0.25] * 3)]
 
 
-def read(pipeline, side=32):
-    parts = parts_of(tree_of(pipeline), DATA, side, "it")
-    return [p.action or _portable(p.steps, DATA.form.shape) or "called" for p in parts]
+def read(pipeline, **options):
+    return Opened(pipeline, **options).meanings()
 
 
-def defined(code, **own):
-    exec(code, own)
-    return own["train_transform"]
+def judged_as(*steps):
+    (effect,) = Opened(list(steps)).steps[-1].effects
+    return "called" if effect.is_called else spec_of(effect.transformation)
+
+
+def views(step, count=64):
+    """Of the first image, as the judge gets them."""
+    x = DATA.x[:1].expand(count, -1, -1, -1) / 255
+    whole = product(*(effect.transformation for effect in step.effects))
+    uniform = torch.rand(count, whole.randoms, generator=torch.Generator().manual_seed(0))
+    return whole.apply(x, whole.draw(uniform.double(), x.shape[1:])) - x
 
 
 def darken(image):
@@ -92,51 +97,207 @@ def test_chances_multiply_through_containers():
 
 
 def test_pixels_count_at_the_size_that_the_step_meets():
-    assert read([T.Resize(256), T.RandomCrop(224)], 500)[1] == "crop:0.07143"
+    assert read([T.Resize(64), T.RandomCrop(56)])[1] == "crop:0.07143"
+    near, far = (Opened([T.Resize(side), T.GaussianBlur(7, (1, 2))]).steps[1] for side in (32, 128))
+    assert views(far).abs().mean() < views(near).abs().mean() / 2
 
 
-@pytest.mark.parametrize("suffix", ["json", "yaml"])
-def test_a_file_of_albumentations_reads_as_its_object(tmp_path, suffix):
-    steps = [
-        A.Resize(64, 64),
-        A.OneOf([A.Rotate(10), A.GaussNoise()]),
-        A.GridDistortion(),
-        A.Normalize(),
-    ]
-    pipeline, path = A.Compose(steps), tmp_path / f"pipeline.{suffix}"
-    A.save(pipeline, str(path), data_format=suffix)
-    assert read(path) == read(pipeline)
-    path.write_text(path.read_text(), "utf-16")
-    assert read(str(path)) == read(pipeline)
+class Counted(A.ImageOnlyTransform):
+    calls = 0
+
+    def apply(self, image, **params):
+        self.calls += 1
+        return image
 
 
-def test_keys_that_ultralytics_is_not_given_take_its_defaults(tmp_path):
-    (path := tmp_path / "hyp.yaml").write_text("degrees: 1e1 # turns\nfliplr: 0\nlr0: 0.01\n")
-    names = [node.name for node in tree_of(path).children]
-    assert names == ["mosaic", "degrees", "translate", "scale", "hsv_h", "hsv_s", "hsv_v"]
-    assert read(path)[:4] == ["not-judged", "rotate:10", "crop:0.1", "scale:0.5"]
-    path.write_text("task: classify\nscale: 0.25\ndegrees: 90\n")
-    assert read(path) == ["resized-crop:0.75", "hflip", "randaugment:9", "cutout:0.175:p=0.4"]
+def counted(*chances):
+    return [Counted(p=chance) for chance in chances]
 
 
 @pytest.mark.parametrize(
-    ("name", "content", "cause"),
+    "container",
     [
-        ("a.yaml", "names: [cat]", "holds no pipeline"),
-        ("a.yaml", "degrees: lots", "degrees is 'lots'"),
-        ("a.yaml", "degrees: !!python/object/apply:print [1]", "Cannot read"),
-        ("a.yaml", "transform: &a {__class_fullname__: Compose, transforms: [*a]}", "not as albu"),
-        ("a.json", "{", "Cannot read"),
-        ("a.json", json.dumps({"__class_fullname__": "x(); y"}), "not as albumentations"),
-        ("a.json", json.dumps({"__class_fullname__": "Rotate", "limit": "wide"}), "of Rotate"),
-        ("a.json", json.dumps({"__class_fullname__": "Rotate", "p": "0.5"}), "p of Rotate"),
-        ("a.py", "print(1)", "no code is run"),
+        A.OneOf(counted(0.6, 0.2, 0.2), p=0.5),
+        A.OneOrOther(*counted(0.1, 0.9), p=0.8),
+        A.SomeOf(counted(1, 0.5, 0.2), n=2, p=0.8),
+        A.SomeOf(counted(1, 1, 1), n=2, replace=True),
+        A.RandomOrder(counted(1, 0.5, 0.2), n=1),
+        A.OneOf([A.Sequential(counted(0.5, 1), p=0.1), A.SomeOf(counted(1), p=0.3)], p=1),
+    ],
+    ids=lambda container: type(container).__name__,
+)
+def test_the_odds_in_albumentations_are_those_that_it_runs_with(container):
+    steps = list(gated_steps(from_object(container)))
+    seed_all(container, 0)
+    applied = np.zeros(len(steps))
+    for _ in range(1500):
+        before = [node.source.calls for node, _ in steps]
+        container(image=PIXELS[0])
+        applied += np.greater([node.source.calls for node, _ in steps], before)
+    assert applied / 1500 == pytest.approx([chance_of(gates) for _, gates in steps], abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("count", "weights", "chances"),
+    [
+        (1, None, [1 / 6, 1 / 3, 1 / 3]),
+        (2, None, [1 / 3, 2 / 3, 2 / 3]),
+        ((1, 2), None, [1 / 4, 1 / 2, 1 / 2]),
+        (True, None, [1 / 2, 1, 1]),
+        (1, [2, 1, 1], [1 / 4, 1 / 4, 1 / 4]),
+        (2, [2, 1, 1], [5 / 12, 7 / 12, 7 / 12]),
     ],
 )
-def test_bad_files_are_named(tmp_path, name, content, cause):
-    (tmp_path / name).write_text(content)
-    with pytest.raises(ow.Error, match=cause):
-        read(tmp_path / name)
+def test_the_odds_of_kornias_random_apply(count, weights, chances):
+    steps = K.RandomRotation(10, p=0.5), K.RandomGrayscale(p=1), K.RandomHue((-0.1, 0.1))
+    pipeline = K.AugmentationSequential(*steps, random_apply=count, random_apply_weights=weights)
+    found = [chance_of(gates) for _, gates in gated_steps(from_object(pipeline))]
+    assert found == pytest.approx(chances, abs=0.02)
+
+
+def test_an_automatic_policy_of_kornia_is_one_step():
+    (step,) = Opened(K.AugmentationSequential(K.auto.RandAugment(1, 10))).steps
+    assert (step.name, step.chance, step.effects[0].is_called) == ("RandAugment", 1, True)
+
+
+@pytest.mark.parametrize(("container", "counts"), [(A.OneOf, {1}), (A.Sequential, {0, 2})])
+def test_a_choice_applies_one_child_and_a_sequence_all_or_none(container, counts):
+    inner = container([A.Rotate(30, p=1), A.ToGray(p=1)], p=1 if container is A.OneOf else 0.5)
+    whole = product(*(step.effects[0].transformation for step in Opened(A.Compose([inner])).steps))
+    params = whole.draw(torch.rand(200, whole.randoms).double(), DATA.form.shape)
+    applied = sum(rows[:, 0] for _, rows in whole._stages(params, DATA.form.shape))
+    assert set(applied.tolist()) == counts
+
+
+def test_fill_and_interpolation_count():
+    smooth = T.InterpolationMode.BILINEAR
+    assert judged_as(T.RandomRotation(30)) == "rotate:30:interp=nearest:fill=zero"
+    assert judged_as(A.Rotate(30, border_mode=1, p=1)) == "rotate:30"
+    assert judged_as(T.RandomCrop(32, 4, padding_mode="edge")) == "crop:0.125"
+    assert judged_as(T.RandomRotation(30, smooth, fill=255)) == "called"
+    assert views(Opened([T.RandomRotation(30, fill=255)]).steps[0]).mean() > 0.02
+
+
+def test_a_range_that_is_not_ours_is_judged_by_calling_the_step():
+    assert judged_as(T.RandomRotation((0, 90))) == "called"
+    assert views(Opened([T.ColorJitter((0.5, 1))]).steps[0]).max() <= 0.005
+
+
+def test_an_erasure_is_black_before_normalising_and_grey_after():
+    assert views(Opened([T.ToTensor(), T.RandomErasing(1)]).steps[1]).max() <= 1e-6
+    assert judged_as(*NORMALISED, T.RandomErasing(1)) == "cutout:0.175"
+
+
+@pytest.mark.parametrize("data", [WITH_MASKS, WITH_BOXES], ids=["masks", "boxes"])
+def test_a_called_step_in_a_choice_moves_the_targets_or_leaves_them(data):
+    pipeline = A.Compose([A.OneOf([A.CLAHE(), A.Transpose()], p=1)])
+    for step, has_moved in zip(Opened(pipeline, data).steps, (False, True), strict=True):
+        (effect,) = step.effects
+        rows = torch.tensor([[1.0, 7], [0, 7]]).double()  # applied, and not
+        given = data.targets.take(torch.arange(2))
+        moved = move(effect.transformation, given, rows, data.form.shape)
+        is_same = [torch.equal(a, b) for a, b in zip(given.values, moved.values, strict=True)]
+        assert is_same == [not has_moved, True]
+
+
+def test_without_a_way_to_move_masks_only_steps_that_keep_places_are_judged():
+    assert read([T.RandomSolarize(128), T.RandomPerspective()], data=WITH_MASKS) == [
+        "called",
+        "not-judged",
+    ]
+
+
+class RandomHorizontalFlip:
+    def __call__(self, image):
+        return image.point(lambda level: level // 2) if random.random() < 0.5 else image
+
+
+class GaussianBlur:
+    def __init__(self, sigma):
+        self.sigma = sigma
+
+    def __call__(self, image):
+        return image.filter(ImageFilter.GaussianBlur(random.uniform(*self.sigma)))
+
+
+def test_a_class_that_shares_a_name_with_the_library_is_the_users_own():
+    opened = Opened(T.Compose([RandomHorizontalFlip(), GaussianBlur((1, 2)), T.RandomRotation(90)]))
+    assert opened.meanings() == ["called", "called", "rotate:90"]
+    assert views(opened.steps[0]).max() <= 0
+    flip, blur, _ = opened.mend(weaken=["RandomRotation"]).transforms
+    assert (type(flip), type(blur), blur.sigma) == (RandomHorizontalFlip, GaussianBlur, (1, 2))
+    assert "transforms.GaussianBlur" not in opened.code
+    assert "'GaussianBlur' stands for your own" in opened.code
+
+
+class Compose:
+    def __init__(self, transforms):
+        self.transforms = transforms
+
+    def __call__(self, image, target):
+        for step in self.transforms:
+            image, target = step(image, target)
+        return image, target
+
+
+class PickOne(Compose):
+    def __call__(self, image, target):
+        return random.choice(self.transforms)(image, target)
+
+
+def turn_both(image, mask):
+    angle = random.uniform(-40, 40)
+    return image.rotate(angle), mask.rotate(angle)
+
+
+def flip_both(image, mask):
+    flipped = [each.transpose(Image.Transpose.FLIP_LEFT_RIGHT) for each in (image, mask)]
+    return flipped if random.random() < 0.5 else (image, mask)
+
+
+def test_a_container_of_the_users_own_is_opened_if_it_runs_its_steps_in_order():
+    opened = Opened(Compose([flip_both, turn_both]), WITH_MASKS)
+    assert opened.meanings() == ["hflip", "called"]
+    assert opened.mend(drop=["flip_both"]).transforms == [turn_both]
+    assert read(PickOne([flip_both, turn_both]), data=WITH_MASKS) == ["called"]
+
+
+@pytest.mark.parametrize(("recipe", "unchanged"), [("rand-m9-n1", 0.5), ("rand-m9-n2", 0.25)])
+def test_timms_randaugment_has_its_own_chance_and_count(recipe, unchanged):
+    (step,) = Opened([timm.data.rand_augment_transform(recipe, {})]).steps
+    is_same = views(step, 300).abs().amax((1, 2, 3)) < 1e-6
+    assert is_same.float().mean() == pytest.approx(unchanged, abs=0.1)
+
+
+def test_a_step_that_cannot_run_is_not_judged_and_the_rest_goes_on():
+    opened = Opened([T.RandomCrop(500), T.FiveCrop(8), T.RandomHorizontalFlip()])
+    assert opened.meanings() == ["not-judged", "not-judged", "hflip"]
+    assert "larger than" in opened.steps[0].remark
+
+
+def test_a_crop_that_cuts_patches_is_how_the_user_samples():
+    for crop in (T.RandomCrop(32), A.RandomCrop(32, 32), K.RandomCrop((32, 32))):
+        (step,) = Opened([crop], stored=(100, 120)).steps
+        assert (step.action, step.effects) == ("keep", [])
+    assert Opened([T.RandomCrop(32)], stored=(40, 40)).steps[0].is_needed
+    assert not Opened([T.Resize(40), T.RandomCrop(32)], stored=(100, 120)).steps[1].is_needed
+
+
+def test_an_argument_that_albumentations_ignores_is_named():
+    opened = Opened(A.Compose([A.GaussNoise(var_limit=(1, 2), p=1)]))
+    assert "ignores var_limit of GaussNoise" in opened.pipeline.warnings[0]
+    assert opened.meanings() == ["noise:0.32"]
+
+
+def test_grey_images_may_reach_the_pipeline_as_rgb():
+    grey = ow.load(PIXELS[..., 0], np.arange(6) % 2)
+    pipeline = [T.ColorJitter(0.3, hue=0.1), *NORMALISED]
+    assert read(pipeline, data=grey) == ["jitter:0.3:only=brightness", *["preprocessing"] * 2]
+
+
+def test_a_step_on_signals_is_called():
+    signals = ow.load(np.random.default_rng(0).normal(size=(6, 1, 40)), np.arange(6) % 2)
+    assert read([darken, ow.transforms.parse("reverse")], data=signals) == ["called", "reverse"]
 
 
 EXPORTED = [
@@ -151,120 +312,14 @@ EXPORTED = [
 @pytest.mark.parametrize("spec", EXPORTED)
 def test_a_complete_export_is_read_as_what_was_exported(spec, target):
     pipeline = defined(ow.export(spec, to=target, complete=True, size=64).code)
-    found = "+".join(step for step in read(pipeline, 100) if step != "preprocessing")
-    assert found.replace("rot90+rot180", "rot90") == spec
+    found = "+".join(step for step in read(pipeline, stored=(100, 100)) if step != "preprocessing")
+    # torchvision has no random gamma, so the export defines a class, which is called.
+    assert found.replace("rot90+rot180", "rot90").replace("called", "gamma:0.3") == spec
 
 
 @pytest.mark.parametrize(
     "spec", ["resized-crop:0.35+hflip+jitter:0.25:p=0.5", "vflip+randaugment:9"]
 )
 def test_timm_code_is_read_as_what_was_exported(spec):
-    found = read(defined(ow.export(spec, to="timm").code))
+    found = read(defined(ow.export(spec, to="timm", size=48).code))
     assert "+".join(step for step in found if step != "preprocessing") == spec
-
-
-def test_ultralytics_settings_are_read_as_what_was_exported():
-    spec = "rotate:10+crop:0.125+scale:0.2+hue:0.1+vflip"
-    assert "+".join(read(yaml.safe_load(ow.export(spec, to="ultralytics").code))) == spec
-
-
-def on_a_photo(pipeline):
-    if isinstance(pipeline, A.Compose):
-        return pipeline(
-            image=PHOTO, **({"bboxes": [[1, 1, 80, 60, 0]]} if pipeline.processors else {})
-        )["image"]
-    if isinstance(pipeline, torch.nn.Sequential):
-        return pipeline(torch.tensor(PHOTO).permute(2, 0, 1)[None] / 255)[0]
-    return pipeline(Image.fromarray(PHOTO))
-
-
-BICUBIC = T.InterpolationMode.BICUBIC
-PIPELINES = {
-    "v1": T.Compose(
-        [
-            T.RandomResizedCrop(48, (0.3, 1), interpolation=BICUBIC),
-            T.RandomHorizontalFlip(),
-            T.RandomApply([T.RandomRotation(90), T.ColorJitter(0.3)], 0.4),
-            T.ToTensor(),
-            darken,
-            T.Normalize(NORMAL, NORMAL),
-        ]
-    ),
-    "v2": v2.Compose(
-        [
-            v2.ToImage(),
-            v2.Compose([v2.Resize((48, 48)), v2.RandomHorizontalFlip()]),
-            v2.RandomChoice([v2.RandomRotation(90), v2.RandomErasing()], [1, 3]),
-            v2.ToDtype(torch.float32, scale=True),
-            v2.Normalize(NORMAL, NORMAL),
-        ]
-    ),
-    "timm": timm.data.create_transform(
-        48,
-        is_training=True,
-        auto_augment="rand-m9-mstd0.5-inc1",
-        re_prob=0.25,
-        interpolation="random",
-    ),
-    "kornia": K.AugmentationSequential(
-        K.Resize((48, 48)),
-        K.RandomHorizontalFlip(),
-        K.RandomRotation(90),
-        K.ColorJitter(0.1),
-        K.Normalize(NORMAL, NORMAL),
-        data_keys=["input"],
-    ),
-    "albumentations": A.Compose(
-        [
-            A.Resize(48, 48),
-            A.HorizontalFlip(),
-            A.OneOf([A.Rotate(90), A.GaussNoise()]),
-            A.Normalize(),
-            A.ToTensorV2(),
-        ],
-        bbox_params=A.BboxParams("pascal_voc"),
-    ),
-}
-PIPELINES["a file"] = A.to_dict(PIPELINES["albumentations"])
-
-
-@pytest.mark.parametrize("name", PIPELINES)
-def test_mended_code_runs_and_differs_by_just_the_changes(name):
-    root, before = tree_of(PIPELINES[name]), read(PIPELINES[name])
-    parts = parts_of(root, DATA, 32, "it")
-    mender = Mender(library_of(root), parts, "classification", 32)
-    assert read(defined(mender.code(root, {}, []), darken=darken)) == before
-
-    changes, wanted = {}, []
-    for part, meaning in zip(parts, before, strict=True):
-        if meaning == "hflip" or meaning.startswith("rotate:90"):
-            changes[part] = (
-                [] if meaning == "hflip" else [ow.transforms.parse(meaning.replace("90", "10"))]
-            )
-        wanted += [meaning.replace("rotate:90", "rotate:10")] * (meaning != "hflip")
-    added = [ow.transforms.parse(spec) for spec in ("vflip", "crop:4", "noise:0.1")]
-    mended = defined(mender.code(root, changes, added), darken=darken)
-    assert set(read(mended)) == {*wanted, "vflip", "crop:0.125", "noise:0.1"}
-    assert all(on_a_photo(mended).shape == (3, 48, 48) for _ in range(8))
-
-
-@pytest.mark.parametrize("weaker", [[], ["crop:1"]])
-@pytest.mark.parametrize(
-    "pipeline",
-    [
-        [T.RandomCrop((40, 60), padding=9), T.ToTensor()],
-        [T.RandomResizedCrop((40, 60)), T.ToTensor()],
-        A.Compose([A.RandomCrop(40, 60), A.ToTensorV2()]),
-        A.Compose([A.RandomResizedCrop((40, 60)), A.ToTensorV2()]),
-        torch.nn.Sequential(K.RandomCrop((40, 60))),
-        torch.nn.Sequential(K.RandomResizedCrop((40, 60))),
-    ],
-)
-def test_a_mended_crop_still_sets_the_size(pipeline, weaker):
-    root = tree_of(pipeline)
-    parts = parts_of(root, DATA, 70, "it")
-    weaker = ["resized-crop:0.7"] if weaker and "Resized" in parts[0].node.name else weaker
-    added = [ow.transforms.parse(spec) for spec in ("crop:2", "resized-crop:0.5")]
-    changes = {parts[0]: list(map(ow.transforms.parse, weaker))}
-    code = Mender(library_of(root), parts, "classification", 32).code(root, changes, added)
-    assert on_a_photo(defined(code)).shape == (3, 40, 60)

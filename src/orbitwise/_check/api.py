@@ -1,47 +1,29 @@
 """Is anything in my pipeline hurting me, and what is missing?"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 from typing_extensions import Unpack
 
-from orbitwise._check.files import names_a_file
-from orbitwise._check.mending import Changes, Mender, mended_yaml, ultralytics_task
-from orbitwise._check.nodes import Node
-from orbitwise._check.parts import Part, parts_of
-from orbitwise._check.reading import library_of, tree_of
-from orbitwise._check.result import Addition, Check, CheckedStep
-from orbitwise._core.errors import Error
+from orbitwise._check.opening import GivenPipeline, open_pipeline
+from orbitwise._check.result import Check
+from orbitwise._check.steps import Mended, Pipeline
+from orbitwise._check.verdicts import Verdicts
+from orbitwise._core.dataset import Dataset, subset
+from orbitwise._core.errors import Error, suggest
 from orbitwise._core.executor import Executor
-from orbitwise._core.form import Shape
-from orbitwise._core.storage import PathLike
-from orbitwise._core.transformation import Transformation
-from orbitwise._export import FIXED, ModelInput, export, plan
-from orbitwise._io import DataLike, Reading
-from orbitwise._rank import (
-    DEFAULT_SAMPLES,
-    Advice,
-    Analysis,
-    Cause,
-    Scorer,
-    advise,
-    analyse,
-    collisions,
-    contribution,
-    example_items,
-    example_views,
-    in_order,
-    relabel_of,
-    with_and_without,
-)
-from orbitwise.transforms._grammar import product, spec_of
-from orbitwise.transforms._moving import relabels
-from orbitwise.transforms._products import leaves
+from orbitwise._core.storage import PathLike, check_destination, write_atomically
+from orbitwise._export import export
+from orbitwise._io import DataLike, Reading, is_input
+from orbitwise._rank import DEFAULT_SAMPLES, Analysis, analyse
 from orbitwise.transforms._steps import portable
 
 _USUAL_ADDITIONS = 10  # about, for the budget of a backbone
+_WHOLE_IMAGE = (0, 0, 2**31, 2**31)
 
 
 def check(
@@ -49,6 +31,9 @@ def check(
     labels: Any = None,
     *,
     pipeline: Any,
+    keep: str | Sequence[str] = (),
+    add: bool = True,
+    write: PathLike | None = None,
     relabel: bool = False,
     features: PathLike | Callable[[Tensor], Any] | None = None,
     balance: bool = True,
@@ -61,20 +46,27 @@ def check(
     executor: Executor = None,
     **reading: Unpack[Reading],
 ) -> Check:
-    """Judge each step of a pipeline, say what to add, and mend it. No network is trained.
+    """Judge each step of a pipeline, say what to add, and mend a copy. No network is trained.
 
     Args:
-        pipeline: A torchvision, timm, kornia or albumentations object, or a list of them; a JSON
-            or YAML file of albumentations or Ultralytics; a policy; or a spec. It is not changed.
+        pipeline: A torchvision, timm, kornia or albumentations object, or a list of steps;
+            ``"train.py:NAME"`` or ``"package.module:NAME"``, which is imported; a JSON or YAML
+            file of albumentations or Ultralytics; a policy; or a spec. It is not changed.
+        keep: The class names or keys of steps that are judged, and left as they are.
+        add: Whether to look for steps that are missing.
+        write: Where to write the pipeline's JSON or YAML file, with only the changes.
         relabel: Mend a flip that changes labels by changing them too, in place of dropping it.
 
     The other arguments are those of :func:`rank`.
     """
-    root = tree_of(pipeline)
+    keep = [keep] if isinstance(keep, str) else list(keep or ())
+    given = open_pipeline(pipeline, keep)
+    if write is not None:
+        _check_writable(write, given, data, labels)
     analysis = analyse(
         data,
         labels,
-        candidates=len(list(root.walk())) + _USUAL_ADDITIONS,
+        candidates=given.steps + _USUAL_ADDITIONS,
         features=features,
         balance=balance,
         views=views,
@@ -86,126 +78,82 @@ def check(
         cache=cache,
         **reading,
     )
-    sample, shape = analysis.data, analysis.data.form.shape
-    name = str(pipeline) if names_a_file(pipeline) else "the pipeline"
-    parts = parts_of(root, sample, analysis.native_side, name)
-    given = [step for part in parts for step in part.steps]
-    advice = advise(
-        analysis.scorer,
-        analysis.usual_candidates(),
-        given=given,
-        fits=lambda step: not relabels(step) and _fits(step, root, shape),
-        relabel=relabel,
-    )
-    scorer, rulings = analysis.scorer if advice.is_informed else None, advice.rulings
-    changes = {
-        part: [new for step in part.steps if (new := rulings[step].step)]
-        for part in parts
-        if any(rulings[step].step is not step for step in part.steps)
-    }
-    added, mended, gain = in_order(list(advice.added)), advice.pipeline, None
-    if scorer:
-        wholes = (with_and_without(rulings, part.steps) for part in parts if part.steps)
-        scorer.score_all([whole for pair in wholes for whole in pair], as_whole=True)
-    if scorer and (changes or added):
-        gain = scorer.lead(mended, product(*given), 0.95, as_whole=True)
+    read = given.read(analysis.data, partial(_stored_items, analysis))
+    _check_names(keep, read)
+    verdicts = Verdicts(read, analysis, keep, add=add, relabel=relabel)
+    mended = read.mend(verdicts.replacements, verdicts.additions, verdicts.is_objected_to)
+    policy, gain = verdicts.policy(mended.added), verdicts.gain(mended.added)
 
-    policy = _portable(leaves(mended), shape) or "none"
-    shared = analysis.shared_fields(advice)
+    shared = analysis.shared_fields(verdicts.advice)
+    warnings = [*read.warnings, *verdicts.warnings()]
+    notes = [*warnings, *filter(None, [given.note])]
     try:
-        code = _code(root, parts, changes, added, policy, analysis)
+        code = mended.code or _exported(policy, analysis)
     except Error as error:
-        code, shared["notes"] = None, (*shared["notes"], str(error))
-    return Check(
-        steps=tuple(_checked(part, changes.get(part), scorer, advice, shape) for part in parts),
-        add=tuple(portable(step, shape) for step in added),
-        additions=tuple(_addition(step, scorer, advice) for step in added if scorer),
+        code, notes = None, [*notes, str(error)]
+    shared["warnings"], shared["notes"] = (
+        (*shared["warnings"], *warnings),
+        (*shared["notes"], *notes),
+    )
+    result = Check(
+        steps=tuple(map(verdicts.checked, verdicts.steps)),
+        changes=tuple(mended.changes),
+        add=tuple(portable(step, analysis.data.form.shape) for step in mended.added),
+        additions=tuple(map(verdicts.addition, mended.added)),
         policy=policy,
-        library=library_of(root),
+        library=read.library,
         code=code,
-        judged=advice.is_informed,
+        judged=verdicts.advice.is_informed,
         gain=gain.mean if gain else None,
         gain_interval=(gain.low, gain.high) if gain else None,
         **shared,
     )
+    vars(result)["pipeline"] = given.hand_back(mended)
+    if write is not None:
+        _write(write, given, mended)
+    return result
 
 
-def _addition(step: Transformation, scorer: Scorer, advice: Advice) -> Addition:
-    effect = scorer.effect(step, advice.confidence)
-    # Flips and turns that were chosen one by one have no reason here once they join as d4.
-    reasons = {leaf: why for added, why in advice.added.items() for leaf in leaves(added)}
-    return Addition(
-        transform=portable(step, scorer.data.form.shape),
-        score=effect.mean,
-        interval=(effect.low, effect.high),
-        cause=reasons[step].cause.key if step in reasons else Cause.RAISES.key,
-    )
+def _check_writable(path: PathLike, given: GivenPipeline, data: Any, labels: Any) -> None:
+    if given.file is None:
+        raise Error(
+            "--write is for a pipeline in a JSON or YAML file, and this one is not. Make the "
+            "changes that check lists, or in Python take result.pipeline."
+        )
+    check_destination(path, [given.file.path])
+    if is_input(path, data, labels):
+        raise Error(f"Will not write {path}: it is one of the inputs. Choose another path.")
+    if str(path).lower().endswith(".json") != given.file.is_json:
+        raise Error(f"--write {path} keeps the format of {given.file.path}. Give it that ending.")
+    given.file.edited(lambda content: None)
 
 
-def _fits(step: Transformation, root: Node, shape: Shape) -> bool:
-    """Whether the user's library can take it."""
-    if root.library != "ultralytics":
-        return True
-    steps = plan(step, side := min(shape[1:]), side)
-    return FIXED["ultralytics"](ModelInput(side), ultralytics_task(root)).fill(steps)[1] == steps
+def _write(path: PathLike, given: GivenPipeline, mended: Mended) -> None:
+    assert given.file is not None
+    assert mended.edit is not None
+    write_atomically(path, given.file.edited(mended.edit))
 
 
-def _portable(steps: Sequence[Transformation], shape: Shape) -> str | None:
-    return "+".join(portable(step, shape) for step in steps if spec_of(step)) or None
+def _check_names(keep: Collection[str], pipeline: Pipeline) -> None:
+    known = dict.fromkeys(name for step in pipeline.steps for name in step.names)
+    if unknown := [name for name in keep if name not in known]:
+        raise Error(
+            f"--keep {unknown[0]}: the pipeline has no such step. {suggest(str(unknown[0]), known)}"
+        )
 
 
-def _code(
-    root: Node,
-    parts: Sequence[Part],
-    changes: Changes,
-    added: Sequence[Transformation],
-    policy: str,
-    analysis: Analysis,
-) -> str | None:
-    library, data = library_of(root), analysis.data
-    side = min(data.form.shape[1:])
+def _stored_items(analysis: Analysis) -> list[Dataset]:
+    """With their targets, and at their own size: the median image, and the smallest."""
+    source, data = analysis.source, analysis.data
     if data.form.kind != "image":
+        return [subset(data, np.array([0]))]
+    rows = source.rows_of(data)
+    by_size = rows[np.argsort([min(size) for size in source.sizes(rows)], kind="stable")]
+    return [source.window(int(row), _WHOLE_IMAGE, data) for row in by_size[[len(rows) // 2, 0]]]
+
+
+def _exported(policy: str, analysis: Analysis) -> str | None:
+    if analysis.data.form.kind != "image":
         return None
-    if library is None or not parts:
-        size = min(analysis.native_side, 224)
-        return export(policy, to="torchvision", complete=True, size=size, task=data.task).code
-    if library == "ultralytics":
-        return mended_yaml(root, changes, added, side)
-    return Mender(library, parts, data.task, side).code(root, changes, added)
-
-
-def _checked(
-    part: Part,
-    change: Sequence[Transformation] | None,
-    scorer: Scorer | None,
-    advice: Advice,
-    shape: Shape,
-) -> CheckedStep:
-    known: dict[str, Any] = {"step": part.node.name, "spec": _portable(part.steps, shape)}
-    if part.action or scorer is None:
-        return CheckedStep(**known, action=part.action or "keep", reason=part.remark)
-    names, rulings = scorer.data.classes, advice.rulings
-    effect = contribution(scorer, rulings, part.steps)
-    items = example_items(scorer.data)
-    known |= {
-        "score": effect.mean,
-        "interval": (effect.low, effect.high),
-        "examples": example_views(items, scorer.meter.orbit(product(*part.steps))),
-    }
-    if change is None:
-        return CheckedStep(**known, action="keep", reason=part.remark)
-    worst = min((s for s in part.steps if rulings[s].objection), key=scorer.score)
-    ruling, merged = rulings[worst], scorer.merged(worst, or_nearly=worst.is_group)
-    assert ruling.objection is not None
-    return CheckedStep(
-        **known,
-        action="weaken" if change else "drop",
-        to=_portable(change, shape),
-        reason=str(ruling.objection),
-        cause=ruling.objection.cause.key,
-        harms=tuple(names[c] for c in scorer.harmed(scorer.gains(worst))),
-        confuses=tuple((names[pair.first], names[pair.second]) for pair in merged),
-        collisions=collisions(scorer, scorer.meter.orbit(worst), merged),
-        relabel=relabel_of(ruling.offer, names) if ruling.offer else None,
-        relabel_spec=ruling.offer.spec if ruling.offer else None,
-    )
+    size, task = min(analysis.native_side, 224), analysis.data.task
+    return export(policy, to="torchvision", complete=True, size=size, task=task).code

@@ -1,118 +1,123 @@
-"""Pipelines in files: albumentations' JSON or YAML, and Ultralytics' YAML. None is run."""
+"""A pipeline's JSON or YAML file: parsed and never run, and written again with only the changes."""
 
+import difflib
+import io
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from orbitwise._check.nodes import Node, container, plain
 from orbitwise._core.errors import Error
-from orbitwise._export import ULTRALYTICS_DEFAULTS
+from orbitwise._core.yaml_files import load_yaml
 
-_CLASS = "__class_fullname__"
-_MOST_STEPS = 200  # YAML can repeat a part endlessly
-
-_COLOURS = ("hsv_h", "hsv_s", "hsv_v")
-_FOR_DETECTORS = (
-    *("mosaic", "copy_paste", "degrees", "translate", "scale", "shear", "perspective"),
-    *("mixup", "cutmix", *_COLOURS, "flipud", "fliplr", "bgr"),
-)
-_FOR_CLASSIFIERS = ("scale", "fliplr", "flipud", "auto_augment", *_COLOURS, "erasing")
-_CHANCES = ("flipud", "fliplr", "bgr", "erasing")
+_SUFFIXES = (".json", ".yaml", ".yml")
+_MOST_BYTES = 2**22
 
 
 def names_a_file(pipeline: object) -> bool:
     if not isinstance(pipeline, str):
         return isinstance(pipeline, Path)
-    return pipeline.lower().endswith((".json", ".yaml", ".yml", ".py", ".pkl", ".pt", ".txt"))
+    return pipeline.lower().endswith((*_SUFFIXES, ".py", ".pkl", ".pt", ".txt"))
 
 
-def from_file(path: Path) -> Node | None:
-    """None for a policy, which is read as any spec is."""
-    content = _content(path)
-    if isinstance(content, dict) and content.get("kind") == "orbitwise-policy":
-        return None
-    return from_mapping(content, str(path))
+class PipelineFile:
+    def __init__(self, path: Path) -> None:
+        if path.suffix.lower() not in _SUFFIXES:
+            raise Error(
+                f"Cannot read the pipeline {path}: only JSON and YAML are read, and no code is run "
+                "unless you name an object in it, as in train.py:train_transform."
+            )
+        self.path, self.is_json = path, path.suffix.lower() == ".json"
+        try:
+            with path.open("rb") as file:
+                stored = file.read(_MOST_BYTES + 1)
+            if len(stored) > _MOST_BYTES:
+                raise ValueError(f"it has over {_MOST_BYTES:,} bytes")
+            self._text = stored.decode(json.detect_encoding(stored))
+            self.content = json.loads(self._text) if self.is_json else None
+        except OSError as error:
+            raise Error(
+                f"Cannot read the pipeline {path}: {error.strerror}. Check the path."
+            ) from None
+        except (ValueError, RecursionError) as error:
+            raise Error(f"Cannot read the pipeline {path}: {error}. Save it again.") from None
+        self.content = self._parsed(self._text)
 
+    def edited(self, edit: Callable[[Any], None]) -> bytes:
+        """The file after ``edit`` has changed its content. Every other line stays as it is."""
+        load, dump = self._json() if self.is_json else self._yaml()
+        document, expected = load(), self._parsed(self._text)
+        before = dump(document).splitlines()
+        edit(document)
+        edit(expected)
+        lines = _patched(self._text.splitlines(), before, dump(document).splitlines())
+        end = "\r\n" if "\r\n" in self._text else "\n"
+        text = end.join(lines) + end * self._text.endswith("\n")
+        if repr(_sorted(self._parsed(text))) != repr(_sorted(expected)):
+            raise Error(
+                f"Cannot edit {self.path}: it would not read back. Make the changes by hand."
+            )
+        return text.encode()
 
-def from_mapping(content: Any, name: str) -> Node:
-    if (
-        isinstance(content, Mapping)
-        and isinstance(root := content.get("transform", content), Mapping)
-        and _CLASS in root
-    ):
-        return _albumentations(root, name, iter(range(_MOST_STEPS)))
-    if isinstance(content, Mapping) and not content.keys().isdisjoint(ULTRALYTICS_DEFAULTS):
-        return Node("YAML", content, tuple(_ultralytics(content, name)), "ultralytics")
-    raise Error(
-        f"{name} holds no pipeline. Give a file from albumentations' save(), a YAML file with "
-        "Ultralytics' augmentation keys, such as fliplr, or a policy."
-    )
+    def _parsed(self, text: str) -> Any:
+        return json.loads(text) if self.is_json else load_yaml(text, self.path)
 
-
-def _content(path: Path) -> Any:
-    import yaml
-
-    loader: Any = type("Loader", (yaml.SafeLoader,), {})  # older albumentations marks its tuples
-    loader.add_constructor("tag:yaml.org,2002:python/tuple", loader.construct_sequence)
-    if path.suffix.lower() not in (".json", ".yaml", ".yml"):
-        raise Error(
-            f"Cannot read the pipeline {path}: only JSON and YAML are read, and no code is run. "
-            "In Python, pass the pipeline itself to orbitwise.check."
+    def _json(self) -> tuple[Callable[[], Any], Callable[[Any], str]]:
+        indent = (found := re.search(r"\n([ \t]+)", self._text)) and found[1]
+        return lambda: json.loads(self._text), partial(
+            json.dumps, indent=indent, ensure_ascii=False
         )
-    try:
-        stored = path.read_bytes()
-        return json.loads(stored) if path.suffix.lower() == ".json" else yaml.load(stored, loader)
-    except OSError as error:
-        raise Error(f"Cannot read the pipeline {path}: {error.strerror}. Check the path.") from None
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        cause = " ".join(str(error).split())
-        raise Error(
-            f"Cannot read the pipeline {path}: {cause}. Mend it, or save it again."
-        ) from None
 
+    def _yaml(self) -> tuple[Callable[[], Any], Callable[[Any], str]]:
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
-def _albumentations(entry: Any, file: str, budget: Iterator[int]) -> Node:
-    name = str(entry.get(_CLASS)).rpartition(".")[2] if isinstance(entry, Mapping) else ""
-    is_sound = (
-        name.isidentifier() and _CLASS in entry and all(str(key).isidentifier() for key in entry)
-    )
-    if (
-        not is_sound
-        or next(budget, None) is None
-        or not isinstance(entry.get("transforms", []), list)
-    ):
-        raise Error(
-            f"{file} is not as albumentations writes a pipeline. Save it with A.save again."
+        yaml = YAML()
+        yaml.preserve_quotes, yaml.width = True, _MOST_BYTES
+        yaml.explicit_start = bool(re.search(r"^---", self._text, re.MULTILINE))
+        yaml.representer.add_representer(
+            type(None), lambda writer, _: writer.represent_scalar("tag:yaml.org,2002:null", "null")
         )
-    arguments = {key: value for key, value in entry.items() if key not in (_CLASS, "transforms")}
-    if not (isinstance(chance := arguments.get("p", 1), int | float) and 0 <= chance <= 1):
-        raise Error(f"In {file}, p of {name} is {chance!r}. Give a number from 0 to 1.")
-    if "transforms" not in entry:
-        return Node(name, {"p": 0.5, **plain(arguments)}, library="albumentations")
-    children = [_albumentations(child, file, budget) for child in entry["transforms"]]
-    return container(name, plain(arguments), children, library="albumentations")
+        # How far the file indents what follows a key: the keys of a mapping, and a list's dashes.
+        opening = r"^( *)[^\s#-].*: *(?:#.*)?\n(?: *(?:#.*)?\n)*\1( *)"
+        text = self._text.replace("\r\n", "\n")
+        keys, dash = (re.search(opening + end, text, re.MULTILINE) for end in (r" \w", "- "))
+        offset = len(dash[2]) if dash else 0
+        yaml.indent(mapping=len(keys[2]) + 1 if keys else 2, sequence=offset + 2, offset=offset)
+
+        def load() -> Any:
+            try:
+                return yaml.load(text)
+            except YAMLError as error:
+                cause = str(getattr(error, "problem", "its YAML is unusual"))[:100]
+                raise Error(f"Cannot edit {self.path}: {cause}. Mend that first.") from None
+
+        def dump(document: Any) -> str:
+            yaml.dump(document, stream := io.StringIO())
+            return stream.getvalue()
+
+        return load, dump
 
 
-def _ultralytics(content: Mapping[str, Any], file: str) -> Iterator[Node]:
-    """The steps that are on, in the order in which it applies them."""
-    values, is_classifier = {**ULTRALYTICS_DEFAULTS, **content}, content.get("task") == "classify"
-    recipe = values["auto_augment"] if str(values["auto_augment"]).lower() != "none" else None
-    for key in _FOR_CLASSIFIERS if is_classifier else _FOR_DETECTORS:
-        if is_classifier and recipe and key in _COLOURS:  # the recipe takes their place
-            continue
-        value = recipe if key == "auto_augment" else _number(values[key], key, file)
-        if value:
-            arguments = {"p" if key in _CHANCES else "value": value, "classifier": is_classifier}
-            yield Node(key, {**arguments, "default": key not in content}, library="ultralytics")
+def _sorted(value: Any) -> Any:
+    """Merged keys come in another order once the mapping is written out."""
+    if isinstance(value, dict):
+        return sorted((str(key), repr(_sorted(entry))) for key, entry in value.items())
+    return list(map(_sorted, value)) if isinstance(value, list | tuple) else value
 
 
-def _number(value: Any, key: str, file: str) -> float:
-    try:
-        if key == "scale" and isinstance(value, list):
-            return max(abs(float(end) - 1) for end in value)
-        if 0 <= (number := float(value or 0)) <= (180 if key in ("degrees", "shear") else 1):
-            return number
-    except (TypeError, ValueError):
-        pass
-    raise Error(f"In {file}, {key} is {value!r}. Give a number within Ultralytics' range for it.")
+def _patched(given: list[str], before: list[str], after: list[str]) -> list[str]:
+    """The change from ``before`` to ``after``, made in the lines as they were given.
+
+    A YAML library respells some values, and drops a comment with the entry that it follows.
+    """
+    own, lines = given if len(given) == len(before) else before, list[str]()
+    is_comment = re.compile(r"\s*#").match
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
+    for change, start, end, first, last in matcher.get_opcodes():
+        lines += own[start:end] if change == "equal" else after[first:last]
+        lost = (line for line in before[start:end] if is_comment(line) and line not in after)
+        lines += lost
+    return lines

@@ -1,6 +1,7 @@
 """What ``check`` returns."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -18,16 +19,20 @@ class CheckedStep(Record):
     step: str
     """The library's class name or key."""
     action: str
-    """``keep``, ``weaken``, ``drop``, ``preprocessing`` or ``not-judged``."""
+    """``keep``, ``weaken``, ``drop``, ``move``, ``preprocessing`` or ``not-judged``."""
     spec: str | None = None
-    """What it was read as. None for a step that has no spec, such as one that was called."""
+    """The nearest that we have. None for the user's own code, and where none comes near."""
+    judged_as: str | None = None
+    """The spec that stood in for it, with its fill and interpolation. None if it was called."""
+    chance: float | None = None
+    """That an image gets it, with the odds of the containers round it."""
     to: str | None = None
     """What to weaken it to."""
     reason: str | None = None
     cause: str | None = None
-    """Of a step that is dropped or weakened: ``merges``, ``harms``, ``one-sided`` and so on."""
+    """Of a step that the data objects to: ``merges``, ``harms``, ``clips`` and so on."""
     score: float | None = None
-    """What it adds beside the other steps, once those are mended. None if it was not judged."""
+    """What it adds beside the other steps, once those are mended; or alone, if it was called."""
     interval: tuple[float, float] | None = None
     harms: tuple[str, ...] = ()
     """The classes that clearly lose by it, worst first."""
@@ -52,6 +57,26 @@ class Addition(Record):
     """``helps`` or ``raises``; in an empty pipeline also ``usual``, ``variety`` or ``stock``."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Change(Record):
+    """One edit of the pipeline."""
+
+    step: str
+    """The library's class name or key."""
+    action: str
+    """``weaken``, ``drop``, ``add`` or ``move``."""
+    text: str
+    """How to make it by hand."""
+    done: bool = True
+    """False if it could not be made or proven, and is left to you. ``text`` says why."""
+    spec: str | None = None
+    """What the step becomes."""
+    old: str | None = None
+    """The step as it was, in one line."""
+    new: str | None = None
+    """What stands in its place."""
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Check(Reported):
     """What :func:`orbitwise.check` returns. ``result["ColorJitter"]`` finds a step."""
@@ -59,11 +84,13 @@ class Check(Reported):
     data: DataSummary
     steps: tuple[CheckedStep, ...]
     """In the pipeline's order."""
+    changes: tuple[Change, ...] = ()
+    """All in which the mended pipeline differs from the one given."""
     add: tuple[str, ...]
     """The specs worth adding."""
     additions: tuple[Addition, ...]
     policy: str
-    """The mended pipeline, as a spec. Steps that have no spec are in ``code`` alone."""
+    """The mended pipeline, as the nearest spec. Steps that have none are left out."""
     library: str | None
     """None for a spec."""
     code: str | None
@@ -87,13 +114,18 @@ class Check(Reported):
     example_masks: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
     example_boxes: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
 
+    @property
+    def pipeline(self) -> Any:
+        """A copy of the given object, with the changes. None for a file, or once loaded."""
+        return vars(self).get("pipeline")
+
     def __getitem__(self, step: str) -> CheckedStep:
         return {checked.step: checked for checked in reversed(self.steps)}[step]
 
     @property
     def harmful(self) -> tuple[CheckedStep, ...]:
-        """The steps to drop or to weaken. A gate passes if there are none."""
-        return tuple(step for step in self.steps if step.action in ("drop", "weaken"))
+        """The steps to drop, weaken or move. A gate passes if there are none."""
+        return tuple(step for step in self.steps if step.action in ("drop", "weaken", "move"))
 
     def save_policy(self, path: PathLike) -> None:
         """Write ``policy`` as JSON. Whatever takes a spec takes that file."""

@@ -12,10 +12,15 @@ from orbitwise._core.text import printable
 @click.command("check")
 @data_options(samples="1000")
 @click.argument("pipeline")
+@click.option(
+    "--keep", metavar="NAME", multiple=True, help="Judge this step, and leave it as it is."
+)
+@click.option("--no-add", "add", flag_value=False, default=True, help="Add no steps.")
+@click.option("--write", metavar="FILE", help="Write your YAML or JSON with only the changes.")
 @click.option("--report", metavar="F.html", help="Write a report that shows why.")
 @click.option("--policy", metavar="F.json", help="Write the mended pipeline as a policy.")
 @click.option(
-    "--fail-on-harm", is_flag=True, help="Exit 1 if a step should be dropped or weakened."
+    "--fail-on-harm", is_flag=True, help="Exit 1 if a step should be dropped, weakened or moved."
 )
 @options.advising
 @options.views
@@ -25,8 +30,8 @@ from orbitwise._core.text import printable
 def command(fail_on_harm: bool, **arguments: Any) -> int:
     """Is anything in PIPELINE hurting on DATA, and what is missing?
 
-    PIPELINE is a JSON or YAML file that albumentations saved, an Ultralytics YAML file, a policy
-    or a spec. For a torchvision, timm or kornia pipeline, call orbitwise.check in Python.
+    PIPELINE is a Python object, as in train.py:train_transform or package.module:name, which is
+    imported; a JSON or YAML file of albumentations or Ultralytics; a policy; or a spec.
     """
     result = answer(orbitwise.check, **arguments)
     if not fail_on_harm or (result.judged and not result.harmful):

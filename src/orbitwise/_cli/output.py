@@ -31,14 +31,14 @@ def answer(question: Callable[..., R], *, as_json: bool, **arguments: Any) -> R:
 
     files = {flag: path for flag in _WRITERS if (path := arguments.pop(flag, None)) is not None}
     context = click.get_current_context()
-    _check(list(files.values()), context.params)
+    written = {"write": path} if (path := arguments.get("write")) else {}  # the library writes it
+    _check([*files.values(), *written.values()], context.params)
     if context.get_parameter_source("samples") is ParameterSource.DEFAULT:
         arguments.pop("samples", None)  # the library may shrink its default, and no given number
     if not files.get("policy", ".json").lower().endswith(".json"):
         raise Error(f"--policy {files['policy']}: -t knows a policy by its ending. Add .json.")
     with connect(arguments.pop("scheduler", None)) as client:
         result = question(**arguments, **({} if client is None else {"executor": client}))
-    written = {}
     try:
         for flag, path in files.items():
             getattr(result, _WRITERS[flag])(path)

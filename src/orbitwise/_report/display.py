@@ -13,7 +13,12 @@ from orbitwise._report.parts import counted, text
 _WIDTH = 100
 _HTML = '<pre style="font-family:ui-monospace,monospace;line-height:1.3">{code}</pre>'
 
-_WRITTEN = {"save": "the result", "report": "the report", "policy": "the policy"}
+_WRITTEN = {
+    "save": "the result",
+    "report": "the report",
+    "policy": "the policy",
+    "write": "the mended pipeline",
+}
 
 _HEADLINES = (
     *("spec", "target", "transform", "policy", "tta"),

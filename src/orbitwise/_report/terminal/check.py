@@ -1,9 +1,9 @@
 """The layout of ``check``."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from orbitwise._check import Check, CheckedStep
+from orbitwise._check import Change, Check, CheckedStep
 from orbitwise._report.advice import basis, each_reason_once, objection, why_added
 from orbitwise._report.parts import (
     Answer,
@@ -21,11 +21,12 @@ from orbitwise._report.parts import (
 )
 from orbitwise._report.words import in_words
 
-_COLOURS = {"keep": "green", "weaken": "yellow", "drop": "red"}
+_COLOURS = {"keep": "green", "weaken": "yellow", "move": "yellow", "drop": "red"}
 
 
 def layout(result: Check) -> Blocks:
     yield from opening(result, answers(result))
+    yield from _diff(result.changes)
     yield table(("step", "read as", "action", ">score", ">95% interval"), map(_row, result.steps))
     yield from (note(f"{listed(names)}: {remark}.") for remark, names in remarks(result).items())
     yield note("score: what a step adds beside the others, once those are mended.")
@@ -34,11 +35,27 @@ def layout(result: Check) -> Blocks:
         yield from map(text, (result.code or f"Mended: {result.policy}").splitlines())
 
 
+def diff_lines(change: Change) -> list[str]:
+    """What to do, and under it the step before and after."""
+    lines = [f"- {change.old}"] * bool(change.old) + [f"+ {change.new}"] * bool(change.new)
+    return [change.text, *(f"  {line}" for line in lines)]
+
+
+def _diff(changes: Sequence[Change]) -> Blocks:
+    yield from [text(""), text("Changes", "bold")] * bool(changes)
+    for change in changes:
+        first, *others = diff_lines(change)
+        yield text(f"  {first}", "" if change.done else "yellow")
+        yield from (text(f"  {line}", "red" if line[2] == "-" else "green") for line in others)
+
+
 def answers(result: Check) -> list[Answer]:
     """The first screen."""
+    moved = [Line(step.step, str(step.reason)) for step in result.steps if step.action == "move"]
     if not result.judged:
-        return [Answer("How sure", [Line("Cannot tell, so every step is kept.")])]
-    kept = [step.step for step in result.steps if step.action == "keep"]
+        unsure = Line("Cannot tell, so every step is kept.")
+        return [Answer("Move", moved, "unknown"), Answer("How sure", [unsure])]
+    kept = list(dict.fromkeys(s.step for s in result.steps if s.action == "keep" and not s.cause))
     keep = Line(listed(kept), f"nothing in this data speaks against {'them' if kept[1:] else 'it'}")
     more = [Line(_words(a.transform, result), why_added(a.cause)) for a in result.additions]
     return [
@@ -46,6 +63,7 @@ def answers(result: Check) -> list[Answer]:
         Answer(
             "Weaken", [_against(s, result) for s in result.steps if s.action == "weaken"], "unknown"
         ),
+        Answer("Move", moved, "unknown"),
         Answer("Keep", [keep] * bool(kept), "helps"),
         Answer("Add", each_reason_once(more), "helps"),
         Answer("How sure", list(_certainty(result))),
@@ -73,7 +91,9 @@ def _against(step: CheckedStep, result: Check) -> Line:
 
 
 def _certainty(result: Check) -> Iterator[Line]:
-    if result.gain_interval is None:
+    if result.gain_interval is None and (result.harmful or any(s.cause for s in result.steps)):
+        level = "Nothing else clearly harms, and nothing is clearly missing."
+    elif result.gain_interval is None:
         level = "Nothing clearly harms, and nothing is clearly missing."
     elif result.gain_interval[0] > 0:
         level = "Fairly sure that the mended pipeline is better, and less sure by how much."
