@@ -14,7 +14,7 @@ from typing_extensions import Unpack
 
 from orbitwise._audit import checks, model_inputs
 from orbitwise._audit.classes import for_classes
-from orbitwise._audit.detectors import has_objects, read_boxes, read_points
+from orbitwise._audit.detectors import read_boxes, read_points, task_shown_by
 from orbitwise._audit.maps import for_maps
 from orbitwise._audit.predictions import for_columns, for_objects
 from orbitwise._audit.result import Audit
@@ -28,7 +28,7 @@ from orbitwise._core.form import Form
 from orbitwise._core.modules import output_tensor
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.storage import PathLike
-from orbitwise._core.targets import KINDS, Boxes, Classes, Keypoints, Masks, Targets
+from orbitwise._core.targets import KINDS, Classes, Masks, Targets
 from orbitwise._core.transformation import Transformation, refuse_relabelling
 from orbitwise._io import DataLike, Reading, Source, open_source
 from orbitwise._models.files.loaded import LoadedModel
@@ -182,15 +182,14 @@ def _open(data: DataLike, labels: Any, test: DataLike, reading: Reading) -> Sour
 
 def _kind_of(data: Dataset, loaded: LoadedModel, asked: str | None, trial: Any) -> type[Targets]:
     """By the data's targets, the user's word, the model's own, or else what the model returns."""
-    stated = loaded.task or (Boxes.task if has_objects(trial) else None)
+    known = asked if targets_of(data) is None else data.task
+    is_located = known is not None and KINDS[known].has_places  # one model may give several kinds
+    stated = loaded.task or (None if is_located else task_shown_by(trial))
     if stated is not None and stated not in KINDS:
         raise Error(
             f"The model's task is {stated!r}, whose outputs audit cannot read. In Python, pass a "
             "function that returns its boxes or masks."
         )
-    known = asked if targets_of(data) is None else data.task
-    if known == Keypoints.task and stated == Boxes.task and not loaded.is_own:
-        return Keypoints  # as Keypoint R-CNN gives both
     if stated and known not in (None, stated) and (loaded.is_own or KINDS[stated].has_places):
         raise Error(
             f"The model is for {stated}, and {data.source} is read for {known}. Check --task and "

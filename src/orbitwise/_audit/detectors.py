@@ -9,17 +9,20 @@ from torch.nn import functional
 
 from orbitwise._core.errors import Error
 from orbitwise._core.form import Shape
+from orbitwise._core.targets import Boxes, Keypoints
 from orbitwise._core.targets.detections import padded, without_doubles
 from orbitwise._core.targets.keypoints import as_detections, from_heatmaps
 
+_TELLING_NAMES = {"boxes": Boxes.task, "pred_boxes": Boxes.task, "keypoints": Keypoints.task}
 _LEAST_SCORE = 1e-3
 _LARGEST_SHARE = 2  # coordinates that stay below it are shares of the image, and not pixels
 
 
-def has_objects(output: Any) -> bool:
-    """Whether it is surely a detector's. Bare tensors need a task to say so."""
+def task_shown_by(output: Any) -> str | None:
+    """By the names in it. Bare tensors say nothing."""
     first = output[0] if isinstance(output, list | tuple) and output else output
-    return isinstance(first, Mapping) and bool({"boxes", "pred_boxes"} & set(first))
+    names = first if isinstance(first, Mapping) else ()
+    return next((task for name, task in _TELLING_NAMES.items() if name in names), None)
 
 
 def read_boxes(output: Any, shape: Shape, classes: int | None) -> Tensor:
