@@ -253,6 +253,13 @@ def test_the_same_numbers_in_every_mask_are_classes_unless_the_flag_says(folder)
     assert len(ow.load(root, mask_values="instances").classes) == 2
 
 
+def test_regions_within_each_other_are_classes():
+    rings = np.minimum(*(np.minimum(axis, 15 - axis) // 2 for axis in np.indices((16, 16))))
+    masks = np.stack([rings.clip(0, depth) for depth in (1, 2, 3, 2)])
+    images = np.random.default_rng(0).integers(0, 256, masks.shape, np.uint8)
+    np.testing.assert_array_equal(ow.load(images, masks).targets.values, masks)
+
+
 @pytest.mark.parametrize("block", [1, 2, 6])
 def test_many_class_numbers_stay_classes(folder, block):
     rng = np.random.default_rng(0)
@@ -286,6 +293,13 @@ def test_blended_edges_go_to_the_true_classes(folder, blend, values):
     assert len(data.classes) == count
     assert (data.targets.values.numpy() == np.minimum(discs(), count - 1)).mean() > 0.99
     assert "--mask-values distinct" in flags(root)
+
+
+def test_jpeg_masks_go_to_the_colours_of_their_label_map(folder, save):
+    save("labelmap.txt", "background:0,0,0\ncat:60,40,222\nowl:9,99,9\ndog:192,192,128")
+    colours = np.array([(0, 0, 0), (60, 40, 222), (192, 192, 128)], np.uint8)
+    data = ow.load(folder(map(Image.fromarray, colours[discs()]), "masks/{}.jpg"))
+    assert (data.targets.values.numpy() == np.array([0, 1, 3])[discs()]).mean() > 0.99
 
 
 def test_a_class_that_is_only_an_outline_is_no_blend(folder):

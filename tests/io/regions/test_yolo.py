@@ -178,13 +178,15 @@ def test_kinds_of_lines(save, line, more):
     assert boxes_of(data) == [[[8, 6, 24, 18, 0]]]
 
 
-def test_ultralytics_masks_with_a_mapping_of_labels(save):
+@pytest.mark.parametrize(("folder", "key"), [("truth", "masks_dir: truth"), ("masks", "")])
+def test_ultralytics_masks_with_a_mapping_of_labels(save, folder, key):
     save_images(save, "images/train", ITEMS)
     for scene in ITEMS:
-        save(f"truth/train/{scene.name}.png", scene.mask + 7)
-    text = "train: images/train\nmasks_dir: truth\nnames: [road, cat, dog]\n"
-    data = ow.load(save("data.yaml", text + "label_mapping: {-1: ignore_label, 7: 0, 8: 1, 9: 2}"))
-    require_masks(data, ITEMS, ("road", *NAMES))
+        save(f"{folder}/train/{scene.name}.png", scene.mask + 7)
+    text = f"train: images/train\n{key}\nnames: [road, cat, dog]\n"
+    file = save("data.yaml", text + "label_mapping: {-1: ignore_label, 7: 0, 8: 1, 9: 2}")
+    for given in (file, file.parent):
+        require_masks(ow.load(given), ITEMS, ("road", *NAMES))
 
 
 def test_rank_reads_each_label_file_once_and_detects_no_encoding(save, monkeypatch):

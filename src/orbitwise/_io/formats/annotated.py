@@ -18,14 +18,10 @@ from orbitwise._io.folders.files import list_files
 from orbitwise._io.folders.pairing import folder_of
 from orbitwise._io.listing import DOUBLE, ORPHAN, Listing, Reader, Split
 from orbitwise._io.options import Settings
-from orbitwise._io.regions import coco, cvat, label_studio
+from orbitwise._io.regions import coco, cvat, label_studio, labelme, voc, yolo
 from orbitwise._io.regions.data_yaml import find_data_yaml
 from orbitwise._io.regions.files import Annotated, AnnotationFiles, WrongTask, without_collecting
-from orbitwise._io.regions.label_studio import brush_files, read_label_studio
-from orbitwise._io.regions.labelme import embedded_images, read_labelme
 from orbitwise._io.regions.mask_files import read_masks
-from orbitwise._io.regions.voc import is_mit_labelme, read_voc
-from orbitwise._io.regions.yolo import read_yolo
 from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
 from orbitwise._io.tables.rows import Table
 from orbitwise._io.trees import Tree, beside, grafted, stem_of, walk
@@ -37,11 +33,11 @@ Choice = tuple[Tree, Annotated] | None
 
 _FORMATS: dict[str, FormatReader] = {
     "coco": coco.read_coco,
-    "yolo": read_yolo,
-    "voc": read_voc,
-    "labelme": read_labelme,
+    "yolo": yolo.read_yolo,
+    "voc": voc.read_voc,
+    "labelme": labelme.read_labelme,
     "cvat": cvat.read_cvat,
-    "label-studio": read_label_studio,
+    "label-studio": label_studio.read_label_studio,
 }
 """By their names for ``--label-format``. Of two that annotate as many images, the first is read."""
 _DESCRIPTIONS = (".json", ".xml", ".yaml", ".yml")
@@ -82,8 +78,8 @@ def _best(tree: Tree, masks: MaskPairs, settings: Settings, only: str | None = N
     if only is not None:
         is_yaml = only.lower().endswith((".yaml", ".yml"))
         readers = {n: read for n, read in readers.items() if (n == "yolo") == is_yaml}
-    if brushes := brush_files([*tree.images, *tree.others, *masks]):
-        readers = {"label-studio": read_label_studio}
+    if brushes := label_studio.brush_files([*tree.images, *tree.others, *masks]):
+        readers = {"label-studio": label_studio.read_label_studio}
         others = sorted({*tree.others, *brushes})
         tree = replace(tree, images=[i for i in tree.images if i not in brushes], others=others)
     return _choose(tree, readers, settings)
@@ -114,6 +110,7 @@ def _choose(tree: Tree, readers: Mapping[str, FormatReader], settings: Settings)
             f"--label-format {name}",
         )
         for name in others
+        if found[name][0].format != annotated.format  # Ultralytics' masks are found twice
     ]
     return tree, replace(annotated, notes=(*guesses, *annotated.notes))
 
@@ -134,9 +131,12 @@ def _list(choice: Choice) -> Listing | None:
     skipped = [*found.skipped, *(Skipped(image, f"it has {lack}") for image in bare)]
     skipped += [Skipped(image, "in none of the splits") for image in splits.pop(None, ())]
     notes = [*found.notes, *_counted(f"left out, with {lack}", bare)]
-    for cause, text in ((ORPHAN, "without an image"), (DOUBLE, "beside another of its image")):
-        files = [entry.file for entry in found.skipped if entry.reason.startswith(cause)]
-        notes += _counted(f"left out, as an annotation {text}", files)
+    lost, doubles = (
+        [entry.file for entry in found.skipped if entry.reason.startswith(cause)]
+        for cause in (ORPHAN, DOUBLE)
+    )
+    notes += _counted("left out, with no image", lost)
+    notes += [Guess(t, "--labels") for t in _counted("left out, as a second annotation", doubles)]
     first, *others = in_order_of_use(splits)
 
     def list_split(role: str) -> Listing:
@@ -170,8 +170,8 @@ def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing
         any((settings.task, settings.label_format, settings.mask_values))
         or any(map(_LAYOUTS.search, folders))
         or find_data_yaml(files)
-        or brush_files([*tree.images, *tree.others])
-        or is_mit_labelme(files)
+        or label_studio.brush_files([*tree.images, *tree.others])
+        or voc.is_mit_labelme(files)
     ):
         return list_annotated(tree, settings)
     return _instead_of_folders(files, folders)
@@ -196,16 +196,16 @@ def _list_folder(tree: Tree, settings: Settings) -> Listing | None:
     """Without images of its own: a ``data.yaml`` that points elsewhere, or LabelMe's copies."""
     if tree.images:
         return None
-    if with_copies := embedded_images(AnnotationFiles(tree, settings)):
-        return _list(_choose(with_copies, {"labelme": read_labelme}, settings))
-    return _list(_choose(tree, {"yolo": read_yolo}, settings))
+    if with_copies := labelme.embedded_images(AnnotationFiles(tree, settings)):
+        return _list(_choose(with_copies, {"labelme": labelme.read_labelme}, settings))
+    return _list(_choose(tree, {"yolo": yolo.read_yolo}, settings))
 
 
 def _list_file(path: Path, settings: Settings) -> Listing | None:
     """The file stands for the folder that it lies in or, if that has no images, the one above."""
     root = path.absolute().parent
     if path.suffix.lower() in (".yaml", ".yml"):
-        given = {"yolo": functools.partial(read_yolo, is_given=True)}
+        given = {"yolo": functools.partial(yolo.read_yolo, is_given=True)}
         listing = _list(_choose(_only(walk(root), path.name), given, settings))
     else:
         if not (tree := walk(root)).images:

@@ -25,6 +25,7 @@ from orbitwise._io.trees import base_name
 START = r'\A\s*\[\s*\{[\s\S]*"(original_width|annotations|annotation_id)"\s*:'
 _BRUSH_FILE = re.compile(r"task-(\d+)-annotation-(\d+)-by-[^-]*-[^-]+-(.+)-\d+\.(png|npy)")
 _AREAS = {"rle", "points", "radiusX", "height"}  # a key that only such a region has
+_WAY_OUT = "Export the project again as JSON."
 
 Entry = Mapping[str, Any]
 
@@ -46,7 +47,7 @@ def brush_files(files: Iterable[str]) -> dict[str, re.Match[str]]:
 def read_label_studio(files: AnnotationFiles) -> Annotated | None:
     tasks: list[_Task] = []
     for file, records in files.documents(files.for_the_set(".json", START)):
-        with parsing(files.tree.where(file), "Export it again as JSON."):
+        with parsing(files.tree.where(file), _WAY_OUT):
             tasks += [_task(file, record) for record in records]
     images = files.index.named((task.file, task.path) for task in tasks)
     drawings, skipped, others = [], [], Counter[str]()
@@ -58,7 +59,8 @@ def read_label_studio(files: AnnotationFiles) -> Annotated | None:
                 continue
             areas = [each for each in regions if _AREAS & each.keys()]
             others.update("keypoints" for each in regions if not _AREAS & each.keys())
-            labels, size = set(map(_label, areas)), _size(areas[0]) if areas else (0, 0)
+            with parsing(files.tree.where(name), _WAY_OUT):
+                labels, size = set(map(_label, areas)), _size(areas[0]) if areas else (0, 0)
             parse = partial(_shapes, areas)
             drawings.append(Drawing(name, image, labels, parse, size, role_in(task.file)))
     found = from_drawings(files, "Label Studio", drawings, skipped=skipped, notes=left_out(others))
@@ -102,7 +104,7 @@ def _label(region: Entry) -> str:
 
 
 def _size(region: Entry) -> tuple[float, float]:
-    return region.get("original_height") or 0, region.get("original_width") or 0
+    return float(region.get("original_height") or 0), float(region.get("original_width") or 0)
 
 
 def _shapes(regions: Sequence[Entry]) -> Iterator[Shape]:
@@ -130,8 +132,8 @@ def _shapes(regions: Sequence[Entry]) -> Iterator[Shape]:
 
 def _brush(region: Entry, size: Size) -> np.ndarray:
     """A stream of bits that packs the RGBA values of the stroke, whose alpha is the mask."""
-    require_size(_size(region), size)
     with parsing("a brush mask"):
+        require_size(_size(region), size)
         bits, at = "".join(f"{byte:08b}" for byte in region["rle"]), 0
 
         def take(width: int) -> int:

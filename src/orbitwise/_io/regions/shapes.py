@@ -14,6 +14,7 @@ from orbitwise._io.images.planes import Size
 SHARES = (1.0, 1.0)
 """The size of an image whose coordinates run from 0 to 1."""
 _SIDES_OF_AN_ELLIPSE = 120
+_FARTHEST = 1e9
 _ROUNDING = 0.01  # of a shape's extent
 
 
@@ -69,7 +70,8 @@ class Drawing:
     def shapes(self) -> list[Shape]:
         if self._shapes is None:
             try:
-                self._shapes = list(self.parse())
+                with np.errstate(all="ignore"):  # what is no number is refused further on
+                    self._shapes = list(self.parse())
             except KeyError as fault:
                 raise Error(f"a shape lacks its {reason(fault)}") from None
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as fault:
@@ -80,8 +82,8 @@ class Drawing:
 def polygons(label: str, outlines: Iterable[Any], **fields: Any) -> Shape:
     """Each outline is a list of points, or of x and y in turn."""
     arrays = [np.array(outline, float).reshape(-1, 2) for outline in outlines]
-    if not np.isfinite(points := np.concatenate(arrays)).all():
-        raise ValueError("a point of an outline is not a number")
+    if not (np.abs(points := np.concatenate(arrays)) < _FARTHEST).all():
+        raise ValueError("a point of an outline is no number, or far too large")
     return Shape(label, [*points.min(0).tolist(), *points.max(0).tolist()], arrays, **fields)
 
 

@@ -120,7 +120,7 @@ def _semantic(
     folder, task = config.get("masks_dir"), files.settings.task
     if task not in (None, Masks.task) or (has_labels and not folder and task != Masks.task):
         return None
-    known = set(files.tree.images)
+    known = {*files.tree.images, *(entry.file for entry in files.tree.skipped)}
     beside = {image: _beside(image, str(folder or "masks"), "png") for image in roles}
     masks = {i: [MaskFile(file)] for i, file in beside.items() if file in known and file != i}
     if not masks:
@@ -131,7 +131,8 @@ def _semantic(
         stored = zip(config.numbers("label_mapping"), mapping.values(), strict=True)
         values = {**config.names, **{value: names.get(str(to)) for value, to in stored}}
         label_map = replace(label_map, values=values)
-    return replace(from_mask_files(files, masks, label_map=label_map), roles=roles)
+    skipped = [Skipped(own[0].file, "a mask") for own in masks.values()]
+    return replace(from_mask_files(files, masks, skipped, label_map), roles=roles)
 
 
 def _classes(

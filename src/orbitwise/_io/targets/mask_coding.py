@@ -126,8 +126,7 @@ class MaskCoding:
         drawn = unblended_values(values, is_lossy=is_lossy, is_known=self._mode == "blended")
         stated = [*(self._map.colours if self._as_colours else self._map.values)]
         if drawn and stated:  # JPEG shifts a colour a little, and a rare class may be unseen
-            near = unblended(np.array([drawn]), stated)[0].tolist()
-            others = [d for d, n in zip(drawn, near, strict=True) if _gap(d, n) >= LEAST_GAP]
+            others = [d for d in drawn if min(_gap(d, each) for each in stated) >= LEAST_GAP]
             drawn = sorted({*stated, *others})
         elif drawn and not is_lossy and len(self._map.names) > distinct(values).max():
             return  # every value has a name

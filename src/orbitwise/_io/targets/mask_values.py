@@ -14,6 +14,7 @@ _LEAST_BLENDS = 3  # fewer may be a class that is drawn as an outline
 _SOLID = 0.25  # of a value's pixels lie within an area of it
 _REACH = 7  # pixels across the widest blended edge
 _NEARLY_ALL = 0.85
+_MOST_NESTED = 5
 
 
 def distinct(masks: Iterable[np.ndarray]) -> np.ndarray:
@@ -77,7 +78,10 @@ def unblended(mask: np.ndarray, drawn: Sequence[int]) -> np.ndarray:
 
 
 def object_counts(masks: Sequence[np.ndarray]) -> list[int]:
-    """How many objects each mask has, if they are numbered from 1 and each is in one piece."""
+    """How many objects each mask has, if they are numbered from 1 and each is in one piece.
+
+    A few regions that lie within each other, as an organ and its tumour do, are no objects.
+    """
     from scipy import ndimage
 
     numbers = [distinct([mask]) for mask in masks]
@@ -87,6 +91,11 @@ def object_counts(masks: Sequence[np.ndarray]) -> list[int]:
     is_counted = [len(own) >= _NEARLY_ALL * own[-1] for _, own in drawn]
     if not drawn or np.mean(is_counted) < _NEARLY_ALL:
         return []
+    if max(own[-1] for _, own in drawn) <= _MOST_NESTED:
+        last = [(mask, mask == own[-1]) for mask, own in drawn if len(own) > 1]
+        is_within = [mask[ndimage.binary_dilation(region)].all() for mask, region in last]
+        if 2 * sum(is_within) > len(is_within):
+            return []
     pieces: list[int] = []
     for mask, own in (each for each, counted in zip(drawn, is_counted, strict=True) if counted):
         places = ndimage.find_objects(mask.clip(0), int(own[-1]))

@@ -74,8 +74,10 @@ class MaskSet:
     def _holds(self, rows: Rows) -> list[Iterable[int]]:
         held: list[Iterable[int]] = [()] * len(rows)
         for place, _, mask in self._load(rows):
-            if isinstance(mask, StoredMask) and mask.values.dtype.kind in "biuf":
-                values = mask.values
+            if isinstance(mask, StoredMask) and _is_sound(values := mask.values):
+                if values.ndim == 3:  # any one number for each colour or set of channels will do
+                    planes = nearest(_planes(values, (0, 0)), (_PROBED_SIDE // 4,) * 2)
+                    values = np.tensordot(np.arange(1, len(planes) + 1) ** 3, planes, 1)
                 held[place] = distinct([values.round() if values.dtype.kind == "f" else values])
         return held
 
