@@ -15,6 +15,7 @@ nav:
       - Rank transformations: rank.md
       - Large images: resolution.md
       - Check your pipeline: check.md
+      - Ultralytics: ultralytics.md
       - Export code: export.md
       - How good the advice is: advice.md
   - What goes in and out:

@@ -117,7 +117,7 @@ FILES = {
     "scans/": write_scans,
     "yolo/": write_yolo,
     "data.npz": lambda path: np.savez(path, x=bars()[0], y=bars()[1]),
-    "hyp.yaml": lambda path: write(path, "fliplr: 0.5\nflipud: 0.5\ndegrees: 90\n"),
+    "hyp.yaml": lambda path: write(path, "fliplr: 0.5\nflipud: 0.5\ndegrees: 90\nimgsz: 16\n"),
     "policy.json": write_policy,
     "model.onnx": write_onnx,
     "timm/resnet18.a1_in1k": write_backbone,

@@ -91,7 +91,7 @@ def test_what_is_no_pipeline_is_refused(arrows, pipeline):
 def test_the_gate_on_an_ultralytics_file(arrows, tmp_path, capsys, chance, status):
     np.savez(tmp_path / "data.npz", x=arrows[0], y=arrows[1])
     settings = {"fliplr": chance, "scale": 0, "translate": 0, "hsv_s": 0, "hsv_v": 0, "lr0": 0.02}
-    (tmp_path / "hyp.yaml").write_text(yaml.safe_dump(settings))
+    (tmp_path / "hyp.yaml").write_text(yaml.safe_dump(settings | {"augmentations": []}))
     with pytest.raises(SystemExit) as stop:
         main(
             [

@@ -2,12 +2,17 @@
 
 import importlib.util
 import os
+import random
 
+import albumentations as A
 import numpy as np
 import pytest
+import torch
 from PIL import Image
+from pipelines import DATA, WITH_BOXES, Opened
 
 import orbitwise as ow
+from orbitwise._check.ultralytics.transformations import MosaicTile
 from orbitwise._export import ULTRALYTICS_DEFAULTS
 
 SIDE = 64
@@ -135,3 +140,72 @@ def test_an_export_for_classification_builds_those_steps_and_no_others(trainer):
     assert list(built) == ["RandomResizedCrop", "RandAugment"]
     assert built["RandomResizedCrop"].scale == (1, 1)
     assert (built["RandAugment"].num_ops, built["RandAugment"].magnitude) == (2, 9)
+
+
+def mended(settings, folder, data=WITH_BOXES, **edits):
+    """The user's file as --write leaves it, and the whole file that check shows."""
+    (path := folder / "hyp.yaml").write_text(settings)
+    opened = Opened(path, data)
+    opened.mend(**edits)
+    assert all(change.done for change in opened.changes)
+    return opened.written(), opened.code
+
+
+def test_a_mended_detector_builds_the_changes_and_keeps_the_rest(trainer, tmp_path):
+    given = "degrees: 40\nscale: [0.5, 2]\nflipud: 0.5\nmixup: 0.1\n"
+    edits = {"weaken": ["degrees", "scale", "mosaic"], "drop": ["flipud", "ToGray"]}
+    expected = trainer.detector(given) | {"degrees": 20, "scale": [0.71, 1.41], "Mosaic": 0.5}
+    expected |= {"shear": 10, "albumentations": [s for s in UNASKED if s[0] != "ToGray"]}
+    del expected["vertical"]
+    for text in mended(given, tmp_path, **edits, add=["shear:10"]):
+        assert trainer.detector(text) == expected
+
+
+def test_a_mended_classifier_builds_what_was_judged(trainer, tmp_path):
+    edits = {"drop": ["auto_augment", "fliplr"], "weaken": ["erasing", "scale"]}
+    for text in mended("task: classify\nerasing: 0.8\n", tmp_path, DATA, **edits):
+        built = trainer.classifier(text)
+        assert list(built) == ["RandomResizedCrop", "RandomErasing"]
+        assert (built["RandomResizedCrop"].scale, built["RandomErasing"].p) == ((0.75, 1), 0.4)
+
+
+def test_the_advice_on_real_data_is_what_trains(trainer, tmp_path, arrows):
+    (path := tmp_path / "hyp.yaml").write_text("task: classify\nauto_augment: null\nerasing: 0\n")
+    result = ow.check(*arrows, pipeline=path, add=False, views=4, write=tmp_path / "mended.yaml")
+    assert ("fliplr", "drop") in [(change.step, change.action) for change in result.changes]
+    assert "RandomHorizontalFlip" in trainer.classifier(path.read_text())
+    assert "RandomHorizontalFlip" not in trainer.classifier((tmp_path / "mended.yaml").read_text())
+
+
+def test_the_arguments_of_a_run_are_read_and_mended(trainer, tmp_path):
+    from ultralytics.utils import YAML
+
+    steps = [A.RandomGamma((40, 160), p=0.3), A.ToGray(p=0.2), A.VerticalFlip(p=0.5)]
+    settings = vars(trainer.settings("rect: true")) | {"augmentations": list(map(A.to_dict, steps))}
+    YAML.save(path := tmp_path / "args.yaml", settings)
+    trained = [step.name for step in Opened(path, WITH_BOXES).steps if step.chance]
+    assert trained == [
+        *("scale", "translate", "RandomGamma", "ToGray", "VerticalFlip"),
+        *("hsv_h", "hsv_s", "hsv_v", "fliplr"),
+    ]
+    assert "Mosaic" not in trainer.detector(path.read_text())
+    for text in mended(path.read_text(), tmp_path, weaken=["RandomGamma"], drop=["ToGray"]):
+        gamma, flip = trainer.detection_set(text).transforms.transforms[3].transform
+        assert (gamma.p, type(flip), flip.p) == (0.3, A.VerticalFlip, 0.5)
+        assert 40 < gamma.gamma_limit[0] < 100 < gamma.gamma_limit[1] < 160
+
+
+def test_our_mosaic_cuts_objects_as_its_own_does(trainer):
+    """Neither changes the scale. Ours favours large tiles, and so cuts a few boxes less."""
+    random.seed(0)
+    dataset = trainer.detection_set(exported("none", "detection").replace("mosaic: 0", "mosaic: 1"))
+    theirs = torch.cat([dataset[n % 4]["bboxes"][:, 2:] * SIDE for n in range(400)])
+    centres = torch.cartesian_prod(*[torch.arange(8.0, SIDE, 16)] * 2)
+    boxes = torch.cat((centres - 4, centres + 4, torch.zeros(16, 1)), 1)
+    torch.manual_seed(0)
+    moved = torch.cat(MosaicTile()(torch.zeros(800, 1, SIDE, SIDE), boxes=[boxes] * 800)[1])
+    ours = moved[:, 2:4] - moved[:, :2]
+    ours = ours[ours.amin(1) > 2]  # it drops thinner boxes
+    assert float(theirs.max()) == pytest.approx(float(ours.max())) == 8
+    cut = [float((sides.amin(1) < 7.5).float().mean()) for sides in (theirs, ours)]
+    assert cut == pytest.approx([0.27, 0.2], abs=0.03)

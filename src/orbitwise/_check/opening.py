@@ -7,15 +7,17 @@ from typing import Any
 
 from torch import nn
 
-from orbitwise._check import albumentations_files, ultralytics
+from orbitwise._check import albumentations_files
 from orbitwise._check.albumentations_1 import is_old
 from orbitwise._check.albumentations_files import AlbumentationsFile
 from orbitwise._check.files import PipelineFile, names_a_file
 from orbitwise._check.importing import imported, module_in
 from orbitwise._check.objects.mending import LibraryPipeline
 from orbitwise._check.objects.nodes import copied, from_object, library_of
-from orbitwise._check.settings import SpecPipeline, UltralyticsSettings
+from orbitwise._check.specs import SpecPipeline
 from orbitwise._check.steps import Mended, Pipeline
+from orbitwise._check.ultralytics import keys as ultralytics
+from orbitwise._check.ultralytics.pipeline import UltralyticsSettings
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
 from orbitwise._core.transformation import Transformation
@@ -85,7 +87,7 @@ def _from_mapping(content: Any, name: str, keep: Collection[str]) -> GivenPipeli
         )
     if ultralytics.describes(content):
         return GivenPipeline(
-            lambda data, _: UltralyticsSettings(content, name, data),
+            lambda data, _: UltralyticsSettings(content, name, data, keep),
             _USUAL_STEPS,
             hand_back=hand_back,
         )

@@ -27,6 +27,11 @@ _UNASKED = (
 
 
 class FixedPipeline(Destination, ABC):
+    @property
+    def swaps_labels(self) -> bool:
+        """Whether its flips change the labels too."""
+        return False
+
     @abstractmethod
     def settings(self, planned: PlannedStep) -> Options | None:
         """None where there are none for such a step."""
@@ -50,7 +55,8 @@ class FixedPipeline(Destination, ABC):
         settings: Options = {}
         kept = []
         for planned in steps:
-            found = None if planned.step._relabelling else self.settings(planned)
+            is_lacking = planned.step._relabelling and not self.swaps_labels
+            found = None if is_lacking else self.settings(planned)
             # A flip that comes twice is still one flip.
             if found is not None and (planned.step.is_group or settings.keys().isdisjoint(found)):
                 settings |= found
@@ -100,6 +106,10 @@ class Ultralytics(FixedPipeline):
 
     target = "ultralytics"
 
+    @property
+    def swaps_labels(self) -> bool:
+        return self.targets.always_relabels
+
     def settings(self, planned: PlannedStep) -> Options | None:
         is_classifier = self.targets.is_default
         return (
@@ -119,6 +129,8 @@ class Ultralytics(FixedPipeline):
             self.differs("hsv_v sets both brightness and contrast")
         elif values["hsv_v"] and values["hsv_s"]:
             self.differs("there is no change of contrast")
+        if self.swaps_labels and (values["fliplr"] or values["flipud"]):
+            self.differs("flips swap keypoints by the flip_idx of data.yaml, which they need")
         if values["shear"]:
             self.differs("both axes are sheared")
         notes = [*notes, *departures(self), *([] if task else _UNASKED)]

@@ -22,8 +22,7 @@ from orbitwise._rank.proxy.two_scales import TwoScales, acts_on_detail, when_shr
 from orbitwise._rank.relabelling import find_relabelling
 from orbitwise._rank.settings import SETTINGS
 from orbitwise.transforms._moving import can_relabel, swapped_by
-from orbitwise.transforms._products import Occasional, leaves
-from orbitwise.transforms._steps import family_of
+from orbitwise.transforms._products import Occasional, always, leaves
 
 _USUAL_PIXELS = 32 * 32
 _MOST_ROWS = 3000  # the solve is cubic in them
@@ -189,9 +188,8 @@ def is_product(step: Transformation) -> bool:
 
 def may_shift(step: Transformation) -> bool:
     """Not if half of the items stay clean. Nor for a translation, which convolutions ignore."""
-    family = family_of(step)
     is_rare = isinstance(step, Occasional) and step.chance <= SETTINGS.chance
-    return not is_rare and not (family and family.translates)
+    return not is_rare and not getattr(always(step), "translates", False)
 
 
 def _is_sometimes(step: Transformation) -> bool:

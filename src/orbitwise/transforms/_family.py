@@ -155,8 +155,6 @@ class Family:
     """The options with which a strength is read as a share of the side."""
     is_rare: bool = False
     """Few pipelines hold it, so it is not worth a backbone's time unless it is asked for."""
-    translates: bool = False
-    """It only moves the whole item, which convolutions learn to ignore at no cost."""
     averages_out: bool = False
     """It acts on each pixel alone and at random, so that shrinking the image weakens it as much."""
     habit: Habit | None = None

@@ -33,6 +33,7 @@ class Exportable(Transformation):
     span: tuple[float, float] = (0, 0)
     """The range that it draws from, in the libraries' units; (0, 0) if it has no strength."""
     moves_pixels = True
+    translates = False  # it only shifts the item, which convolutions learn to ignore at no cost
     needs_unit_range = False  # it would clip other values
     channels: tuple[int, ...] = ()
     """The numbers of channels that it can act on; any, if empty."""

@@ -117,7 +117,7 @@ class ResizedCrop(A.RandomResizedCrop):
 class Crop(Ranged):
     """Pad and crop. The parameters are the picture's shift down and to the right, in pixels."""
 
-    _takes_bytes = True
+    translates = _takes_bytes = True
     assumes = Assumption.SIDE
     randoms = 2
 
@@ -297,7 +297,6 @@ CROP = Family(
     sweep=_of_the_side(1 / 16, 1 / 8, 1 / 4),
     extent=lambda step, shape: max(step.reach(shape)),
     as_share={},
-    translates=True,
     habit=Habit.ALWAYS,
     aliases=("translate",),
 )

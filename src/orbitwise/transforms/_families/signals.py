@@ -5,8 +5,13 @@ from torch import Tensor
 
 from orbitwise._core.form import Shape
 from orbitwise._core.targets.motion import affine
-from orbitwise._core.transformation import Transformation
-from orbitwise.transforms._families.base import KeepsPlaces, ListedGroup, signed_steps, whole_pixels
+from orbitwise.transforms._families.base import (
+    Exportable,
+    KeepsPlaces,
+    ListedGroup,
+    signed_steps,
+    whole_pixels,
+)
 from orbitwise.transforms._family import RELABEL, Family, Stage, Strength, length_in_words
 
 
@@ -30,11 +35,11 @@ class Negate(KeepsPlaces, ListedGroup):
         return -x if element else x
 
 
-class Shift(Transformation):
+class Shift(Exportable):
     """Cyclic shifts of a signal: all of them, which is a group, or those within a reach."""
 
     kind = "signal"
-    is_isometry = keeps_range = _takes_bytes = _is_cyclic = True
+    is_isometry = translates = keeps_range = _takes_bytes = _is_cyclic = True
 
     def __init__(self, reach: float | None = None) -> None:
         self.reach = reach
@@ -69,5 +74,4 @@ SHIFT = Family(
     candidates=(None, 0.05),
     sweep=(0.02, 0.05, 0.15),
     extent=lambda step, shape: whole_pixels(step.reach, shape[-1]),
-    translates=True,
 )

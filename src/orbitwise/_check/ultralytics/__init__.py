@@ -1,0 +1,1 @@
+"""Ultralytics' settings, read as its release 8.4 trains with them. It is never imported."""
