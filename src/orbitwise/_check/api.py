@@ -23,7 +23,6 @@ from orbitwise._rank import DEFAULT_SAMPLES, Analysis, analyse
 from orbitwise.transforms._steps import portable
 
 _USUAL_ADDITIONS = 10  # about, for the budget of a backbone
-_WHOLE_IMAGE = (0, 0, 2**31, 2**31)
 
 
 def check(
@@ -147,9 +146,9 @@ def _stored_items(analysis: Analysis) -> list[Dataset]:
     source, data = analysis.source, analysis.data
     if data.form.kind != "image":
         return [subset(data, np.array([0]))]
-    rows = source.rows_of(data)
-    by_size = rows[np.argsort([min(size) for size in source.sizes(rows)], kind="stable")]
-    return [source.window(int(row), _WHOLE_IMAGE, data) for row in by_size[[len(rows) // 2, 0]]]
+    by_size = np.argsort([min(size) for size in source.sizes(source.rows_of(data))], kind="stable")
+    items = dict(source.one_by_one(subset(data, by_size[[len(data) // 2, 0][: len(data)]])))
+    return [items[at] for at in sorted(items)]
 
 
 def _exported(policy: str, analysis: Analysis) -> str | None:
