@@ -60,20 +60,27 @@ def follow(moves: Sequence[Tensor], shape: Shape, size: Shape) -> tuple[Tensor, 
     limits = torch.tensor([[columns], [rows]])
     wraps, stayed = len(shape) < 3, torch.ones(1, 1, 1, dtype=torch.bool)
 
-    def coordinate(row: Tensor) -> Tensor:
+    def linear(row: Tensor) -> Tensor:
         a, b, offset = row.float()[:, :, None, None].unbind(1)
         if not b.any():  # flips, shifts and zooms need a line of values, not a plane
             return a * across + offset
         return a * across + (b * down + offset) if a.any() else b * down + offset
 
+    def place(total: Tensor) -> tuple[Tensor, Tensor]:
+        x, y = linear(total[:, 0]), linear(total[:, 1])
+        if not total[:, 2, :2].any():
+            return x, y
+        depth = linear(total[:, 2]).clamp(min=_SLACK)  # a change of perspective
+        return x / depth, y / depth
+
     total = torch.eye(3, dtype=torch.float64)[None]
     for move in moves:
-        reached = (total @ corners)[:, :2]
-        if not wraps and ((reached < -_SLACK) | (reached > limits + _SLACK)).any():
-            x, y = coordinate(total[:, 0]), coordinate(total[:, 1])
+        reached, depth = (total @ corners).split([2, 1], 1)
+        if not wraps and ((reached < -_SLACK) | (reached > limits * depth + _SLACK)).any():
+            x, y = place(total)
             stayed = stayed & ((x >= 0) & (x < columns)) & ((y >= 0) & (y < rows))
         total = (cells[:, None] * move / cells) @ total
-    x, y = coordinate(total[:, 0]), coordinate(total[:, 1])
+    x, y = place(total)
     return (x % columns if wraps else x), y, stayed
 
 
@@ -131,8 +138,7 @@ class AffineMotion(Motion):
     def points(self, places: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sides, stayed = np.array(frame_of(self.shape)[::-1]), np.ones(len(places), bool)
         for move in self.moves:
-            matrix = move.numpy()[owners]
-            places = np.einsum("pij,pj->pi", matrix[:, :2, :2], places) + matrix[:, :2, 2]
+            places = _projected(places[:, None], move.numpy()[owners])[0][:, 0]
             stayed &= ((places > -_SLACK) & (places < sides + _SLACK)).all(1)
         return places, stayed
 
@@ -143,8 +149,8 @@ class AffineMotion(Motion):
         whole = _area(points)
         for move in self.moves:
             matrix = move.numpy()[owners]
-            points = points @ matrix[:, :2, :2].transpose(0, 2, 1) + matrix[:, None, :2, 2]
-            whole = whole * np.abs(np.linalg.det(matrix))
+            points, depth = _projected(points, matrix)
+            whole = whole * np.abs(np.linalg.det(matrix)) / depth.mean((1, 2)) ** 3
             for axis, side in enumerate((width, height)):
                 points = _cut(points, points[..., axis])
                 points = _cut(points, side - points[..., axis])
@@ -210,6 +216,13 @@ class InverseWarp:
         exact = maps.to(torch.promote_types(maps.dtype, torch.float32))
         places = self._places.to(exact).expand(maps.shape[0], -1, -1, -1)
         return functional.grid_sample(exact, places, self._mode, "border", False).to(maps.dtype)
+
+
+def _projected(points: np.ndarray, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """B×V×2 points after B×3×3 moves, and their depth, which is 1 except in perspective."""
+    moved = points @ matrix[:, :, :2].transpose(0, 2, 1) + matrix[:, None, :, 2]
+    depth = moved[..., 2:].clip(min=_SLACK)
+    return moved[..., :2] / depth, depth
 
 
 def _area(points: np.ndarray) -> np.ndarray:
