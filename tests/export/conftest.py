@@ -23,13 +23,14 @@ class Library:
         exec(compile(code, "exported.py", "exec"), namespace)
         return namespace["transform"]
 
-    def run(self, code, images):
+    def run(self, code, images, seed=0):
         """The module's transform on N×C×H×W, seeded."""
         transform = self.load(code)
-        torch.manual_seed(0)
+        torch.manual_seed(seed)
         if not self.name.startswith("albumentations"):
             return transform(images)
-        transform.set_random_state(np.random.default_rng(0), random.Random(0))
+        transform.set_random_state(np.random.default_rng(seed), random.Random(seed))
+        random.seed(seed)
         arrays = images.permute(0, 2, 3, 1).contiguous().numpy()
         results = np.stack([transform(image=array)["image"] for array in arrays])
         return torch.from_numpy(results).permute(0, 3, 1, 2)

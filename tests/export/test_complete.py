@@ -18,6 +18,7 @@ USUAL = "resized-crop:0.35+hflip+rotate:15:p=0.5+jitter:0.25:p=0.5"
 EVERYTHING = (
     "d4+invert+channels+rotate:30:step=15+scale:0.2+shear:10+crop:4+resized-crop:0.5:p=0.5"
     "+randaugment:9+gamma:0.3+hue:0.1+grey:p=0.2+blur:1+noise:0.05+cutout:0.1"
+    "+perspective+stain+exposure+white-balance+motion-blur:1+low-resolution+sharpen+jpeg:p=0.5"
 )
 PHOTO = np.random.default_rng(0).integers(0, 256, (70, 90, 3), np.uint8)
 CALLS = {
@@ -166,12 +167,15 @@ MOVES = [
     "shear:20",
     "rotate:40",
     "rotate:40:fill=zero",
+    "perspective:0.5",
 ]
 
 
 @pytest.mark.parametrize("task", [None, "segmentation", "detection"])
 @pytest.mark.parametrize("target", ["torchvision", "albumentations"])
-@pytest.mark.parametrize("spec", [*MOVES, "hflip+gamma:0.2+blur:0.3+crop:4+hue:0.1"])
+@pytest.mark.parametrize(
+    "spec", [*MOVES, "hflip+gamma:0.2+blur:0.3+sharpen+jpeg:90+crop:4+hue:0.1"]
+)
 def test_masks_and_boxes_follow_the_image(spec, target, task):
     complete = {"complete": True, "mean": 0, "std": 1} if task else {}
     code = module(spec, to=target, size=48, task=task, **complete)

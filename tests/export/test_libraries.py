@@ -53,8 +53,6 @@ FIXED = [
     ("blur:1", 0.001),
     ("blur:4", 3.5),
 ]
-# Ranges are symmetric, so a library may count these in the other direction.
-REVERSED = {("kornia", "rotate")}
 
 
 @pytest.mark.parametrize(("spec", "value"), FIXED)
@@ -62,12 +60,75 @@ def test_pixels_agree_at_fixed_parameters(library, spec, value):
     ours = parse(spec)
     (planned,) = plan(ours, 32, 32)
     family, step = planned.parsed.name, planned.step
-    step.span = (step.centre + (-value if (library.name, family) in REVERSED else value),) * 2
+    step.span = (step.centre + value,) * 2
     code = WRITERS[library.name](ModelInput(32), complete=False).module([planned], [])
     for shape in [SQUARE, WIDE] + [TALL_GREY] * (family != "hue"):
         x = picture(shape)
         expected = ours.apply(x, torch.full((1, ours.randoms), value, dtype=torch.float64))
         torch.testing.assert_close(library.run(code, x), expected, atol=TOLERANCE, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("spec", "row"),
+    [
+        ("exposure:1", [0.7]),
+        ("white-balance:0.3", [0.3, -0.1, 0.05]),
+        ("stain:0.2", [0.2, -0.1, 0.05, -0.15, 0.1, 0.02]),
+        ("sharpen:2", [1.7]),
+        ("motion-blur:7", [7, 25]),
+        ("low-resolution:3", [2.3]),
+        ("perspective:0.5", [0.4, 0.4]),
+        ("perspective:0.5:fill=zero", [-0.3, -0.3]),
+    ],
+)
+def test_a_formula_agrees_at_fixed_parameters(library, spec, row):
+    ours = parse(spec)
+    (planned,) = plan(ours, 32, 32)
+    planned.step.span = row[0], row[0]
+    planned.step.ranges = lambda shape: tuple((value, value) for value in row)
+    code = WRITERS[library.name](ModelInput(32), complete=False).module([planned], [])
+    for shape in [WIDE] + [TALL_GREY] * (not ours.channels):
+        x = torch.cat((picture(shape), 1 - picture(shape)))
+        expected = ours.apply(x, torch.tensor([row] * 2, dtype=torch.float64))
+        torch.testing.assert_close(library.run(code, x), expected, atol=TOLERANCE, rtol=0)
+
+
+def test_jpeg_loses_as_much_as_ours(library):
+    x = (255 * parse("blur:1").apply(picture((3, 32, 32)), torch.ones(1, 1))).round() / 255
+    torch.manual_seed(0)
+    both = draws(library, "jpeg:20", x, 60), parse("jpeg:20")(x.repeat(60, 1, 1, 1))
+    theirs, ours = ((views - x).abs().mean((1, 2, 3)) for views in both)
+    assert list(map(float, theirs.aminmax())) == pytest.approx(
+        list(map(float, ours.aminmax())), 0.3
+    )
+
+
+@pytest.mark.parametrize("complete", [False, True])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        *("rotate:40:way=up", "rotate:40:step=20:way=down", "rotate:40:way=down+scale:1e-6"),
+        *("scale:0.4:way=up", "hue:0.2:way=down", "gamma:0.5:way=up", "exposure:1:way=down"),
+        "jitter:0.5:only=brightness:way=down",
+    ],
+)
+def test_a_one_sided_step_keeps_to_its_side(library, spec, complete):
+    x = parse("blur:2").apply(picture((3, 24, 24)), torch.full((1, 1), 2.0))
+    x = (x - x.min()) / (x.max() - x.min())
+    options = {"complete": True, "size": 24, "mean": 0, "std": 1} if complete else {"size": 24}
+    code = ow.export(spec, to=library.name, **options).code
+    code += "transform = train_transform" * complete
+    if complete and library.name.startswith("albumentations"):
+        code = code.replace("A.ToTensorV2(),", "").replace("A.Normalize(", "A.Normalize(p=0, ")
+    results = torch.cat([library.run(code, x, seed) for seed in range(8)])
+    one_sided = parse(spec.split("+")[0])
+    rows = one_sided.draw(torch.linspace(0, 0.999, 21).double()[:, None], x.shape[1:])
+    rows = torch.cat((rows, -rows))
+    views = one_sided.apply(x.repeat(len(rows), 1, 1, 1), rows)
+    best = torch.cdist(*(each[..., 6:18, 6:18].flatten(1) for each in (results, views))).argmin(1)
+    sides = rows[best].sum(1) * (1 if "way=up" in spec else -1)
+    assert sides.min() >= -1e-3
+    assert sides.max() > 0.4 * one_sided.strength
 
 
 @pytest.mark.parametrize(
@@ -189,6 +250,7 @@ def test_noise_has_our_deviation_is_independent_and_is_clipped(library):
     [
         *("crop:5", "rotate:40", "rotate:40:step=1", "scale", "shear:30", "cutout"),
         *("jitter", "hue", "gamma", "blur:9", "noise", "grey", "resized-crop:0.1"),
+        *("stain", "perspective"),
     ],
 )
 def test_an_occasional_step_changes_its_share_of_the_images(library, spec):

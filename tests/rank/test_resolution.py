@@ -116,6 +116,14 @@ def test_a_step_acts_on_both_views_as_at_the_training_size():
     assert window == "hflip+crop:0.125+blur:1.999872+noise:0.08:p=0.5"
 
 
+@pytest.mark.parametrize("spec", ["sharpen:2", "low-resolution:3:p=0.9", "jpeg:10"])
+def test_a_step_on_single_pixels_fades_from_the_whole_view_alone(spec):
+    step, x = parse(spec), np.random.default_rng(0).random((8, 3, 16, 16))
+    whole = when_shrunk(step, (3, 64, 64), 4)
+    assert 0 < abs(whole(x, seed=0) - x).mean() < 0.26 * abs(step(x, seed=0) - x).mean()
+    assert np.array_equal(in_a_window(whole, (3, 16, 16), 4)(x, seed=0), step(x, seed=0))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_largest_squares_equal_their_definition(seed):
     cells = torch.rand(1, 1, 4, 5, generator=torch.Generator().manual_seed(seed))

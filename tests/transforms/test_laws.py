@@ -14,6 +14,7 @@ IMAGE, SIGNAL = (3, 6, 6), (2, 6)
 SPECS = [
     *(name for name in FAMILIES if name != "views"),
     *("rotate:30:step=10:interp=nearest:fill=zero", "crop:0.3:fill=zero", "shift:2"),
+    *("rotate:30:step=10:way=down", "motion-blur:0.5:unit=side"),
     *("hflip+vflip", "hflip+rot90+invert+channels", "reverse+shift+negate", "hflip+crop:1"),
     *("vflip+rotate:20+jitter:0.5", "crop:2:p=0.5", "shift:p=0.5", "hue:p=0.3+noise:0.1:p=0.6"),
 ]

@@ -21,6 +21,8 @@ NEAREST = [
 ]
 BLENDED = [
     "rotate:60:fill=zero",
+    "perspective:0.6:fill=zero",
+    "perspective:0.4:fill=zero+rotate:30:fill=zero+perspective:0.4:fill=zero:p=0.5",
     "resized-crop:0.2",
     "resized-crop:0.3:p=0.5+vflip",
     "hflip+rotate:45:fill=zero+scale:0.4:fill=zero+shear:20:fill=zero+crop:8:fill=zero",
@@ -132,6 +134,17 @@ def test_every_family_says_where_pixels_go(name):
     step = parse(name)
     shape = (3, 16) if step.kind == "signal" else (3, 16, 16)
     assert all(m.shape == (5, 3, 3) for m in step._moves(drawn(step, shape, 5), shape))
+
+
+def test_keypoints_follow_a_change_of_perspective():
+    x = torch.zeros(8, 1, 40, 60)
+    x[..., 9:12, 14:17] = 1
+    torch.manual_seed(0)
+    moved, points = parse("perspective:0.6")(x, keypoints=torch.tensor([[[15.5, 10.5]]] * 8))
+    centres = torch.cartesian_prod(torch.arange(40.0), torch.arange(60.0)).flip(1) + 0.5
+    found = moved.flatten(1) @ centres / moved.sum((1, 2, 3))[:, None]
+    assert (found - points[:, 0, :2]).abs().max() < 0.2
+    assert found.std(0).min() > 0.5
 
 
 def test_what_an_edge_fill_invents_is_ignored():

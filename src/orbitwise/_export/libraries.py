@@ -8,7 +8,7 @@ from orbitwise._core.errors import Error
 from orbitwise._core.targets import LEAST_VISIBLE
 from orbitwise._export.planning import PlannedStep
 from orbitwise._export.writer import Writer
-from orbitwise.transforms._code import Call, Name
+from orbitwise.transforms._code import TORCHVISION_TO_FLOAT, Call, Name
 from orbitwise.transforms._families.base import Assumption
 
 _TORCHVISION_PER_IMAGE = '''
@@ -43,8 +43,6 @@ class Relabelling(v2.Compose):
         is_mask = isinstance(label, tv_tensors.Mask)
         return image, tv_tensors.Mask(changed.to(label.dtype)) if is_mask else changed
 '''
-
-_TO_FLOAT = (Call("v2.ToImage"), Call("v2.ToDtype", Name("torch.float32"), scale=True))
 
 _KORNIA_OCCASIONAL = '''
 class Occasional(torch.nn.Sequential):
@@ -140,7 +138,7 @@ class Torchvision(Writer):
         return Call("v2.Compose", calls)
 
     def exact(self, steps: Sequence[PlannedStep]) -> Call:
-        calls = [*_TO_FLOAT, *self.all_calls(steps), *self._dropping_boxes()]
+        calls = [*TORCHVISION_TO_FLOAT, *self.all_calls(steps), *self._dropping_boxes()]
         return self.helper(_TORCHVISION_PER_IMAGE, [*calls, Call("v2.ToPureTensor")])
 
     def resizing(self) -> list[Call]:
@@ -156,7 +154,8 @@ class Torchvision(Writer):
             self.differs(f"{late[0].parsed.name} comes later")
         mean, std = self.model.mean, self.model.std
         channels = {1: [Call("v2.Grayscale")], 3: [Call("v2.RGB")]}.get(len(mean), [])
-        calls = [*channels, *first, *self.all_calls(early), *_TO_FLOAT, *self.all_calls(late)]
+        calls = [*channels, *first, *self.all_calls(early)]
+        calls += [*TORCHVISION_TO_FLOAT, *self.all_calls(late)]
         normalise = Call("v2.Normalize", mean=mean, std=std)
         return self.sequence([*calls, normalise, *self._dropping_boxes()])
 

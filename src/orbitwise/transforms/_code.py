@@ -45,6 +45,9 @@ class Call:
         return Call(self.function, *self.positional, **(self.keywords | changes))
 
 
+TORCHVISION_TO_FLOAT = (Call("v2.ToImage"), Call("v2.ToDtype", Name("torch.float32"), scale=True))
+
+
 @dataclass(frozen=True)
 class ModelInput:
     """What the model takes. The default statistics are ImageNet's."""

@@ -59,7 +59,7 @@ class Habit(enum.Enum):
 
 @dataclass(frozen=True)
 class Strength:
-    """Above 0 and up to ``most``, which is itself allowed unless ``open``."""
+    """More than ``above``, and up to ``most``, which is itself allowed unless ``open``."""
 
     meaning: str
     default: float | None
@@ -68,15 +68,17 @@ class Strength:
     whole_from_one: bool = False
     """From 1 up it counts pixels or steps, and below 1 it is a share of the side."""
     whole: bool = False
+    above: float = 0
 
     def admits(self, value: float) -> bool:
         if (self.whole or (self.whole_from_one and value >= 1)) and not value.is_integer():
             return False
-        return 0 < value < self.most or (value == self.most and not self.open)
+        return self.above < value < self.most or (value == self.most and not self.open)
 
     def __str__(self) -> str:
         meaning = self.meaning + " (or, below 1, a share of the whole)" * self.whole_from_one
-        return f"{meaning}, above 0 and {'below' if self.open else 'at most'} {self.most:g}"
+        limit = "below" if self.open else "at most"
+        return f"{meaning}, above {self.above:g} and {limit} {self.most:g}"
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,8 @@ class _Relabel(Option):
 
 
 CHANCE = Option(meaning="a probability", most=1)
+WAY = {"way": Option(("up", "down"))}
+"""For a family that draws a number either way, and may keep to one side."""
 RELABEL = {"relabel": _Relabel()}
 """For a family of two maps, the second of which may change the labels."""
 

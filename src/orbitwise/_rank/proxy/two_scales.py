@@ -16,8 +16,9 @@ from orbitwise._core.form import Shape
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank.proxy.tasks import Examples, Features
+from orbitwise.transforms._families.detail import OnPixels
 from orbitwise.transforms._grammar import named, parse, product
-from orbitwise.transforms._products import leaves
+from orbitwise.transforms._products import always, leaves
 from orbitwise.transforms._steps import family_of, portable, step_of, strength_of
 
 _EXAMPLES_AT_ONCE = 256
@@ -92,7 +93,8 @@ def acts_on_detail(step: Transformation) -> bool:
     """Whether what it does depends on the size of a pixel, as with blur and noise."""
     if (family := family_of(step)) is None:
         return False
-    return family.averages_out or (family.as_share is not None and not family.translates)
+    is_length = family.as_share is not None and not family.translates
+    return is_length or family.averages_out or isinstance(always(step), OnPixels)
 
 
 def when_shrunk(step: Transformation, shape: Shape, zoom: float) -> Transformation:
@@ -101,6 +103,9 @@ def when_shrunk(step: Transformation, shape: Shape, zoom: float) -> Transformati
     def shrunk(leaf: Transformation) -> Transformation:
         if (parsed := step_of(leaf)) is None:
             return leaf
+        if isinstance(faded := always(twin := parsed.build()), OnPixels):
+            faded.weight = max(zoom, 1) ** -faded.fading
+            return twin
         if parsed.family.averages_out:
             return parsed.at(strength_of(leaf, shape) / max(zoom, 1)).build()
         return leaf if parsed.family.as_share is None else parse(portable(leaf, shape))
@@ -114,6 +119,8 @@ def in_a_window(step: Transformation, shape: Shape, zoom: float) -> Transformati
     def enlarged(leaf: Transformation) -> Transformation:
         if (parsed := step_of(leaf)) is None or not acts_on_detail(leaf):
             return leaf
+        if isinstance(always(leaf), OnPixels):
+            return parsed.build()
         return parsed.at(strength_of(leaf, shape) * zoom).build()
 
     return _with_leaves(step, list(map(enlarged, leaves(step))))

@@ -3,6 +3,7 @@
 import enum
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._code import Call, Destination
 
 Options = dict[str, object]
+Choice = TypeVar("Choice")
 
 
 class Assumption(enum.Enum):
@@ -125,21 +127,34 @@ class ListedGroup(Exportable):
 
 
 class Ranged(Exportable):
-    """It draws evenly, up to its strength either way. The libraries count from ``centre``."""
+    """It draws evenly, up to its strength either way, or only ``way``, which is up or down.
+
+    The libraries count from ``centre``.
+    """
 
     kind: str | None = "image"
     keeps_range = True
     centre = 0
 
-    def __init__(self, strength: float) -> None:
-        self.strength, self.span = strength, (self.centre - strength, self.centre + strength)
+    def __init__(self, strength: float, way: str | None = None) -> None:
+        self.strength, self.way = strength, way
+        below, above = strength * (way != "up"), strength * (way != "down")
+        self.span = self.centre - below, self.centre + above
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
-        return (2 * uniform - 1) * self.strength
+        return self.by_way(2 * uniform - 1, uniform, -uniform) * self.strength
+
+    def by_way(self, either: Choice, up: Choice, down: Choice) -> Choice:
+        return either if self.way is None else up if self.way == "up" else down
 
 
 class Photometric(KeepsPlaces, Ranged):
     needs_unit_range = True
+
+
+def reach_or_span(span: tuple[float, float], centre: float = 0) -> float | tuple[float, float]:
+    """As people write a range for a library: by one number, if it reaches as far either way."""
+    return span if centre in span else span[1] - centre
 
 
 def index_grid(count: int) -> Tensor:

@@ -17,9 +17,10 @@ from orbitwise.transforms._families.base import Assumption, Photometric, per_ite
 from orbitwise.transforms._families.warps import TORCHVISION_PAD
 from orbitwise.transforms._family import Family, Option, Stage, Strength, per_cent
 
-# Libraries refuse σ = 0; this one leaves every pixel as it is.
 _LARGE_SIDE = 192  # from here on, pipelines blur by several pixels
-_LEAST_SIGMA = 0.001
+_LEAST_SIGMA = 0.001  # libraries refuse 0, and this leaves every pixel as it is
+
+UNIT = {"unit": Option(("pixel", "side"), tied=True)}
 
 _ALBUMENTATIONS_BLUR = '''
 class EdgeBlur(A.ImageOnlyTransform):
@@ -36,18 +37,34 @@ class EdgeBlur(A.ImageOnlyTransform):
 '''
 
 
-class Blur(Photometric):
-    """Gaussian blur, with edge values beyond the border. The parameter is σ in pixels."""
+class Smear(Photometric):
+    """A blur whose strength is a length: in pixels, or a share of the shorter side."""
 
     needs_unit_range, assumes = False, Assumption.SIDE
+    noun: str
 
     def __init__(self, strength: float, unit: str = "pixel") -> None:
         super().__init__(strength)
         self.unit, self.span = unit, (min(_LEAST_SIGMA, strength), strength)
 
     def widest(self, shape: Shape) -> float:
-        """The largest σ, in pixels."""
+        """The strength, in pixels."""
         return min(self.strength, 1) * min(shape[-2:]) if self.unit == "side" else self.strength
+
+    def in_words(self) -> str:
+        if self.unit == "side":
+            return f"{self.noun} of up to {per_cent(self.strength)} of the side"
+        return f"{self.noun} of up to {self.strength:.3g} pixel{'s' * (self.strength != 1)}"
+
+    def at_size(self, analysed: int, size: int) -> "Smear":
+        zoom = 1 if self.unit == "side" else size / analysed
+        return type(self)(self.widest((size, size)) * zoom)
+
+
+class Blur(Smear):
+    """Gaussian blur, with edge values beyond the border. The parameter is σ in pixels."""
+
+    noun = "blur"
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
         return uniform * self.widest(shape)
@@ -64,14 +81,6 @@ class Blur(Photometric):
             for tap in range(1, len(weights)):
                 blurred += weights[tap] * padded.narrow(axis, tap, length)
         return blurred
-
-    def in_words(self) -> str:
-        if self.unit == "side":
-            return f"blur of up to {per_cent(self.strength)} of the side"
-        return f"blur of up to {self.strength:.3g} pixel{'s' * (self.strength != 1)}"
-
-    def at_size(self, analysed: int, size: int) -> "Blur":
-        return Blur(self.widest((size, size)) * (1 if self.unit == "side" else size / analysed))
 
     @property
     def _kernel_size(self) -> int:
@@ -153,7 +162,7 @@ BLUR = Family(
     Blur.in_words,
     Stage.BLUR,
     Strength("a deviation in pixels", 1, 100),
-    {"unit": Option(("pixel", "side"), tied=True)},
+    UNIT,
     candidates=lambda data: [1, 3] if min(data.form.shape[1:]) >= _LARGE_SIDE else [1],
     sweep=(0.5, 1, 2),
     extent=Blur.widest,

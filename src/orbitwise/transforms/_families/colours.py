@@ -16,8 +16,9 @@ from orbitwise.transforms._families.base import (
     Options,
     Photometric,
     per_item,
+    reach_or_span,
 )
-from orbitwise.transforms._family import Family, Habit, Option, Stage, Strength, per_cent
+from orbitwise.transforms._family import WAY, Family, Habit, Option, Stage, Strength, per_cent
 
 _LUMA = (0.299, 0.587, 0.114)  # ITU-R BT.601
 _UNCHANGED = {"brightness": 1, "contrast": 1, "saturation": 1, "hue": 0}
@@ -62,7 +63,8 @@ class ColourJitter(Photometric):
 
     def to_torchvision(self, code: Destination) -> list[Call]:
         if code.is_complete:
-            reach = {part: high - _UNCHANGED[part] for part, (_, high) in self._all(code).items()}
+            spans = self._all(code).items()
+            reach = {part: reach_or_span(span, _UNCHANGED[part]) for part, span in spans}
             return [Call("v2.ColorJitter", **reach)]
         off = dict.fromkeys(_UNCHANGED)
         return [Call("v2.ColorJitter", **off | {part: self.span}) for part in self.parts]
@@ -83,13 +85,13 @@ class ColourJitter(Photometric):
         return [Call("A.ColorJitter", **spans, p=1.0) for spans in named]
 
     def to_timm(self, chance: float) -> Options:
-        own: Options = dict.fromkeys(self.parts, self.strength)
+        own: Options = dict.fromkeys(self.parts, self.span if self.way else self.strength)
         # All parts share one ColorJitter, so a step with a chance must have it to itself.
         return own if chance == 1 else {**NO_JITTER, **own, "color_jitter_prob": chance}
 
     def to_ultralytics(self, size: int, is_classifier: bool) -> Options | None:
         keys = [_ULTRALYTICS_KEYS[part] for part in self.parts if part != "contrast"]
-        return dict.fromkeys(keys, self.strength) if keys else None
+        return dict.fromkeys(keys, self.strength) if keys and not self.way else None
 
     def _all(self, code: Destination) -> dict[str, tuple[float, float]]:
         if len(self.spans) > 1:
@@ -106,8 +108,8 @@ class Jitter(ColourJitter):
     centre, randoms = 1, 3
     PARTS = ("brightness", "contrast", "saturation")
 
-    def __init__(self, strength: float, only: str | None = None) -> None:
-        super().__init__(strength)
+    def __init__(self, strength: float, only: str | None = None, way: str | None = None) -> None:
+        super().__init__(strength, way)
         self.parts = self.PARTS if only is None else (only,)
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
@@ -125,7 +127,12 @@ class Jitter(ColourJitter):
 
     def in_words(self) -> str:
         parts = "brightness, contrast and saturation" if self.parts[1:] else self.parts[0]
-        return f"{parts} ±{per_cent(self.strength)}"
+        way = self.by_way("±", "only raised, by up to ", "only lowered, by up to ")
+        return f"{parts} {way}{per_cent(self.strength)}"
+
+    def stand_ins(self, size: int) -> list[str]:
+        only = "" if self.parts[1:] else f":only={self.parts[0]}"
+        return [f"jitter:{self.strength:g}{only}"]
 
 
 class Hue(ColourJitter):
@@ -146,6 +153,13 @@ class Hue(ColourJitter):
         )
         position = (sector + 6 * turn + x.new_tensor([5, 3, 1])[:, None, None]) % 6
         return value - chroma * torch.minimum(position, 4 - position).clamp(0, 1)
+
+    def in_words(self) -> str:
+        way = self.by_way("", ", only from red to yellow", ", only from yellow to red")
+        return f"hue shifts of up to {360 * self.strength:.3g}°{way}"
+
+    def stand_ins(self, size: int) -> list[str]:
+        return [f"hue:{self.strength:g}"]
 
 
 class Grey(Photometric):
@@ -180,6 +194,10 @@ class Gamma(Photometric):
     def apply(self, x: Tensor, params: Tensor) -> Tensor:
         (exponent,) = per_item(1 + params, x)
         return x.clamp(min=0) ** exponent
+
+    def in_words(self) -> str:
+        way = self.by_way("lighter or darker", "only darker", "only lighter")
+        return f"{way} midtones (gamma {self.by_way('±', '+', '−')}{per_cent(self.strength)})"
 
     def to_torchvision(self, code: Destination) -> list[Call]:
         return [code.helper(_TORCHVISION_GAMMA, gamma=self.span)]
@@ -240,7 +258,7 @@ JITTER = Family(
     Jitter.in_words,
     Stage.COLOUR,
     Strength("a change of factor", 0.25, 1),
-    {"only": Option(Jitter.PARTS)},
+    {"only": Option(Jitter.PARTS), **WAY},
     sweep=(0.1, 0.25, 0.5, 0.8),
     habit=Habit.OCCASIONAL,
     aliases=("colorjitter", *Jitter.PARTS),
@@ -248,9 +266,10 @@ JITTER = Family(
 HUE = Family(
     "hue",
     Hue,
-    lambda step: f"hue shifts of up to {360 * step.strength:.3g}°",
+    Hue.in_words,
     Stage.COLOUR,
     Strength("a share of the hue circle", 0.1, 0.5),
+    WAY,
     sweep=(0.03, 0.1, 0.3),
     suits=has_colour,
 )
@@ -266,9 +285,10 @@ GREY = Family(
 GAMMA = Family(
     "gamma",
     Gamma,
-    lambda step: f"lighter or darker midtones (gamma ±{per_cent(step.strength)})",
+    Gamma.in_words,
     Stage.COLOUR,
     Strength("a change of exponent", 0.3, 1, open=True),
+    WAY,
     sweep=(0.15, 0.3, 0.6, 0.8),
     is_rare=True,
 )

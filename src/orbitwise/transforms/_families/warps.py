@@ -12,17 +12,17 @@ from orbitwise._core.form import Shape
 from orbitwise._core.targets import IGNORE
 from orbitwise._core.targets.motion import about_centre
 from orbitwise.transforms._code import Call, Destination, ForEach, Name, flat, for_kornia
-from orbitwise.transforms._families.base import Options, Ranged, signed_steps
-from orbitwise.transforms._family import Family, Option, Stage, Strength, per_cent
+from orbitwise.transforms._families.base import Options, Ranged, reach_or_span, signed_steps
+from orbitwise.transforms._family import WAY, Family, Option, Stage, Strength, per_cent
 
 # In sides of the image. At this margin a warp already works on 81 times the pixels.
 _WIDEST_MARGIN = 4
 _MOST_LISTED_ANGLES = 3601
 _NO_WARP: Options = {"translate": None, "scale": None, "shear": None}
 _MASK_FILL: dict[object, object] = {Name("tv_tensors.Mask"): IGNORE}
-_PADDING = {"edge": "border", "zero": "zeros"}
+PADDING = {"edge": "border", "zero": "zeros"}
 
-FILL = {"fill": Option(tuple(_PADDING))}
+FILL = {"fill": Option(tuple(PADDING))}
 _SAMPLING = {"interp": Option(("bilinear", "nearest")), **FILL}
 
 TORCHVISION_PAD = '''
@@ -79,8 +79,10 @@ class Warp(Ranged):
 
     job: str | None = "warp"
 
-    def __init__(self, strength: float, interp: str = "bilinear", fill: str = "edge") -> None:
-        super().__init__(strength)
+    def __init__(
+        self, strength: float, interp: str = "bilinear", fill: str = "edge", way: str | None = None
+    ) -> None:
+        super().__init__(strength, way)
         self.interp, self.fill = interp, fill
 
     @abstractmethod
@@ -124,7 +126,7 @@ class Warp(Ranged):
         name = "v2.RandomRotation" if [*spans] == ["rotate"] else "v2.RandomAffine"
         angles = spans.pop("rotate", 0.0)
         if code.is_complete:
-            degrees = self.spans.get("rotate", (0, 0))[1] if self.job else angles
+            degrees = self._degrees_in_short(is_clockwise=bool(spans)) if self.job else angles
             return Call(name, degrees, **spans, **mode, **torchvision_fill(code, self.fill))
         # None, unlike 0, blends the border with zeros just once.
         fill = {**_MASK_FILL, "others": None} if self.fill == "zero" else None
@@ -134,14 +136,20 @@ class Warp(Ranged):
 
     def to_kornia(self, code: Destination) -> list[Call]:
         spans, sampling = self._spans_in(code), self._kornia_sampling()
+        turns = spans.pop("rotate", None)
         if code.is_complete:
-            degrees = self.spans["rotate"][1] if spans.pop("rotate", None) else 0
+            degrees = self._degrees_in_short(is_clockwise=True)
             return [Call("K.RandomAffine", degrees, **spans, **sampling, p=1.0)]
-        ranges = {"degrees": spans.pop("rotate", 0.0), **_NO_WARP, **spans}
+        ranges = {"degrees": _clockwise(self.span) if turns else 0.0, **_NO_WARP, **spans}
         return [for_kornia("RandomAffine", 1.0, **ranges, **sampling, align_corners=False)]
 
+    def _degrees_in_short(self, is_clockwise: bool) -> object:
+        if (span := self.spans.get("rotate")) is None:
+            return 0
+        return reach_or_span(_clockwise(span) if is_clockwise else span)
+
     def _kornia_sampling(self) -> Options:
-        return {"resample": self.interp, "padding_mode": _PADDING[self.fill]}
+        return {"resample": self.interp, "padding_mode": PADDING[self.fill]}
 
     def to_albumentations(self, code: Destination) -> list[Call]:
         spans = self._spans_in(code)
@@ -175,13 +183,17 @@ class Rotate(Warp):
 
     def in_words(self) -> str:
         reach = "by any angle" if self.strength >= 180 else f"of up to {self.strength:.3g}°"
+        if self.way:
+            reach = (
+                f"of up to {self.strength:.3g}°, only {'counter-' * (self.way == 'up')}clockwise"
+            )
         return f"turns {reach}"
 
     def to_ultralytics(self, size: int, is_classifier: bool) -> Options | None:
-        return None if is_classifier or not self.job else {"degrees": self.strength}
+        return None if is_classifier or self.way or not self.job else {"degrees": self.strength}
 
     def stand_ins(self, size: int) -> list[str]:
-        return [f"rotate:{self.span[1]:g}", "randaugment:9"]
+        return [f"rotate:{max(map(abs, self.span)):g}", "randaugment:9"]
 
 
 class SteppedRotate(Rotate):
@@ -193,11 +205,13 @@ class SteppedRotate(Rotate):
         super().__init__(strength, **sampling)
         most = math.floor(strength / step + 1e-9)
         ends_meet = math.isclose(most * step, 180)
-        self.step, self.multiples = step, range(ends_meet - most, most + 1)
-        self.span = self.multiples[0] * step, most * step
+        first, last = self.by_way((ends_meet - most, most), (0, most), (-most, 0))
+        self.step, self.multiples = step, range(first, last + 1)
+        self.span = first * step, last * step
 
     def grid(self, shape: Shape) -> Tensor:
-        return signed_steps(self.multiples[-1])[: len(self.multiples), None] * self.step
+        ks = signed_steps(len(self.multiples))
+        return ks[(ks >= self.multiples[0]) & (ks <= self.multiples[-1]), None] * self.step
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
         return ((uniform * len(self.multiples)).floor() + self.multiples[0]) * self.step
@@ -243,10 +257,14 @@ class Zoom(Warp):
         return max(0, 1 / self.span[0] - 1) / 2
 
     def to_ultralytics(self, size: int, is_classifier: bool) -> Options | None:
-        return None if is_classifier else {"scale": self.strength}
+        return None if is_classifier or self.way else {"scale": self.strength}
 
     def stand_ins(self, size: int) -> list[str]:
-        return [crop_that_keeps(1 / self.span[1])]
+        return [f"scale:{self.strength:g}", crop_that_keeps(1 / (1 + self.strength))]
+
+    def in_words(self) -> str:
+        way = self.by_way("zooms in or out", "only enlarged", "only shrunk")
+        return f"{way} by up to {per_cent(self.strength)}"
 
 
 class Shear(Warp):
@@ -268,6 +286,11 @@ class Shear(Warp):
         return ["randaugment:9"]
 
 
+def _clockwise(span: tuple[float, float]) -> tuple[float, float]:
+    """As the libraries' RandomAffine counts an angle."""
+    return 0 - span[1], 0 - span[0]
+
+
 def centred(x: Tensor) -> tuple[Tensor, Tensor]:
     """Each pixel's distance to the right of the centre, and below it."""
     down, across = (torch.arange(side).to(x) - (side - 1) / 2 for side in x.shape[-2:])
@@ -275,7 +298,7 @@ def centred(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def resample(x: Tensor, places: Tensor, interp: str, fill: str) -> Tensor:
-    padding = _PADDING[fill]
+    padding = PADDING[fill]
     if padding == "border" and x.is_mps:  # which older releases of torch lack there
         places, padding = _within_border(places, x.shape), "zeros"
     return functional.grid_sample(x, places, interp, padding, align_corners=False)
@@ -326,17 +349,17 @@ ROTATE = Family(
     lambda step: step.in_words(),
     Stage.WARP,
     Strength("an angle in degrees", 30, 180),
-    {"step": Option(meaning="degrees", least=1e-9, tied=True), **_SAMPLING},
+    {"step": Option(meaning="degrees", least=1e-9, tied=True), **_SAMPLING, **WAY},
     candidates=(10, 30),
     sweep=(10, 30, 60, 180),
 )
 SCALE = Family(
     "scale",
     Zoom,
-    lambda step: f"zooms in or out by up to {per_cent(step.strength)}",
+    Zoom.in_words,
     Stage.WARP,
     Strength("a change of zoom", 0.2, 1, open=True),
-    _SAMPLING,
+    {**_SAMPLING, **WAY},
     sweep=(0.1, 0.2, 0.4),
     aliases=("zoom",),
 )
