@@ -122,10 +122,10 @@ class UltralyticsSettings(Pipeline):
             return step(
                 action="not-judged", remark=mixes if key in MIXERS else "orbitwise has no such step"
             )
-        is_flip = effect.transformation.is_group
+        is_flip, judged = effect.transformation.is_group, effect.transformation.spec
         remarks = [
             "Ultralytics' default" * (key not in keys.content),
-            _REMARKS.get(key),
+            _REMARKS.get(key, None if effect.specs else f"judged as {judged}"),
             "judged as if every second image got it" * (is_flip and value != 0.5),
             "it swaps keypoints by the flip_idx of data.yaml, and is off without one"
             * (is_flip and keys.task == "pose"),

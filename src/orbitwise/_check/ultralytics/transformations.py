@@ -40,7 +40,7 @@ class ZoomBetween(Zoom):
 
     def __init__(self, least: float, most: float) -> None:
         super().__init__(max(1 - least, most - 1))
-        self.span, self._spec = (least, most), f"zoom from {least:g} to {most:g}"
+        self.span, self._spec = (least, most), f"a zoom from {least:g} to {most:g}"
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
         least, most = self.span

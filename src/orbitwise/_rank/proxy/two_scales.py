@@ -93,7 +93,7 @@ def acts_on_detail(step: Transformation) -> bool:
     """Whether what it does depends on the size of a pixel, as with blur and noise."""
     if (family := family_of(step)) is None:
         return False
-    is_length = family.as_share is not None and not family.translates
+    is_length = family.as_share is not None and not getattr(always(step), "translates", False)
     return is_length or family.averages_out or isinstance(always(step), OnPixels)
 
 
