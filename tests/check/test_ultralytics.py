@@ -81,6 +81,7 @@ def test_a_key_that_does_nothing_says_why(settings, key, why):
         ("detect", "hsv_s", 0.7, 0.35),
         ("detect", "translate", 0.02, 0.01),
         ("detect", "mosaic", 1.0, 0.5),
+        ("detect", "perspective", 0.001, 0.0005),
         ("detect", "bgr", 0.5, 0.25),
         ("detect", "multi_scale", True, 0.25),
         ("detect", "scale", [0.5, 2], [0.71, 1.41]),
@@ -118,6 +119,11 @@ def test_a_step_is_added_only_if_it_trains_as_it_was_judged(settings, spec, keys
     opened = Opened(OFF | settings, WITH_BOXES)
     assert opened.pipeline.fits(ow.transforms.parse(spec)) == bool(keys)
     assert opened.mend(add=[spec]) == OFF | settings | (keys or {})
+
+
+def test_perspective_counts_in_pixels_of_the_training_size():
+    opened = Opened(OFF | {"perspective": 0.0005, "imgsz": 640}, WITH_BOXES)
+    assert opened.meanings() == ["perspective:0.32"]
 
 
 def test_a_range_of_scales_is_that_range():

@@ -65,6 +65,15 @@ class TrainingKeys:
     def updated(self, edits: Mapping[str, Any]) -> "TrainingKeys":
         return TrainingKeys({**self.content, "task": self.task, **edits}, self.file, self.data)
 
+    @property
+    def side(self) -> int:
+        """Of the images as they are augmented."""
+        given = self.content.get("imgsz") or (224 if self.is_classifier else 640)
+        sides = given if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(side, int | float) and 8 <= side < math.inf for side in sides):
+            raise self.error("imgsz", "Give the side in pixels, such as 640.")
+        return int(max(sides))
+
     def value(self, key: str) -> Value:
         given: Any = self.content.get(key, DEFAULTS[key])
         if key == "auto_augment":
@@ -157,6 +166,8 @@ class TrainingKeys:
             return SwapRedAndBlue()
         if key == "mosaic":  # a label of the whole image would belong to no one tile
             return MosaicTile() if self.targets.has_places else None
+        if key == "perspective" and isinstance(value, float):  # it counts in pixels
+            return parse(_spec(key, value * self.side))
         if isinstance(value, list):
             least, most = (max(end, _LEAST_ZOOM) for end in value)
             return (

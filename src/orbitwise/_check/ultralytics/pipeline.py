@@ -118,10 +118,8 @@ class UltralyticsSettings(Pipeline):
         if (effect := keys.effect(key)) is None and isinstance(value, str):
             return self._torchvision_recipe(value)
         if effect is None:
-            mixes = "it mixes items, and orbitwise judges one at a time"
-            return step(
-                action="not-judged", remark=mixes if key in MIXERS else "orbitwise has no such step"
-            )
+            remark = "it mixes items, and orbitwise judges one at a time"
+            return step(action="not-judged", remark=remark)
         is_flip, judged = effect.transformation.is_group, effect.transformation.spec
         remarks = [
             "Ultralytics' default" * (key not in keys.content),
@@ -146,11 +144,7 @@ class UltralyticsSettings(Pipeline):
 
     def _item(self, most: int = _LARGEST_SIDE) -> Dataset:
         """An image of the size at which they are augmented."""
-        given = self.keys.content.get("imgsz") or (224 if self.keys.is_classifier else 640)
-        sides = given if isinstance(given, list | tuple) else [given]
-        if not all(isinstance(side, int | float) and side >= 8 for side in sides):
-            raise self.keys.error("imgsz", "Give the side in pixels, such as 640.")
-        side = int(min(max(sides), most))
+        side = min(self.keys.side, most)
         image = resized(to_float(first_views(self.data)[:1]).float(), (side, side))
         return Dataset(x=image, y=None, classes=(), rows=self.data.rows[:1], source="", total=1)
 
