@@ -44,6 +44,29 @@ class Relabelling(v2.Compose):
         return image, tv_tensors.Mask(changed.to(label.dtype)) if is_mask else changed
 '''
 
+_TORCHVISION_SWAP = '''
+class SwappingFlip(v2.Compose):
+    """Half of the time: these flips, and the swap of mirrored keypoints that goes with them."""
+
+    def __init__(self, transforms, swaps):
+        super().__init__(transforms)
+        self.swaps = swaps
+
+    def forward(self, image, target):
+        if torch.rand(()) < 0.5:
+            return image, target
+        image, target = super().forward(image, target)
+        return image, self.swap(target)
+
+    def swap(self, target):
+        if isinstance(target, dict):
+            return {name: self.swap(entry) for name, entry in target.items()}
+        if not isinstance(target, tv_tensors.KeyPoints):
+            return target
+        order = [self.swaps.get(k, k) for k in range(target.shape[-2])]
+        return tv_tensors.wrap(target[..., order, :], like=target)
+'''
+
 _KORNIA_OCCASIONAL = '''
 class Occasional(torch.nn.Sequential):
     """Each image gets these steps with probability p."""
@@ -104,6 +127,20 @@ class Relabelling(A.DualTransform):
         return self.change(mask).astype(mask.dtype)
 '''
 
+_A_SWAP = '''
+class SwapKeypoints(A.NoOp):
+    """Swaps mirrored keypoints after a flip. For several objects in an image, set per_object."""
+
+    def __init__(self, swaps, per_object, p):
+        super().__init__(p=p)
+        self.swaps, self.per_object = swaps, per_object
+
+    def apply_to_keypoints(self, keypoints, **params):
+        count = self.per_object or len(keypoints) or 1
+        order = [self.swaps.get(k, k) for k in range(count)]
+        return keypoints[[first + k for first in range(0, len(keypoints), count) for k in order]]
+'''
+
 _IN_ALBUMENTATIONSX = {
     r"get_params_dependent_on_data\((.*)\)": r"sample_parameters(\1, targets, sampling)",
     r"self\.py_random": "sampling.py_random",
@@ -132,7 +169,13 @@ class Torchvision(Writer):
         return Call("v2.RandomApply", calls, p=chance)
 
     def relabelling(self, flips: list[Call], change: dict[str, object]) -> Call:
-        return self.helper(_TORCHVISION_RELABELLING, flips, **change)
+        source = _TORCHVISION_SWAP if self.targets.always_relabels else _TORCHVISION_RELABELLING
+        return self.helper(source, flips, **change)
+
+    def helper(self, source: str, *positional: object, **keywords: object) -> Call:
+        if self.targets.always_relabels:  # older releases have no KeyPoints, so only on demand
+            source = source.replace("BoundingBoxes)", "BoundingBoxes, tv_tensors.KeyPoints)")
+        return super().helper(source, *positional, **keywords)
 
     def sequence(self, calls: list[Call]) -> Call:
         return Call("v2.Compose", calls)
@@ -214,12 +257,16 @@ class Albumentations(Writer):
     def relabelling(self, flips: list[Call], change: dict[str, object]) -> Call:
         if self.targets.has_objects:
             raise Error("its transforms cannot change the class of a box. Export to torchvision.")
-        return Call("A.Sequential", [*flips, self.helper(_A_RELABELLING, **change, p=1.0)], p=0.5)
+        if self.targets.always_relabels:
+            labels = self.helper(_A_SWAP, **change, per_object=None, p=1.0)
+        else:
+            labels = self.helper(_A_RELABELLING, **change, p=1.0)
+        return Call("A.Sequential", [*flips, labels], p=0.5)
 
     def exact(self, steps: Sequence[PlannedStep]) -> Call:
         # The library warns of options for boxes that no step moves.
         moves = (s.step.moves_pixels and s.step.assumes is not Assumption.NO_TARGETS for s in steps)
-        return self.sequence(self.all_calls(steps), **self._boxes(any(moves)), p=1.0, strict=True)
+        return self.sequence(self.all_calls(steps), **self._params(any(moves)), p=1.0, strict=True)
 
     def resizing(self) -> list[Call]:
         size, area = self.size, Name("cv2.INTER_AREA")
@@ -231,16 +278,18 @@ class Albumentations(Writer):
     def complete(self, first: list[Call], steps: Sequence[PlannedStep]) -> Call:
         normalise = Call("A.Normalize", mean=self.model.mean, std=self.model.std)
         calls = [*first, *self.all_calls(steps), normalise, Call("A.ToTensorV2")]
-        return self.sequence(calls, **self._boxes(False))
+        return self.sequence(calls, **self._params(False))
 
     def sequence(self, calls: list[Call], **options: object) -> Call:
         source = _A_SHORT_COMPOSE if self.is_complete else _A_EXACT_COMPOSE
         return self.helper(source, calls, **options)
 
-    def _boxes(self, just_in_case: bool) -> dict[str, object]:
+    def _params(self, may_get_boxes: bool) -> dict[str, object]:
+        if self.targets.always_relabels:  # a point that leaves the image must keep its row
+            return {"keypoint_params": Call("A.KeypointParams", "xy", remove_invisible=False)}
         limits = {"min_visibility": LEAST_VISIBLE, self.clip_argument: True}
         options = Call("A.BboxParams", "pascal_voc", **limits)
-        return {"bbox_params": options} if just_in_case or self.targets.has_objects else {}
+        return {"bbox_params": options} if may_get_boxes or self.targets.has_objects else {}
 
 
 class AlbumentationsX(Albumentations):

@@ -93,8 +93,6 @@ class Writer(Destination, ABC):
                 if (calls := getattr(planned.step, method)(self)) is None:
                     raise Error("it has no such step. Leave it out, or choose another target.")
                 if change := planned.step._relabelling:
-                    if self.targets.always_relabels:
-                        raise Error("its flips do not swap keypoints. Swap them by flip_idx.")
                     calls = [self._with_labels(calls[0], change)]
             except Error as error:
                 raise self._refusal(planned, str(error)) from None
@@ -103,9 +101,11 @@ class Writer(Destination, ABC):
 
     def _with_labels(self, coin: Call, change: Relabelling) -> Call:
         """``coin`` is a flip for half of the images, or holds a list of flips."""
-        self.helper(_RELABEL)
         flips = coin.positional[0] if coin.positional else [coin.but(p=1.0)]
         assert isinstance(flips, list)
+        if self.targets.always_relabels:
+            return self.relabelling(flips, {"swaps": change.partners})
+        self.helper(_RELABEL)
         negates = None if change.negates is None else list(change.negates)
         return self.relabelling(flips, {"swaps": change.partners, "negates": negates})
 
