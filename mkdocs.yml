@@ -14,6 +14,7 @@ nav:
   - Choosing augmentations:
       - Rank transformations: rank.md
       - Large images: resolution.md
+      - Advice for the field: field.md
       - Check your pipeline: check.md
       - Ultralytics: ultralytics.md
       - Export code: export.md

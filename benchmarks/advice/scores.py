@@ -13,10 +13,9 @@ from benchmarks.advice import truth
 from benchmarks.advice.cases import BACKBONE, FINE_TUNING, FROM_SCRATCH
 from benchmarks.common import print_table
 from orbitwise._rank import analyse
-from orbitwise._rank.advice import expected_gain
 from orbitwise._rank.effects import allowing_for_many
 from orbitwise._rank.settings import SETTINGS, Weights
-from orbitwise._rank.terms import Terms
+from orbitwise._rank.terms import Terms, expected_gain
 
 SEED = 10  # the score's form was chosen on samples with another seed
 RUINOUS = -20  # a step that wrecks the network would decide a least-squares fit alone

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 import orbitwise as ow
+from orbitwise._core.targets import Relabelling
 from orbitwise._rank import Cause, advise, analyse
+from orbitwise._rank.advice import for_the_field
 from orbitwise._rank.meter import Measurement, Meter
 from orbitwise._rank.policy.constraints import Constraints
+from orbitwise._rank.policy.field import FieldNeeds
 from orbitwise._rank.policy.judge import Findings, Standing, objection
 from orbitwise.transforms import parse
 from orbitwise.transforms._products import leaves
@@ -31,7 +34,7 @@ def data():
 def script(monkeypatch):
     """Sets each step's gain. That of a product is the sum of its steps', unless it is named."""
 
-    def install(gains, *, strange=(), merging=(), varied=(), unfair=()):
+    def install(gains, *, strange=(), merging=(), varied=(), unfair=(), swapping=()):
         def measure(meter, trial):
             step, plain = trial.step, meter.proxy.plain
             names = [leaf.spec.removesuffix(":p=0.5") for leaf in leaves(step)]
@@ -51,6 +54,7 @@ def script(monkeypatch):
                 found * (meter.features is not None),
                 plain,
                 views=2,
+                relabelling=Relabelling(((0, 1),)) if step.spec in swapping else None,
                 spread=1.0 * (step.spec in varied),
                 strangeness=noise + (step.spec in strange) if step.is_group else None,
             )
@@ -144,6 +148,7 @@ def test_variety_stays_out_where_it_can_gain_nothing(data, script):
 
 def test_every_cause_has_a_test():
     apart = "REQUIRED FORBIDDEN MAKES_FORBIDDEN NO_TIME NO_ROOM SHORT_TRAINING RICH_TARGETS"
+    apart += " FIELD CHANGES_LABELS NO_SUCH_STEP"
     assert {case[1].name for case in CASES} | set(apart.split()) == set(Cause.__members__)
 
 
@@ -206,3 +211,35 @@ def test_a_required_step_that_harms_is_warned_of(data, script):
 def test_a_group_is_added_though_the_users_other_steps_drown_its_gain(data, script):
     script({"rot90": CLEAR, "hflip+rot90": CLEAR, "hflip+rotate:10+rot90": 0})
     assert ow.check(data, pipeline="hflip+rotate:10").add == ("rot90",)
+
+
+def with_field(data, given, needed, **options):
+    scorer, given = analyse(data).scorer, list(map(parse, given))
+    needs = FieldNeeds([parse(needed)], data.form.shape)
+    return for_the_field(advise(scorer, [], given=given), scorer, needs, **options)
+
+
+@pytest.mark.parametrize(
+    ("given", "pipeline"),
+    [
+        (["blur:2"], "blur:2"),  # though it harms the training images
+        (["blur:0.5:p=0.3"], "blur:1.5:p=0.3"),
+        (["vflip"], "vflip+blur:1.5"),
+    ],
+)
+def test_a_step_is_kept_strengthened_or_added_for_the_field(data, script, given, pipeline):
+    script({"blur:2": -CLEAR, "blur:1": -CLEAR, "blur:0.5": 0})
+    advice = with_field(data, given, "blur:1.5")
+    reasons = [*advice.added.values(), *(ruling.objection for ruling in advice.rulings.values())]
+    assert advice.pipeline.spec == pipeline
+    assert [why.cause for why in reasons if why] == [Cause.FIELD]
+
+
+def test_the_field_gets_no_step_that_spoils_the_labels_or_that_the_library_lacks(data, script):
+    script({"hflip": -CLEAR}, swapping=["hflip"], merging=["blur:3"])
+    (why,) = with_field(data, [], "blur:3").left_out.values()
+    assert why.cause is Cause.MERGES
+    (why,) = with_field(data, [], "hflip").left_out.values()
+    assert why.cause is Cause.CHANGES_LABELS
+    (why,) = with_field(data, [], "stain", fits=lambda step: False).left_out.values()
+    assert why.cause is Cause.NO_SUCH_STEP

@@ -1,12 +1,14 @@
 """What ``check`` returns."""
 
-from dataclasses import dataclass, field
+import dataclasses
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from orbitwise._core.result import NOT_IN_JSON, Record, Reported
 from orbitwise._core.storage import PathLike
+from orbitwise._field import Field
 from orbitwise._rank import Collision
 from orbitwise._samples.summary import DataSummary
 from orbitwise.transforms._grammar import write_policy
@@ -42,7 +44,7 @@ class CheckedStep(Record):
     relabel: tuple[tuple[str, str], ...] | str | None = None
     """The change of labels that would mend it: ``negate``, or pairs of classes to swap."""
     relabel_spec: str | None = None
-    examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    examples: np.ndarray | None = dataclasses.field(default=None, metadata=NOT_IN_JSON)
     """A few of the items, transformed."""
 
 
@@ -108,11 +110,12 @@ class Check(Reported):
     features: str | None
     native_side: int | None
     warnings: tuple[str, ...] = ()
+    field: Field | None = None
     train_size: int | None = None
     train_crop: int | None = None
-    policy_examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
-    example_masks: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
-    example_boxes: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    policy_examples: np.ndarray | None = dataclasses.field(default=None, metadata=NOT_IN_JSON)
+    example_masks: np.ndarray | None = dataclasses.field(default=None, metadata=NOT_IN_JSON)
+    example_boxes: np.ndarray | None = dataclasses.field(default=None, metadata=NOT_IN_JSON)
 
     @property
     def pipeline(self) -> Any:

@@ -62,6 +62,7 @@ any_device = click.option(
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Spread the work over a Dask cluster."
 )
+field = click.option("--field", metavar="IMAGES", help="Unlabelled, from where the model will run.")
 advising = all_of(
     click.option("--features", metavar="NAME|DIR", help="Advise on fine-tuning this backbone."),
     click.option("--relabel", is_flag=True, help="Allow steps that change labels, as a flip may."),

@@ -67,7 +67,7 @@ def _check(paths: list[str], given: Mapping[str, Any]) -> None:
 
     check_destinations(paths, list(_inputs(given)))
     for path in paths:
-        if is_input(path, *map(given.get, ("data", "labels", "test"))):
+        if is_input(path, *map(given.get, ("data", "labels", "test", "field"))):
             raise Error(f"Will not write {path}: it is one of the inputs. Choose another path.")
 
 
@@ -75,7 +75,7 @@ def _inputs(given: Mapping[str, Any]) -> Iterator[object]:
     """The files that the command reads, and those that it keeps a model in."""
     yield from (
         given.get(name)
-        for name in ("data", "labels", "test", "classes", "check", "model", "pipeline")
+        for name in ("data", "labels", "test", "field", "classes", "check", "model", "pipeline")
     )
     for name in ("transforms", "forbid", "require"):
         yield from (spec for spec in given.get(name) or () if spec.lower().endswith(".json"))

@@ -19,6 +19,7 @@ _SECONDS_TO_PRINT = 1
 @click.option("--forbid", metavar="SPEC", multiple=True, help="Never in the policy. Repeatable.")
 @click.option("--require", metavar="SPEC", multiple=True, help="Always in the policy. Repeatable.")
 @click.option("--sweep/--no-sweep", default=None, help="Try every strength, or no others.")
+@options.field
 @options.advising
 @click.option("--train-size", type=int, metavar="N", help="Training resizes images to this side.")
 @click.option("--train-crop", type=int, metavar="N", help="Training cuts windows of this side.")

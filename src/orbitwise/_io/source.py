@@ -249,6 +249,14 @@ class Source:
         train, decoded = share_classes(replace(train, notes=train.notes + notes), decoded)
         return replace(train, test=conform(decoded, train))
 
+    def unlabelled(self, images: DataLike, like: Dataset, samples: int, seed: int) -> Dataset:
+        """A sample of other images, decoded as ``like`` was. Their labels are ignored."""
+        changes: dict[str, Any] = dict.fromkeys(("task", "group", "layout", "label_format"))
+        settings = replace(self._settings, label_column=NO_COLUMN, **changes)
+        listing = replace(list_source(images, None, settings), labels=None, tests=())
+        other = Source(listing, settings, self._inputs, GroupNumbers(None))
+        return conform(other._decode_like(like, other.sample(samples, seed)), like)
+
     @cached_property
     def _held_out(self) -> tuple[Source | None, tuple[str, ...]]:
         """With notes on the splits that it was preferred to."""

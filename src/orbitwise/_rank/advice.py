@@ -8,6 +8,7 @@ from orbitwise._core.transformation import Transformation
 from orbitwise._rank.effects import Estimate
 from orbitwise._rank.policy.constraints import UNCONSTRAINED, Constraints
 from orbitwise._rank.policy.decisions import Cause, Decision, Reason
+from orbitwise._rank.policy.field import FieldNeeds
 from orbitwise._rank.policy.judge import Judge
 from orbitwise._rank.policy.mending import (
     Ruling,
@@ -18,7 +19,7 @@ from orbitwise._rank.policy.mending import (
     weaker_steps,
 )
 from orbitwise._rank.policy.order import extended, is_implied, job_of
-from orbitwise._rank.policy.search import search
+from orbitwise._rank.policy.search import Additions, search
 from orbitwise._rank.policy.sweep import Sweep, sweep_all, swept_steps
 from orbitwise._rank.scorer import Scorer
 from orbitwise.transforms._families.symmetries import Identity
@@ -120,6 +121,23 @@ def advise(
         offers=offers,
         confidence=confidence,
     )
+
+
+def for_the_field(
+    advice: Advice,
+    scorer: Scorer | None,
+    needs: FieldNeeds,
+    *,
+    constraints: Constraints = UNCONSTRAINED,
+    fits: Callable[[Transformation], bool] = lambda step: True,
+    keep: Collection[Transformation] = (),
+) -> Advice:
+    """The same advice, with the steps that reach the field. The arguments are as in ``advise``."""
+    judge = Judge(scorer, advice.confidence) if scorer and advice.is_informed else None
+    objections = needs.objections(judge, constraints, fits)
+    before = Additions(advice.added, advice.left_out)
+    rulings, after = needs.met(advice.rulings, before, objections, keep)
+    return replace(advice, rulings=rulings, added=after.added, left_out=after.left_out)
 
 
 def verdicts(scorer: Scorer | None, steps: Sequence[Transformation]) -> list[tuple[float, str]]:

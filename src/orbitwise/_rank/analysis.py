@@ -15,13 +15,15 @@ from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
 from orbitwise._core.storage import PathLike
 from orbitwise._core.transformation import Transformation
+from orbitwise._field import Field, FieldStudy, study_field
 from orbitwise._io import DataLike, Source, open_source
 from orbitwise._models.backbones import Backbone
 from orbitwise._rank import notes
-from orbitwise._rank.advice import Advice
+from orbitwise._rank.advice import Advice, for_the_field
 from orbitwise._rank.budget import Clock
 from orbitwise._rank.explain import policy_pictures
 from orbitwise._rank.meter import Meter, Trial
+from orbitwise._rank.policy.field import FieldNeeds
 from orbitwise._rank.policy.order import by_priority
 from orbitwise._rank.proxy.backbone import open_features
 from orbitwise._rank.proxy.tasks import task_of
@@ -36,7 +38,7 @@ from orbitwise._samples.near_copies import related_groups
 from orbitwise._samples.sampling import part_of
 from orbitwise._samples.summary import summarise
 from orbitwise.transforms._candidates import default_candidates
-from orbitwise.transforms._grammar import parse
+from orbitwise.transforms._grammar import parse, product
 from orbitwise.transforms._registry import STOCK_RECIPES
 from orbitwise.transforms._steps import family_of
 
@@ -58,6 +60,7 @@ class Analysis:
     balance: bool
     features: str | None
     resolution: Resolution
+    field: FieldStudy | None
 
     @property
     def as_trained(self) -> Dataset:
@@ -90,6 +93,20 @@ class Analysis:
                 break
         return [step for step in candidates if step is baseline or scorer.is_scored(step)]
 
+    def with_field(self, advice: Advice, **options: Any) -> Advice:
+        """``options`` are those of :func:`for_the_field`."""
+        if self.field is None:
+            return advice
+        needs = FieldNeeds(self.field.steps, self.as_trained.form.shape)
+        return for_the_field(advice, self.scorer, needs, **options)
+
+    def _field_result(self, study: FieldStudy, advice: Advice) -> Field:
+        left_out = {s: str(advice.left_out[s]) for s in study.steps if s in advice.left_out}
+        held, score = [step for step in study.steps if step not in left_out], None
+        if held and self.scorer and advice.is_informed:
+            score = self.scorer.lead(product(*held), parse("none"), 0.95).mean
+        return study.result(left_out, score)
+
     def shared_fields(self, advice: Advice) -> dict[str, Any]:
         """What the results of ``rank`` and ``check`` both hold."""
         scorer, remarks = self.scorer, list(self.resolution.notes)
@@ -117,6 +134,7 @@ class Analysis:
             )
         return {
             "data": summary,
+            "field": self.field and self._field_result(self.field, advice),
             "stand_in_accuracy": scorer and scorer.accuracy,
             "chance_accuracy": scorer and scorer.objective.chance,
             "metric": scorer.meter.task.metric if scorer else "accuracy",
@@ -141,6 +159,7 @@ def analyse(
     samples: Any = DEFAULT_SAMPLES,
     seed: int = 0,
     size: Any = None,
+    field: DataLike = None,
     train_size: int | None = None,
     train_crop: int | None = None,
     in_training_pixels: bool = False,
@@ -170,6 +189,7 @@ def analyse(
         sample = sample_for_patches(source, samples, seed, size)
     if clock.is_set and notes.reason_not_to_judge(sample.data, related_groups(sample.data)) is None:
         sample = _affordable(sample, clock, seed, place, network)
+    study = None if field is None else study_field(source, sample.data, field, seed)
     factory = MeterFactory(seed=seed, device=place, balance=balance, most=most, network=network)
     resolution = choose_resolution(source, sample, factory, scale, may_assume, in_training_pixels)
     name = getattr(features, "__name__", type(features).__name__)
@@ -178,6 +198,7 @@ def analyse(
         data=resolution.data,
         scorer=Scorer(resolution.meter, executor, clock, cache) if resolution.meter else None,
         resolution=resolution,
+        field=study,
         native_side=sample.native_side,
         seed=seed,
         device=place,

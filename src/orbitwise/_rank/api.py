@@ -39,6 +39,7 @@ def rank(
     forbid: Specs | None = None,
     require: Specs | None = None,
     relabel: bool = False,
+    field: DataLike = None,
     features: PathLike | Callable[[Tensor], Any] | None = None,
     balance: bool = True,
     epsilon: float | Iterable[float] | None = None,
@@ -64,6 +65,8 @@ def rank(
         require: Steps that must be in the policy, whatever their score.
         relabel: Let the policy hold a step that changes labels, such as a flip that swaps left
             and right. Such a policy must be called with the labels.
+        field: At least 30 images from where the model will run. The policy gets the steps that
+            reach them. Their labels, if they have any, are ignored.
         features: Advise on fine-tuning this backbone: a timm or Hugging Face name or folder, or a
             module. So that it takes minutes, the default ``size`` shrinks, and on a CPU the
             default ``samples`` too.
@@ -86,6 +89,7 @@ def rank(
         data,
         labels,
         candidates=None if given is None else len(given),
+        field=field,
         features=features,
         balance=balance,
         views=most,
@@ -116,6 +120,7 @@ def rank(
         relabel=relabel or KINDS[sample.task].always_relabels,
         sweep=False if as_typed else sweep,
     )
+    advice = analysis.with_field(advice, constraints=constraints)
     policy, informed = advice.pipeline, scorer if advice.is_informed else None
     score, gain = (
         (informed.score(policy), informed.expected_gain(policy)) if informed else (None, None)

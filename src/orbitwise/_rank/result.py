@@ -1,12 +1,14 @@
 """What ``rank`` returns."""
 
-from dataclasses import asdict, dataclass, field
+import dataclasses
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from orbitwise._core.result import NOT_IN_JSON, Reported
 from orbitwise._core.storage import PathLike
 from orbitwise._cover import Covered
+from orbitwise._field import Field
 from orbitwise._rank.explain import Collision
 from orbitwise._rank.policy.decisions import Decision
 from orbitwise._rank.policy.sweep import Sweep
@@ -36,7 +38,7 @@ class Candidate(Covered):
     """Examples of items that it makes look like another class."""
     remark: str | None = None
     """Why it is not applicable, or that it helps most classes and merges others."""
-    examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    examples: np.ndarray | None = dataclasses.field(default=None, metadata=NOT_IN_JSON)
     """A few of the items, transformed."""
     relabel: tuple[tuple[str, str], ...] | str | None = None
     """``negate`` if it changes a number's sign, or the pairs of classes that it swaps. ``score``
@@ -87,17 +89,19 @@ class Ranking(Reported):
     ``mean IoU`` or ``AP``."""
     native_side: int | None = None
     """The shorter side of the typical image, as stored."""
+    field: Field | None = None
+    """How the ``field`` images differ, if any were given."""
     train_size: int | None = None
     """The side that training resizes a whole image to, as it was given or assumed."""
     train_crop: int | None = None
     """The side of the windows that training cuts."""
     left_out: tuple[str, ...] = ()
     """The candidates that did not fit the time budget."""
-    policy_examples: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    policy_examples: np.ndarray | None = dataclasses.field(default=None, metadata=NOT_IN_JSON)
     """A row for each of a few items: the item, and then draws of the policy."""
-    example_masks: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    example_masks: np.ndarray | None = dataclasses.field(default=None, metadata=NOT_IN_JSON)
     """Their masks, moved along."""
-    example_boxes: np.ndarray | None = field(default=None, metadata=NOT_IN_JSON)
+    example_boxes: np.ndarray | None = dataclasses.field(default=None, metadata=NOT_IN_JSON)
     """Their boxes: the picture's place, counted row by row, and then x1, y1, x2, y2 and class."""
 
     def __getitem__(self, transform: str) -> Candidate:

@@ -150,6 +150,8 @@ class Constants:
     """The confidence that one of the user's steps lowers their whole pipeline."""
     weaker: float = 0.8
     """A step is weakened to less than this share of its strength, or not at all."""
+    field_reach: float = 0.7
+    """A step with this share of the strength that the field is given still reaches its shift."""
     most_steps: int = 5
     """A symmetry, a warp, a crop, a change of colour and an erasure."""
     ceiling: float = 0.98

@@ -13,10 +13,12 @@ from orbitwise.transforms._steps import family_of
 
 _MOST_LINES, _MOST_NAMED, _MOST_PAIRS = 4, 3, 3
 _WIDEST_RANGE = 0.15  # beyond this, the upper end of a gain helps nobody decide
+_MOSTLY = 0.5
 _MORE_SAMPLES = 4  # halves an interval
 
 _WHY_IN = {
     Cause.REQUIRED: "required by you",
+    Cause.FIELD: "needed to reach the field images",
     Cause.HELPS: "a clear gain",
     Cause.RAISES: "a further gain beside the others",
     Cause.USUAL: "usual, and nothing in this data speaks against it",
@@ -42,8 +44,9 @@ _CAUSES: dict[str | None, Cause] = {cause.key: cause for cause in Cause}
 def answers(result: Ranking) -> list[Answer]:
     """The first screen. Without labels to judge by there is none, and the notes say why."""
     if not result.judged:
-        return []
+        return [in_the_field(result)]
     return [
+        in_the_field(result),
         Answer("Use", _to_use(result), "helps"),
         Answer("Avoid", _to_avoid(result), "harms"),
         Answer("Leave out", _to_leave_out(result), "unknown"),
@@ -51,6 +54,28 @@ def answers(result: Ranking) -> list[Answer]:
         Answer("Expect", [_expectation(result)]),
         Answer("How sure", list(_certainty(result))),
     ]
+
+
+def in_the_field(result: Ranking | Check) -> Answer:
+    if (field := result.field) is None:
+        return Answer("Field", [])
+    lines = [Line(field.summary)]
+    if field.steps:
+        reach = (
+            f"{field.covered_with:.0%} of them, where the training images cover {field.covered:.0%}"
+        )
+        steps = listed([_words(spec, result) for spec in field.steps])
+        left = f"{field.unexplained:.0%} of the gap is left, which no step explains."
+        lines.append(Line(f"With {steps}, training covers {reach}.", left))
+    if field.clean_score is not None:
+        is_free = field.clean_score > -SETTINGS.small
+        cost = "little or nothing" if is_free else f"something (score {points(field.clean_score)})"
+        lines.append(Line(f"On images like the training ones, that costs {cost}."))
+    for spec, why in field.left_out.items():
+        lines.append(Line(f"They also need {_words(spec, result)}, which is left out: {why}."))
+    if field.differs and max(field.unexplained, 1 - field.covered_with) > _MOSTLY:
+        lines.append(Line("Augmentation will not close this gap. Label some field images."))
+    return Answer("Field", lines)
 
 
 def left_out(result: Ranking, among: Iterable[Candidate] | None = None) -> dict[str, list[str]]:
@@ -98,7 +123,7 @@ def pairs_in_words(pairs: Sequence[tuple[str, str]]) -> str:
     return listed([f"{first} with {second}" for first, second in pairs], most=_MOST_PAIRS)
 
 
-def _words(spec: str, result: Ranking) -> str:
+def _words(spec: str, result: Ranking | Check) -> str:
     return in_words(spec, result.data.classes, result.data.kind)
 
 

@@ -1,0 +1,93 @@
+"""Making room in a pipeline for the steps that reach the field."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from orbitwise._core.form import Shape
+from orbitwise._core.transformation import Transformation
+from orbitwise._rank.policy.constraints import Constraints
+from orbitwise._rank.policy.decisions import Cause, Reason
+from orbitwise._rank.policy.judge import Judge, Standing
+from orbitwise._rank.policy.mending import Ruling, Rulings, kept_steps
+from orbitwise._rank.policy.order import is_implied
+from orbitwise._rank.policy.search import Additions
+from orbitwise._rank.settings import SETTINGS
+from orbitwise.transforms._steps import step_of, strength_of
+
+
+@dataclass(frozen=True)
+class FieldNeeds:
+    """Harm on the training images is no objection here: the model will not run on those."""
+
+    steps: Sequence[Transformation]
+    shape: Shape
+
+    def objections(
+        self, judge: Judge | None, constraints: Constraints, fits: Callable[[Transformation], bool]
+    ) -> dict[Transformation, Reason]:
+        found = {}
+        for step in self.steps:
+            if banned := constraints.broken_by([step], self.shape):
+                found[step] = Reason(Cause.FORBIDDEN, banned)
+            elif judge and (merges := judge.findings(step, Standing.UNPROVEN).merges):
+                found[step] = Reason(Cause.MERGES, merges)
+            elif judge and judge.scorer.relabelled(step):
+                found[step] = Reason(Cause.CHANGES_LABELS)
+            elif not fits(step):
+                found[step] = Reason(Cause.NO_SUCH_STEP)
+        return found
+
+    def met(
+        self,
+        rulings: Rulings,
+        additions: Additions,
+        objections: Mapping[Transformation, Reason],
+        keep: Collection[Transformation],
+    ) -> tuple[Rulings, Additions]:
+        """A given step of the same kind is kept or strengthened. An added one gives way."""
+        rulings, added, why = dict(rulings), dict(additions.added), Reason(Cause.FIELD)
+        left_out = {s: r for s, r in additions.left_out.items() if s.spec not in self._specs}
+        for step in self.steps:
+            twin = next((given for given in rulings if _is_like(given, step)), None)
+            if twin is not None and self._reaches(twin, step) and not _merges(rulings[twin]):
+                kept = rulings[twin].step
+                rulings[twin] = Ruling(kept if kept and self._reaches(kept, step) else twin, why)
+            elif step in objections:
+                left_out[step] = objections[step]
+            elif twin is not None and twin not in keep:
+                rulings[twin] = Ruling(self._as_strong(twin, step), why)
+            elif not (rulings and is_implied(step, kept_steps(rulings))):
+                for other in [s for s in added if _is_like(s, step)]:
+                    if added[other].cause is not Cause.REQUIRED:
+                        del added[other]
+                        left_out[other] = Reason(Cause.RIVAL, step.spec)
+                added[step] = why
+        return rulings, Additions(added, left_out)
+
+    @property
+    def _specs(self) -> set[str]:
+        return {step.spec for step in self.steps}
+
+    def _reaches(self, given: Transformation, needed: Transformation) -> bool:
+        mine, wanted = (strength_of(step, self.shape) for step in (given, needed))
+        return mine >= SETTINGS.field_reach * wanted
+
+    def _as_strong(self, given: Transformation, needed: Transformation) -> Transformation:
+        """With the user's other choices, such as its chance and its fill."""
+        mine, wanted = step_of(given), step_of(needed)
+        assert mine is not None
+        assert wanted is not None
+        tied = {k: v for k, v in wanted.options.items() if wanted.family.all_options[k].tied}
+        return mine.at(wanted.strength, **tied).build()
+
+
+def _is_like(given: Transformation, needed: Transformation) -> bool:
+    """Whether it changes the same thing in the same direction, and perhaps in others."""
+    mine, wanted = step_of(given), step_of(needed)
+    if mine is None or wanted is None or mine.family is not wanted.family:
+        return False
+    return all(mine.options.get(key) in (None, wanted.options.get(key)) for key in ("way", "only"))
+
+
+def _merges(ruling: Ruling) -> bool:
+    return ruling.objection is not None and ruling.objection.cause is Cause.MERGES
