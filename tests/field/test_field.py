@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageFilter
 from scipy import optimize
 
@@ -150,3 +151,31 @@ def test_the_gap_is_the_least_over_all_mixes(seed):
         return np.sum(((gap.field.mean(0) - mix @ gap.means) @ gap.whitening) ** 2)
 
     assert gap.size == pytest.approx(optimize.minimize(size, np.zeros(3), tol=1e-10).fun, rel=1e-4)
+
+
+def test_audit_names_the_steps_that_a_model_is_sensitive_to():
+    def by_level(x):
+        return 50 * (x.mean((1, 2, 3))[:, None] - 0.46) * torch.tensor([-1, 1])
+
+    field = each(OTHERS // 2, lambda image: image.filter(ImageFilter.GaussianBlur(1)))
+    result = ow.audit(by_level, *TRAINING, field=field)
+    assert len(result.field.steps) == 2
+    assert [spec.partition(":")[0] for spec in result.sensitive_to] == ["exposure"]
+    assert "The model is sensitive to" in " ".join(str(result).split())
+
+
+def test_compare_tests_in_the_field_where_it_has_labels(tmp_path):
+    options = {
+        "transforms": "none",
+        "seeds": 1,
+        "model": "cnn:4",
+        "epochs": 5,
+        "test": scenes(40, 3),
+    }
+    field = OTHERS // 2, scenes(60, 1)[1]
+    result = ow.compare(*TRAINING, field=field, **options)
+    there = ow.compare(*TRAINING, **{**options, "test": field})
+    assert result["none"].field_accuracy == there["none"].test_accuracy
+    assert "accuracy in the field" in str(result)
+    result.save_report(tmp_path / "page.html")
+    assert ow.compare(*TRAINING, field=field[0], **options)["none"].field_accuracy is None

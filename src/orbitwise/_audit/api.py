@@ -17,7 +17,7 @@ from orbitwise._audit.classes import for_classes
 from orbitwise._audit.detectors import read_boxes, read_points, task_shown_by
 from orbitwise._audit.maps import for_maps
 from orbitwise._audit.predictions import for_columns, for_objects
-from orbitwise._audit.result import Audit
+from orbitwise._audit.result import Audit, Audited
 from orbitwise._audit.runner import NotProbabilityError, first_call
 from orbitwise._audit.runs import Runs, joined
 from orbitwise._audit.tally import AuditSetup, with_gain, worth_averaging
@@ -30,6 +30,7 @@ from orbitwise._core.orbit import Orbit
 from orbitwise._core.storage import PathLike
 from orbitwise._core.targets import KINDS, Classes, Masks, Targets
 from orbitwise._core.transformation import Transformation, refuse_relabelling
+from orbitwise._field import study_field
 from orbitwise._io import DataLike, Reading, Source, open_source
 from orbitwise._models.files.loaded import LoadedModel
 from orbitwise._models.opening import open_any
@@ -41,6 +42,7 @@ from orbitwise.transforms._moving import relabelled, relabels, swapped_by
 from orbitwise.transforms._products import leaves
 
 _LISTED_VIEWS, _DRAWN_VIEWS = 100, 12
+_FIELD_SAMPLES, _STEADY, _SMALL_LOSS = 1000, 0.8, 0.02
 
 
 def audit(
@@ -49,6 +51,7 @@ def audit(
     labels: Any = None,
     *,
     transforms: Specs | None = None,
+    field: DataLike = None,
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     classes: Sequence[str] | None = None,
@@ -71,6 +74,8 @@ def audit(
             or transformers model, or any callable from float32 batches to logits, probabilities,
             numbers or detections. A module is run where it lies.
         transforms: By default, what a ``train`` folder was trained with, or else all that suit.
+        field: Unlabelled images from where the model will run. The steps that reach them from
+            ``data`` are audited, in place of the default ones.
         mean: Subtracted after each transformation, per channel. By default what the model
             states; without either, it gets values in [0, 1].
         std: The divisor that goes with it.
@@ -85,7 +90,12 @@ def audit(
     given, most, place = parse_candidates(transforms), check_views(views), resolve_device(device)
     one_of("split", split, ("auto", "train", "test"))
     loaded, place = open_any(model, place)
-    runs = Runs(_open(data, labels, test, reading), split, samples, seed)
+    source, study, shifts = _open(data, labels, test, reading), None, []
+    runs = Runs(source, split, samples, seed)
+    if field is not None:
+        study = study_field(source, source.read(_FIELD_SAMPLES, seed), field, seed)
+        shifts = [step.spec for step in study.steps]
+        given = parse_candidates([*(s for s in given or () if s.spec not in shifts), *shifts])
 
     if loaded.resize is not None and (typical := runs.typical_size()):
         loaded = replace(loaded, size=loaded.resize(typical))
@@ -145,6 +155,12 @@ def audit(
             doubt=setup.doubt,
             tta=worth_averaging(found, gains, related) if is_sound else "none",
             metric=kind.metric,
+            sensitive_to=tuple(
+                each.transform
+                for each in found
+                if each.transform in shifts and _is_sensitive(each, accuracies[0])
+            ),
+            field=study.result({}, None) if study else None,
         )
 
     names = loaded.classes if classes is None and (loaded.is_own or not by_class) else classes
@@ -166,6 +182,12 @@ def audit(
     with suppress(NotProbabilityError):  # a view may show that it was a logit after all
         return measure(for_classes(*known, may_be_probability=True, tries_normalising=tries))
     return measure(for_classes(*known, may_be_probability=False, tries_normalising=tries))
+
+
+def _is_sensitive(found: Audited, clean: float | None) -> bool:
+    if clean is None or found.mean_accuracy is None:
+        return found.consistency < _STEADY
+    return clean - found.mean_accuracy > _SMALL_LOSS
 
 
 def _open(data: DataLike, labels: Any, test: DataLike, reading: Reading) -> Source:

@@ -1,10 +1,12 @@
 """What ``audit`` returns."""
 
-from dataclasses import dataclass, field
+import dataclasses
+from dataclasses import dataclass
 
 import numpy as np
 
 from orbitwise._core.result import NOT_IN_JSON, Record, Reported
+from orbitwise._field import Field
 from orbitwise._samples.summary import DataSummary
 
 
@@ -43,7 +45,7 @@ class WorstItem(Record):
     predictions: tuple[str, ...]
     """The classes that its views are given, commonest first; or the tags, columns or classes of
     objects that change most."""
-    picture: np.ndarray = field(metadata=NOT_IN_JSON)
+    picture: np.ndarray = dataclasses.field(metadata=NOT_IN_JSON)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,6 +88,11 @@ class Audit(Reported):
     the number tried, and that no other clearly beats."""
     metric: str = "accuracy"
     """What the accuracies are in, such as ``accuracy`` or ``mean IoU``."""
+    field: Field | None = None
+    """How the ``field`` images differ, if any were given."""
+    sensitive_to: tuple[str, ...] = ()
+    """Those of the field's steps under which the metric falls by 2 points in the mean; without
+    labels, those under which a fifth of the items change their prediction."""
 
     def __getitem__(self, transform: str) -> Audited:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]

@@ -34,6 +34,7 @@ def _share(context: click.Context, parameter: click.Parameter, value: float | No
 @click.argument("model")
 @options.transforms
 @click.option("--fail-under", type=float, callback=_share, help="Exit 1 below this consistency.")
+@options.field
 @options.normalising
 @click.option("--classes", metavar="A,B|FILE", help="The outputs' names, in order.")
 @click.option(

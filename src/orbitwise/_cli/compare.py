@@ -13,6 +13,7 @@ from orbitwise._cli.training_options import training_options
 @options.transforms
 @click.option("--seeds", default=3, show_default=True, help="Runs per candidate.")
 @click.option("--baseline", type=click.Choice(["trivialaugment"]), help="Also train with this.")
+@click.option("--field", metavar="IMAGES", help="Also test there, if the images have labels.")
 @training_options
 @data_options(samples="all")
 @options.scheduler

@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 from typing_extensions import Unpack
 
-from orbitwise._core.dataset import Dataset
+from orbitwise._core.dataset import Dataset, targets_of
 from orbitwise._core.device import resolve_device
-from orbitwise._core.errors import one_of, whole_number
+from orbitwise._core.errors import Error, one_of, whole_number
 from orbitwise._core.executor import Executor, run_tasks
 from orbitwise._core.progress import progress
 from orbitwise._core.result import Record, Reported
 from orbitwise._core.targets import KINDS
 from orbitwise._core.targets.objectives import Objective
 from orbitwise._core.transformation import Transformation, require_applicable
-from orbitwise._io import DataLike, Reading, open_source
+from orbitwise._field import Field
+from orbitwise._io import DataLike, Reading, Source, open_source
 from orbitwise._rank import Analysis, Estimate, advise, analyse, estimate, verdicts
 from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.summary import DataSummary, summarise
@@ -49,6 +50,8 @@ class Trained(Record):
     """What ``rank`` said; None for a baseline recipe."""
     outcome: str | None
     """``hit``, ``miss``, or ``unclear`` where training or ``rank`` could not tell."""
+    field_accuracy: float | None = None
+    """On the ``field`` images, if they have labels: the mean over seeds."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -66,6 +69,8 @@ class Comparison(Reported):
     test_items: int
     metric: str = "accuracy"
     """What the accuracies and gains are in: ``accuracy``, ``mean AP``, ``R²`` or ``mean IoU``."""
+    field: Field | None = None
+    """How the ``field`` images differ, if any were given."""
 
     def __getitem__(self, transform: str) -> Trained:
         return {candidate.transform: candidate for candidate in self.candidates}[transform]
@@ -86,6 +91,7 @@ def compare(
     weight: float = 1.0,
     views: int | None = None,
     test: DataLike = None,
+    field: DataLike = None,
     samples: int | Literal["all"] = "all",
     seed: int = 0,
     size: int | tuple[int, int] | Literal["native"] | None = None,
@@ -101,6 +107,8 @@ def compare(
 
     Args:
         transforms: By default, ``rank``'s policy, its best three and its worst.
+        field: Images from where the model will run. The default candidates are then the policy
+            without and with the steps for them. If they have labels, every run is tested there too.
         seeds: Runs per candidate, with seeds from ``seed`` upwards.
         baseline: Also train with this recipe.
         executor: A ``concurrent.futures`` executor or a Dask client to spread the runs over.
@@ -135,6 +143,7 @@ def compare(
     features = None if settings.backbone is None else model
     analysis = analyse(
         sample,
+        field=field,
         features=features,
         samples=_FORECAST_ITEMS,
         seed=seed,
@@ -143,13 +152,14 @@ def compare(
         executor=executor,
     )
     candidates = candidates or _shortlist(analysis)
+    fields = [None if field is None else _labelled(source, field, train) for train, _ in splits]
     forecasts = [*verdicts(analysis.scorer, candidates), *[None] * len(recipes)]
     plans = [settings.recipe(candidate, sample, seed) for candidate in candidates]
     plans += [replace(plans[0], transformation=recipe, method="augment") for recipe in recipes]
-    hits, fits = _train_all(_Study(plans, splits, place), executor)
+    runs = _train_all(_Study(plans, splits, fields, place), executor)
     groups, objective = independent_groups(splits[0][1]), objective_for(sample)
     trained = [
-        _summarise(plan.transformation, hits[i], hits[0], groups, fits[i], forecasts[i], objective)
+        _summarise(plan.transformation, runs[i], runs[0], groups, forecasts[i], objective)
         for i, plan in enumerate(plans)
     ]
     return Comparison(
@@ -161,55 +171,77 @@ def compare(
         epochs=plans[0].epochs,
         test_items=len(splits[0][1]),
         metric=KINDS[sample.task].metric,
+        field=analysis.field.result({}, None) if analysis.field else None,
     )
 
 
 def _shortlist(analysis: Analysis) -> list[Transformation]:
-    """The baseline, the policy, the best three candidates and the worst."""
+    """The baseline, the policy, and that for the field or else the best three and the worst."""
     usual, scorer = analysis.usual_candidates(), analysis.scorer
     if scorer is None:
         return usual[:4]
-    policy = advise(scorer, usual).pipeline
+    advice = advise(scorer, usual)
     ranked = sorted(usual[1:], key=scorer.score, reverse=True)
-    return parse_candidates([step.spec for step in (policy, *ranked[:3], *ranked[-1:])]) or []
+    others = [analysis.with_field(advice).pipeline] if analysis.field else ranked[:3] + ranked[-1:]
+    return parse_candidates([step.spec for step in (advice.pipeline, *others)]) or []
+
+
+def _labelled(source: Source, field: DataLike, train: Dataset) -> Dataset | None:
+    found = source.tested_on(field).with_test(train).test
+    if found is None or targets_of(found) is None:
+        return None
+    if unknown := found.classes[len(train.classes) :]:
+        raise Error(f"--field has {unknown[0]!r}, which the training set lacks. Label both alike.")
+    return found
 
 
 @dataclass(frozen=True)
 class _Study:
     recipes: Sequence[Recipe]
     splits: Sequence[tuple[Dataset, Dataset]]
+    fields: Sequence[Dataset | None]
     device: torch.device
 
 
-def _train_one(study: _Study, task: tuple[int, int]) -> tuple[np.ndarray, float]:
+class _Scores(NamedTuple):
+    """Of one run: the metric for each test item, and its means elsewhere."""
+
+    test: np.ndarray
+    train: float
+    field: float | None
+
+
+def _train_one(study: _Study, task: tuple[int, int]) -> _Scores:
     recipe, (train, test) = study.recipes[task[0]], study.splits[task[1]]
     run = Run(Trainer(replace(recipe, seed=recipe.seed + task[1]), train, study.device))
     run.finish()
-    return run.item_scores(test), float(run.item_scores(train).mean())
+    field = study.fields[task[1]]
+    in_field = None if field is None else float(run.item_scores(field).mean())
+    return _Scores(run.item_scores(test), float(run.item_scores(train).mean()), in_field)
 
 
-def _train_all(study: _Study, executor: Executor) -> tuple[list[list[np.ndarray]], list[float]]:
-    """Per recipe: each seed's scores for the test items, and the mean metric in training."""
+def _train_all(study: _Study, executor: Executor) -> list[list[_Scores]]:
+    """By recipe, and then by seed."""
     recipes, seeds = range(len(study.recipes)), range(len(study.splits))
     tasks, done = [(r, s) for r in recipes for s in seeds], {}
     with progress("Training runs", len(tasks)) as advance:
         for task, outcome in run_tasks(executor, _train_one, study, tasks):
             done[task] = outcome
             advance(1)
-    fits = [float(np.mean([done[r, s][1] for s in seeds])) for r in recipes]
-    return [[done[r, s][0] for s in seeds] for r in recipes], fits
+    return [[done[r, s] for s in seeds] for r in recipes]
 
 
 def _summarise(
     transformation: Transformation,
-    hits: Sequence[np.ndarray],
-    baseline: Sequence[np.ndarray],
+    runs: Sequence[_Scores],
+    plain_runs: Sequence[_Scores],
     groups: np.ndarray,
-    fit: float,
     predicted: tuple[float, str] | None,
     objective: type[Objective],
 ) -> Trained:
-    accuracies, plain = (np.array([run.mean() for run in runs]) for runs in (hits, baseline))
+    hits, baseline = ([run.test for run in each] for each in (runs, plain_runs))
+    accuracies, plain = (np.array([run.mean() for run in each]) for each in (hits, baseline))
+    in_field = [run.field for run in runs if run.field is not None]
     if len(hits) > 1:
         gain = estimate(accuracies - plain, np.arange(len(hits)))
     else:
@@ -221,10 +253,11 @@ def _summarise(
         gain=gain.mean,
         interval=(max(gain.low, -objective.largest_gain), min(gain.high, objective.largest_gain)),
         accuracies=tuple(accuracies.tolist()),
-        train_accuracy=fit,
+        train_accuracy=float(np.mean([run.train for run in runs])),
+        field_accuracy=float(np.mean(in_field)) if in_field else None,
         predicted_score=score,
         predicted_verdict=verdict,
-        outcome=None if verdict is None or hits is baseline else outcome(verdict, gain),
+        outcome=None if verdict is None or runs is plain_runs else outcome(verdict, gain),
     )
 
 

@@ -249,6 +249,10 @@ class Source:
         train, decoded = share_classes(replace(train, notes=train.notes + notes), decoded)
         return replace(train, test=conform(decoded, train))
 
+    def tested_on(self, test: DataLike) -> Source:
+        """The same data with another test set."""
+        return Source(self._listing, self._settings, self._inputs, self._groups, test)
+
     def unlabelled(self, images: DataLike, like: Dataset, samples: int, seed: int) -> Dataset:
         """A sample of other images, decoded as ``like`` was. Their labels are ignored."""
         changes: dict[str, Any] = dict.fromkeys(("task", "group", "layout", "label_format"))

@@ -2,7 +2,7 @@
 
 from orbitwise._audit import Audit, Audited, Invariance
 from orbitwise._core.targets import KINDS
-from orbitwise._report.parts import Blocks, data_heading, note, percent, points, table, text
+from orbitwise._report.parts import Blocks, data_heading, listed, note, percent, points, table, text
 from orbitwise._report.words import in_words
 
 _MEASURES = (">consistent", ">inv. loss", ">mean", ">worst case", ">TTA")
@@ -16,7 +16,7 @@ def layout(result: Audit) -> Blocks:
     known = result.accuracy is not None
     clean = percent(result.accuracy) if known else "no labels"
     yield text(f"Clean {result.metric}: {clean}", "bold")
-    yield from map(text, filter(None, [tta_advice(result)]))
+    yield from map(text, filter(None, [field_advice(result), tta_advice(result)]))
     for warning in result.warnings:
         yield text(warning, "yellow")
     yield table(
@@ -53,6 +53,14 @@ def consistent(result: Audit) -> str:
     """What the consistency counts."""
     kind = next(kind for kind in KINDS.values() if kind.metric == result.metric)
     return kind.objective.consistent
+
+
+def field_advice(result: Audit) -> str:
+    if result.field is None or not result.field.steps:
+        return result.field.summary if result.field else ""
+    steps = listed([f"{in_words(spec)} ({spec})" for spec in result.sensitive_to])
+    found = f"is sensitive to {steps}" if steps else "is steady under the steps that imitate that"
+    return f"{result.field.summary} The model {found}."
 
 
 def tta_advice(result: Audit) -> str:

@@ -34,6 +34,13 @@ def layout(result: Comparison) -> Blocks:
         ),
         map(_row, result.candidates),
     )
+    if result.field:
+        yield text(result.field.summary, "bold")
+        if tested := [c for c in result.candidates if c.field_accuracy is not None]:
+            rows = ((c.transform, percent(c.field_accuracy)) for c in tested)
+            yield table(("transformation", f">{result.metric} in the field"), rows)
+        else:
+            yield note("The field images have no labels, so nothing was tested on them.")
     if result.seeds == 1:
         yield note("With one seed, the intervals cover the test items only, not luck in training.")
     else:
