@@ -1,0 +1,91 @@
+"""Real pairs of a training set and a field: the policy for the field, trained beside the others.
+
+DOWNLOADS holds the folders that docs/field.md names. Finished runs are kept, and not repeated.
+"""
+
+import argparse
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas
+from PIL import Image
+
+import orbitwise as ow
+from benchmarks.common import print_table
+
+RUNS = Path(__file__).with_name("field_truth.csv")
+COLUMNS = ["pair", "recipe", "seed", "spec", "unexplained", "field_accuracy"]
+
+Labelled = tuple[np.ndarray, np.ndarray]
+
+
+def _images(files: Iterable[Path], size: tuple[int, int]) -> np.ndarray:
+    return np.stack([Image.open(f).convert("RGB").resize(size, Image.BILINEAR) for f in files])
+
+
+def _masks(files: Iterable[Path], size: tuple[int, int], how: int = Image.NEAREST) -> np.ndarray:
+    return np.stack([Image.open(file).convert("L").resize(size, how) for file in files])
+
+
+def stain(downloads: Path) -> Iterable[Labelled]:
+    for name in ("Dataset 1", "Dataset 2"):
+        folder = downloads / "segmentation_WBC" / name
+        masks = _masks(sorted(folder.glob("*.png")), (64, 64))
+        yield _images(sorted(folder.glob("*.bmp")), (64, 64)), np.digitize(masks, (64, 192))
+
+
+def dusk(downloads: Path) -> Iterable[Labelled]:
+    frames = sorted((downloads / "CamVid").glob("t*[nt]/*.png"))
+    frames = [frame for frame in frames if "annot" not in frame.parent.name]
+    by_day = [frame for frame in frames if "0001TP" not in frame.name][::2]
+    for files in (by_day, [frame for frame in frames if "0001TP" in frame.name]):
+        masks = _masks((Path(f"{file.parent}annot", file.name) for file in files), (80, 64))
+        yield _images(files, (80, 64)), np.where(masks == 11, 255, masks)
+
+
+def webcam(downloads: Path) -> Iterable[Labelled]:
+    for name in ("amazon", "webcam"):
+        files = sorted((downloads / "Office_Caltech_DA_Dataset" / name).glob("*/*.jpg"))
+        yield _images(files, (32, 32)), np.array([file.parent.name for file in files])
+
+
+def retina(downloads: Path) -> Iterable[Labelled]:
+    for name in ("DRIVE", "AV-WIDE"):
+        images, masks = (
+            sorted((downloads / "deepdyn/data" / name / part).iterdir())
+            for part in ("images", "manual")
+        )
+        vessels = _masks(masks, (128, 128), Image.BOX) > 64
+        yield _images(images, (128, 128)), vessels.astype(np.uint8)
+
+
+PAIRS: dict[str, Callable[[Path], Iterable[Labelled]]] = {
+    pair.__name__: pair for pair in (stain, dusk, webcam, retina)
+}
+
+
+def main(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("downloads", type=Path)
+    parser.add_argument("--seeds", type=int, default=1)
+    options = parser.parse_args(arguments)
+    runs = pandas.read_csv(RUNS) if RUNS.exists() else pandas.DataFrame(columns=COLUMNS)
+    for name, read in PAIRS.items():
+        if (runs.pair == name).sum() >= 3 * options.seeds:
+            continue
+        training, field = read(options.downloads)
+        cached = {"cache": "benchmarks/out/cache"}
+        default, advised = (ow.rank(*training, field=f, **cached) for f in (None, field[0]))
+        print(name, advised.field.summary, advised.field.left_out, flush=True)
+        recipes = {"default": default.policy, "field": advised.policy, "trivial": "trivialaugment"}
+        for seed in range(options.seeds):
+            for recipe, spec in recipes.items():
+                if not ((runs.pair == name) & (runs.recipe == recipe) & (runs.seed == seed)).any():
+                    run = ow.train(*training, transforms=spec, test=field, validation=0, seed=seed)
+                    found = round(advised.field.unexplained, 2), round(run.test_accuracy, 4)
+                    runs.loc[len(runs)] = name, recipe, seed, spec, *found
+                    runs.to_csv(RUNS, index=False)
+    table = 100 * runs.pivot_table("field_accuracy", "pair", "recipe")
+    table.loc["mean"] = table.mean()
+    print_table(("Pair", *table.columns), table.round(1).itertuples())
