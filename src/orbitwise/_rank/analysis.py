@@ -120,11 +120,10 @@ class Analysis:
             ]
             warnings[:0] = notes.wrong_pairs(scorer.meter)
             warnings += notes.harmful_requirements(scorer, advice)
-            warnings += notes.little_visible(self.resolution.visible)
             if self.resolution.larger and scorer.has_time(4):
                 remarks += (detail := notes.hidden_detail(scorer.meter, self.resolution.larger()))
                 warnings += detail
-        visible = self.resolution.visible
+        warnings += notes.little_visible(visible := self.resolution.visible)
         summary = replace(summarise(self.data, self.seed), visible=visible and visible.objects)
         pictured, pipeline = self.data, self.as_analysed(advice.pipeline)
         if scorer and (windows := self.resolution.windows):

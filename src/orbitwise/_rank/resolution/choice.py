@@ -14,6 +14,7 @@ from orbitwise._rank.meter import Meter
 from orbitwise._rank.resolution.meters import MeterFactory, WindowTrial, coarsest_good
 from orbitwise._rank.resolution.sample import Sample
 from orbitwise._rank.resolution.scales import (
+    ModelInputs,
     ObjectSizes,
     TrainingScale,
     Visibility,
@@ -55,51 +56,70 @@ def choose_resolution(
     in_training_pixels: bool,
 ) -> Resolution:
     """At the ``given`` scale of training, or at one that the data calls for, if any does."""
-    data, remarks, native = sample.data, list(sample.notes), sample.native_side
-    side = math.sqrt(math.prod(data.form.shape[1:]))
+    data, native = sample.data, sample.native_side
     is_plain_image = data.form.kind == "image" and not data.has_views
     if given and not is_plain_image:
         raise Error(f"--train-size and --train-crop are for single images, unlike {data.source}.")
     sizes = ObjectSizes.of(source, data) if is_plain_image else None
-    # With classes, the frames of a scene could not be told from a class of its own.
-    if (groups := scenes(data) if data.targets is not None else None) is not None:
-        remarks.append(notes.on_footage(groups.max() + 1))
-    groups = related_groups(data) if groups is None else groups
+    groups, remarks = _groups_of(data)
 
-    trial, scale = None, given
-    if given is None and may_assume and is_plain_image:
-        trial = _with_assumed_scale(source, data, sizes, factory, groups, native)
-        scale = trial and trial.inputs.scale
-    # How many pixels of a whole image the model's input spans.
-    whole = (scale.size or native) if scale else side
-    zoom = scale.side / min(data.form.shape[1:]) if scale else 1
-    has_detail = zoom * min(1, native / whole) >= _LEAST_GIVEN_ZOOM and factory.network is None
-    items = data
-    if given and (has_detail or given.crop):
-        (inputs,) = model_inputs(source, data, [given], factory.seed)
-        trial = factory.try_windows(inputs, _apart(data, groups)) if has_detail else None
-        if trial and sizes is None and trial.lead(trial.without).low <= 0:
-            trial = None
-        if given.crop and trial is None:
+    items, scale, trial = data, given and given.within(native), None
+    if scale:
+        inputs, trial = _with_given_scale(source, data, scale, factory, groups, native)
+        if inputs and scale.crop and not trial:
             items, groups = inputs.wholes, groups[inputs.parents]
+    elif may_assume and is_plain_image:
+        trial = _with_assumed_scale(source, data, sizes, factory, groups, native)
+        if trial:
+            scale = trial.inputs.scale
+            data = replace(data, notes=(*data.notes, notes.assumed_scale(scale)))
 
-    scaling = {"zoom": zoom}
-    if in_training_pixels:
-        channels, *sides = data.form.shape
-        scaling["trained"] = (channels, *(round(zoom * each) for each in sides))  # type: ignore[assignment]
-    chosen = Resolution(data=data, notes=remarks, scale=scale or TrainingScale())
-    if trial is not None:
-        guesses = [notes.assumed_scale(trial.inputs.scale)] * (given is None)
-        data = replace(data, classes=trial.inputs.windows.classes, notes=(*data.notes, *guesses))
-        chosen = replace(chosen, data=data, windows=trial.inputs.windows)
-        meter = factory.with_windows(trial, **scaling)
-        return replace(chosen, meter=meter, visible=sizes and sizes.at(whole))
-    chosen = replace(chosen, visible=sizes and sizes.at(whole / zoom))
+    channels, *sides = data.form.shape
+    zoom = scale.side / min(sides) if scale else 1
+    trained = (channels, *(round(zoom * side) for side in sides)) if in_training_pixels else None
+    image_side = (scale.size or native) if scale else math.sqrt(math.prod(sides))
+    chosen = Resolution(
+        data=data,
+        notes=(*sample.notes, *remarks),
+        scale=given or scale or TrainingScale(),
+        visible=sizes and sizes.at(image_side if trial else image_side / zoom),
+    )
+    if trial:
+        windows, meter = trial.inputs.windows, factory.with_windows(trial, trained, zoom)
+        data = replace(data, classes=windows.classes)  # some were too small to show before
+        return replace(chosen, data=data, windows=windows, meter=meter)
     if obstacle := notes.reason_not_to_judge(items, groups):
         return replace(chosen, obstacle=obstacle)
     if (read := sample.read_larger) and scale is None and factory.network is None:
         chosen = replace(chosen, larger=lambda: factory.plain(read(), groups))
-    return replace(chosen, meter=factory.plain(items, groups, **scaling))
+    return replace(chosen, meter=factory.plain(items, groups, trained, zoom))
+
+
+def _groups_of(data: Dataset) -> tuple[Rows, list[str]]:
+    """The items that are left out together, with a note if they are scenes of footage."""
+    # With classes, the frames of a scene could not be told from a class of its own.
+    if data.targets is None or (footage := scenes(data)) is None:
+        return related_groups(data), []
+    return footage, [notes.on_footage(footage.max() + 1)]
+
+
+def _with_given_scale(
+    source: Source,
+    data: Dataset,
+    scale: TrainingScale,
+    factory: MeterFactory,
+    groups: Rows,
+    native: int,
+) -> tuple[ModelInputs | None, WindowTrial | None]:
+    """Windows count if the targets lie in them, or if they clearly add to the whole view."""
+    detail = scale.side * min(1, native / (scale.size or native)) / min(data.form.shape[1:])
+    has_detail = detail >= _LEAST_GIVEN_ZOOM and factory.network is None
+    if not (has_detail or scale.crop):
+        return None, None
+    (inputs,) = model_inputs(source, data, [scale], factory.seed)
+    trial = factory.try_windows(inputs, _apart(data, groups)) if has_detail else None
+    is_used = trial and (inputs.labelled is inputs.windows or trial.lead(trial.without).low > 0)
+    return inputs, trial if is_used else None
 
 
 def _with_assumed_scale(

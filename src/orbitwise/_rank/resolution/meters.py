@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from orbitwise._core.dataset import Dataset, Rows, keys_of
+from orbitwise._core.form import Shape
 from orbitwise._rank.effects import Estimate, estimate
 from orbitwise._rank.meter import Meter
 from orbitwise._rank.notes import reason_not_to_judge
@@ -57,12 +58,15 @@ class MeterFactory:
     most: int | None
     network: Any
 
-    def plain(self, items: Dataset, groups: Rows, **scaling: Any) -> Meter:
+    def plain(
+        self, items: Dataset, groups: Rows, trained: Shape | None = None, zoom: float = 1
+    ) -> Meter:
         task = task_of(items, self.seed, self.balance)
-        return self._meter(task, groups[task.examples.owners.numpy()], **scaling)
+        return self._meter(task, groups[task.examples.owners.numpy()], trained=trained, zoom=zoom)
 
-    def with_windows(self, trial: WindowTrial, **scaling: Any) -> Meter:
-        return self._meter(trial.task, trial.groups, patches=trial.features, **scaling)
+    def with_windows(self, trial: WindowTrial, trained: Shape | None, zoom: float) -> Meter:
+        task, groups = trial.task, trial.groups
+        return self._meter(task, groups, patches=trial.features, trained=trained, zoom=zoom)
 
     def try_windows(self, inputs: ModelInputs, groups: Rows) -> WindowTrial | None:
         """None where the targets allow no scores."""

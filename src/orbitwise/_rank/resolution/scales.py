@@ -39,6 +39,10 @@ class TrainingScale(NamedTuple):
             raise Error(f"--train-crop {crop} is cut from --train-size {size}. Make it no larger.")
         return cls(size, crop) if size or crop else None
 
+    def within(self, native: int) -> "TrainingScale":
+        """A crop cannot show more than the image."""
+        return self._replace(crop=self.crop and min(self.crop, self.size or native))
+
     @property
     def side(self) -> int:
         """Of what the model sees."""
