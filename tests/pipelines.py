@@ -36,7 +36,7 @@ class Opened:
     def __init__(self, pipeline, data=DATA, stored=None, keep=()):
         items = [ow.load(photos(1, *stored)) if stored else subset(data, np.array([0]))]
         self.given, self.shape = open_pipeline(pipeline, keep), data.form.shape
-        self.pipeline = self.given.read(data, lambda: items)
+        self.pipeline = self.given.read(data, lambda: items, None)
         self.steps = self.pipeline.steps
 
     def __getitem__(self, name):
@@ -57,7 +57,7 @@ class Opened:
         for step in map(steps.get, weaken):
             changes[step] = [self.pipeline.weaker(step, step.effects[0])[0], *step.effects[1:]]
         added = list(map(ow.transforms.parse, add))
-        self.mended = self.pipeline.mend(changes, added, lambda step: False)
+        self.mended = self.pipeline.mend(changes, added, lambda *_: False)
         self.changes, self.code = self.mended.changes, self.mended.code
         return self.given.hand_back(self.mended)
 

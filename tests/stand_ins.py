@@ -11,6 +11,7 @@ import orbitwise as ow
 
 COUNT, SIDE = 24, 16
 CLASSES = ("lying", "standing")
+TRAIN_SCRIPT = "from torchvision.transforms import v2\ntrain_transform = v2.RandomRotation(90)\n"
 
 
 def bars(seed=0):
@@ -118,6 +119,7 @@ FILES = {
     "yolo/": write_yolo,
     "data.npz": lambda path: np.savez(path, x=bars()[0], y=bars()[1]),
     "hyp.yaml": lambda path: write(path, "fliplr: 0.5\nflipud: 0.5\ndegrees: 90\nimgsz: 16\n"),
+    "train.py": lambda path: write(path, TRAIN_SCRIPT),
     "policy.json": write_policy,
     "model.onnx": write_onnx,
     "timm/resnet18.a1_in1k": write_backbone,

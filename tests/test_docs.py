@@ -30,7 +30,6 @@ BLOCK = re.compile(r"(?ms)^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$")
 LOOK_UP_PAGES = {"development", "reference", "truth"}
 
 PENDING = {
-    "check",
 
 }  # fmt: skip
 

@@ -9,6 +9,7 @@ import yaml
 from pipelines import Opened, defined, give_same_pixels
 
 import orbitwise as ow
+from orbitwise._check.objects import adding
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -122,6 +123,7 @@ def test_a_file_from_albumentations_1_gets_no_arguments_from_2():
 def test_a_file_is_read_and_mended_without_albumentations(monkeypatch):
     content = A.to_dict(PIPELINE)
     monkeypatch.setitem(sys.modules, "albumentations", None)
+    adding._defined.cache_clear()
     opened = Opened(content)
     assert opened.meanings() == [
         "preprocessing",

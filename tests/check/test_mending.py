@@ -97,7 +97,7 @@ def test_the_mended_object_and_its_code_differ_by_just_the_changes(name):
     assert output(mended, pixels=photos(1, 70, 90)[0]).shape == (3, 48, 48)
     assert give_same_pixels(defined(opened.code, darken=darken), mended)
     assert give_same_pixels(pickle.loads(pickle.dumps(mended)), mended)
-    assert "v2." not in opened.code or name == "v2"
+    assert " v2." not in opened.code or name == "v2"
 
 
 def test_the_options_of_albumentations_compose_stay():
@@ -253,7 +253,7 @@ def test_a_flip_is_left_to_the_user_whose_masks_do_not_pass_through():
     opened = Opened(T.Compose([T.ColorJitter(0.2)]), WITH_MASKS)
     assert names(opened.mend(add=["hflip"]).transforms) == ["ColorJitter"]
     assert not opened.changes[0].done
-    assert "not given the masks" in opened.changes[0].text
+    assert "not given the targets" in opened.changes[0].text
     assert (
         len(Opened(v2.Compose([v2.ColorJitter(0.2)]), WITH_MASKS).mend(add=["hflip"]).transforms)
         == 2

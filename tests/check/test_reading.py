@@ -14,6 +14,7 @@ from torchvision import transforms as T
 from torchvision.transforms import v2
 
 import orbitwise as ow
+from orbitwise._check.objects.known import training_scale
 from orbitwise._check.objects.nodes import from_object
 from orbitwise._check.objects.odds import chance_of, gated_steps
 from orbitwise._core.transformation import move
@@ -281,6 +282,21 @@ def test_a_crop_that_cuts_patches_is_how_the_user_samples():
         assert (step.action, step.effects) == ("keep", [])
     assert Opened([T.RandomCrop(32)], stored=(40, 40)).steps[0].is_needed
     assert not Opened([T.Resize(40), T.RandomCrop(32)], stored=(100, 120)).steps[1].is_needed
+
+
+@pytest.mark.parametrize(
+    ("steps", "scale"),
+    [
+        ([T.RandomResizedCrop(224)], (224, None)),
+        ([T.Resize(256), T.RandomCrop(224)], (224, None)),
+        ([A.RandomCrop(256, 256)], (None, 256)),
+        ([A.SmallestMaxSize(512), A.RandomCrop(128, 128)], (512, 128)),
+        ([K.RandomCrop((500, 500)), K.Resize((250, 250))], (500, 250)),
+        ([T.RandomHorizontalFlip()], (None, None)),
+    ],
+)
+def test_the_scale_of_training_is_read_from_the_steps(steps, scale):
+    assert training_scale(from_object(steps), 1000) == scale
 
 
 def test_an_argument_that_albumentations_ignores_is_named():

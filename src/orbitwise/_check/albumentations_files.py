@@ -24,6 +24,7 @@ from orbitwise._check.objects.nodes import (
 from orbitwise._check.steps import Mended
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.errors import Error
+from orbitwise._core.transformation import Transformation
 
 _CLASS = "__class_fullname__"
 _MOST_STEPS, _DEEPEST = 200, 20
@@ -44,9 +45,13 @@ class AlbumentationsFile(LibraryPipeline):
         data: Dataset,
         items: Sequence[Dataset],
         keep: Collection[str],
+        crop: int | None = None,
     ) -> None:
         self._is_old = is_old
-        super().__init__(root, data, items, keep)
+        super().__init__(root, data, items, keep, crop)
+
+    def fits(self, addition: Transformation, *, is_needed: bool = False) -> bool:
+        return super().fits(addition)  # a file can name only the library's classes
 
     def _fault(self, root: Node) -> str | None:
         """New arguments are written by the names that they have since albumentations 2."""

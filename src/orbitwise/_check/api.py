@@ -1,6 +1,7 @@
 """Is anything in my pipeline hurting me, and what is missing?"""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -19,7 +20,7 @@ from orbitwise._core.executor import Executor
 from orbitwise._core.storage import PathLike, check_destination, write_atomically
 from orbitwise._export import export
 from orbitwise._io import DataLike, Reading, is_input
-from orbitwise._rank import DEFAULT_SAMPLES, Analysis, analyse
+from orbitwise._rank import DEFAULT_SAMPLES, Analysis, Cause, analyse
 from orbitwise.transforms._steps import portable
 
 _USUAL_ADDITIONS = 10  # about, for the budget of a backbone
@@ -33,6 +34,7 @@ def check(
     keep: str | Sequence[str] = (),
     add: bool = True,
     write: PathLike | None = None,
+    field: DataLike = None,
     relabel: bool = False,
     features: PathLike | Callable[[Tensor], Any] | None = None,
     balance: bool = True,
@@ -40,6 +42,8 @@ def check(
     samples: int | Literal["all"] = DEFAULT_SAMPLES,
     seed: int = 0,
     size: int | tuple[int, int] | Literal["native"] | None = None,
+    train_size: int | None = None,
+    train_crop: int | None = None,
     device: str | torch.device = "cpu",
     cache: PathLike | None = None,
     executor: Executor = None,
@@ -54,6 +58,8 @@ def check(
         keep: The class names or keys of steps that are judged, and left as they are.
         add: Whether to look for steps that are missing.
         write: Where to write the pipeline's JSON or YAML file, with only the changes.
+        field: At least 30 images from where the model will run. Steps that reach them are kept,
+            strengthened or added.
         relabel: Mend a flip that changes labels by changing them too, in place of dropping it.
 
     The other arguments are those of :func:`rank`.
@@ -61,7 +67,7 @@ def check(
     keep = [keep] if isinstance(keep, str) else list(keep or ())
     given = open_pipeline(pipeline, keep)
     if write is not None:
-        _check_writable(write, given, data, labels)
+        _check_writable(write, given, data, labels, field)
     analysis = analyse(
         data,
         labels,
@@ -72,15 +78,20 @@ def check(
         samples=samples,
         seed=seed,
         size=size,
+        field=field,
+        train_size=train_size,
+        train_crop=train_crop,
         device=device,
         executor=executor,
         cache=cache,
         **reading,
     )
-    read = given.read(analysis.data, partial(_stored_items, analysis))
+    read = given.read(
+        analysis.data, partial(_stored_items, analysis), analysis.resolution.scale.crop
+    )
     _check_names(keep, read)
     verdicts = Verdicts(read, analysis, keep, add=add, relabel=relabel)
-    mended = read.mend(verdicts.replacements, verdicts.additions, verdicts.is_objected_to)
+    mended = read.mend(verdicts.replacements, verdicts.additions, verdicts.refuses)
     policy, gain = verdicts.policy(mended.added), verdicts.gain(mended.added)
 
     shared = analysis.shared_fields(verdicts.advice)
@@ -94,9 +105,13 @@ def check(
         (*shared["warnings"], *warnings),
         (*shared["notes"], *notes),
     )
+    if (found := shared["field"]) and not add:
+        reasons = {Cause.NO_SUCH_STEP.value: "you asked for no new steps"}
+        left_out = {spec: reasons.get(why, why) for spec, why in found.left_out.items()}
+        shared["field"] = replace(found, left_out=left_out)
     result = Check(
         steps=tuple(map(verdicts.checked, verdicts.steps)),
-        changes=tuple(mended.changes),
+        changes=tuple(map(verdicts.explained, mended.changes)),
         add=tuple(portable(step, analysis.data.form.shape) for step in mended.added),
         additions=tuple(map(verdicts.addition, mended.added)),
         policy=policy,
@@ -113,14 +128,14 @@ def check(
     return result
 
 
-def _check_writable(path: PathLike, given: GivenPipeline, data: Any, labels: Any) -> None:
+def _check_writable(path: PathLike, given: GivenPipeline, *inputs: Any) -> None:
     if given.file is None:
         raise Error(
             "--write is for a pipeline in a JSON or YAML file, and this one is not. Make the "
             "changes that check lists, or in Python take result.pipeline."
         )
     check_destination(path, [given.file.path])
-    if is_input(path, data, labels):
+    if is_input(path, *inputs):
         raise Error(f"Will not write {path}: it is one of the inputs. Choose another path.")
     if str(path).lower().endswith(".json") != given.file.is_json:
         raise Error(f"--write {path} keeps the format of {given.file.path}. Give it that ending.")

@@ -1,7 +1,8 @@
 """Whatever is given as a pipeline: told apart and parsed before the data is read."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from orbitwise._check.albumentations_1 import is_old
 from orbitwise._check.albumentations_files import AlbumentationsFile
 from orbitwise._check.files import PipelineFile, names_a_file
 from orbitwise._check.importing import imported, module_in
+from orbitwise._check.objects.known import Scale, training_scale
 from orbitwise._check.objects.mending import LibraryPipeline
 from orbitwise._check.objects.nodes import copied, from_object, library_of
 from orbitwise._check.specs import SpecPipeline
@@ -29,13 +31,15 @@ _USUAL_STEPS = 10
 
 @dataclass(frozen=True)
 class GivenPipeline:
-    read: Callable[[Dataset, Callable[[], Sequence[Dataset]]], Pipeline]
-    """For the analysed sample. It may ask for a few items as they are stored."""
+    read: Callable[[Dataset, Callable[[], Sequence[Dataset]], int | None], Pipeline]
+    """For the analysed sample, a few items as they are stored, and the training crop."""
     steps: int
     """About how many it has."""
     file: PipelineFile | None = None
     hand_back: Callable[[Mended], Any] = lambda mended: mended.pipeline
     note: str | None = None
+    scale: Callable[[int], Scale] = lambda side: (None, None)
+    """The training size and crop that it gives images of that side."""
 
 
 def open_pipeline(pipeline: Any, keep: Collection[str]) -> GivenPipeline:
@@ -52,7 +56,7 @@ def open_pipeline(pipeline: Any, keep: Collection[str]) -> GivenPipeline:
             if is_policy
             else _from_mapping(file.content, str(file.path), keep)
         )
-        return GivenPipeline(given.read, given.steps, file, lambda mended: None)
+        return replace(given, file=file, hand_back=lambda mended: None)
     if isinstance(pipeline, Mapping):
         return _from_mapping(pipeline, name, keep)
     if isinstance(pipeline, str | Transformation):
@@ -68,7 +72,7 @@ def open_pipeline(pipeline: Any, keep: Collection[str]) -> GivenPipeline:
 def _from_spec(spec: str | Path | Transformation) -> GivenPipeline:
     parsed, as_text = parse(spec), isinstance(spec, str)
     return GivenPipeline(
-        lambda data, _: SpecPipeline(parsed, data, as_text=as_text), len(leaves(parsed))
+        lambda data, *_: SpecPipeline(parsed, data, as_text=as_text), len(leaves(parsed))
     )
 
 
@@ -81,14 +85,19 @@ def _from_mapping(content: Any, name: str, keep: Collection[str]) -> GivenPipeli
     if albumentations_files.describes(content):
         root, old = albumentations_files.tree_of(content, name), is_old(content)
         return GivenPipeline(
-            lambda data, items: AlbumentationsFile(root, old, data, items(), keep),
+            lambda data, items, crop: AlbumentationsFile(root, old, data, items(), keep, crop),
             len(root.leaves()),
+            scale=partial(training_scale, root),
             hand_back=hand_back,
         )
     if ultralytics.describes(content):
         return GivenPipeline(
-            lambda data, _: UltralyticsSettings(content, name, data, keep),
+            lambda data, *_: UltralyticsSettings(content, name, data, keep),
             _USUAL_STEPS,
+            scale=lambda side: (
+                size if isinstance(size := content.get("imgsz"), int) else None,
+                None,
+            ),
             hand_back=hand_back,
         )
     if isinstance(content, Mapping) and content and all(map(callable, content.values())):
@@ -113,8 +122,9 @@ def _from_object(pipeline: Any, keep: Collection[str]) -> GivenPipeline:
         return pipeline
 
     return GivenPipeline(
-        lambda data, items: LibraryPipeline(inner, data, items(), keep),
+        lambda data, items, crop: LibraryPipeline(inner, data, items(), keep, crop),
         len(inner.leaves()),
+        scale=partial(training_scale, inner),
         hand_back=hand_back,
         note=None
         if inner is root

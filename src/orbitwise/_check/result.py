@@ -21,7 +21,8 @@ class CheckedStep(Record):
     step: str
     """The library's class name or key."""
     action: str
-    """``keep``, ``weaken``, ``drop``, ``move``, ``preprocessing`` or ``not-judged``."""
+    """``keep``, ``weaken``, ``strengthen``, ``drop``, ``move``, ``preprocessing`` or
+    ``not-judged``."""
     spec: str | None = None
     """The nearest that we have. None for the user's own code, and where none comes near."""
     judged_as: str | None = None
@@ -29,7 +30,7 @@ class CheckedStep(Record):
     chance: float | None = None
     """That an image gets it, with the odds of the containers round it."""
     to: str | None = None
-    """What to weaken it to."""
+    """What to weaken or strengthen it to."""
     reason: str | None = None
     cause: str | None = None
     """Of a step that the data objects to: ``merges``, ``harms``, ``clips`` and so on."""
@@ -66,7 +67,7 @@ class Change(Record):
     step: str
     """The library's class name or key."""
     action: str
-    """``weaken``, ``drop``, ``add`` or ``move``."""
+    """``weaken``, ``strengthen``, ``drop``, ``add`` or ``move``."""
     text: str
     """How to make it by hand."""
     done: bool = True

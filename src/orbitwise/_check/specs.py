@@ -1,10 +1,18 @@
 """A pipeline that is one of our own specs, or a policy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from orbitwise._check.result import Change
-from orbitwise._check.steps import Effect, Mended, Pipeline, PipelineStep, Replacements, applicable
+from orbitwise._check.steps import (
+    Effect,
+    Mended,
+    Pipeline,
+    PipelineStep,
+    Refusal,
+    Replacements,
+    applicable,
+)
 from orbitwise._core.dataset import Dataset
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._grammar import product, spec_of
@@ -32,7 +40,7 @@ class SpecPipeline(Pipeline):
         self,
         replacements: Replacements,
         additions: Sequence[Transformation],
-        is_objected_to: Callable[[Transformation], bool],
+        refuses: Refusal,
     ) -> Mended:
         kept, changes = [], []
         for given, step in zip(self._given, self.steps, strict=True):

@@ -71,6 +71,8 @@ class PipelineStep:
 
 Replacements = Mapping[PipelineStep, Sequence[Effect | None]]
 """For each step that changes, what takes the place of each of its effects."""
+Refusal = Callable[[Transformation, Sequence[Transformation]], bool]
+"""Whether an addition must stay out, given what it turns out to do in the user's library."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,18 +98,18 @@ class Pipeline(ABC):
         """The weaker effects that an edit can give, the strongest first."""
         return [Effect(s) for s in weaker_steps(effect.transformation, self.data) if self.fits(s)]
 
-    def fits(self, addition: Transformation) -> bool:
-        """Whether its library has that step, in just that form."""
+    def stronger(self, step: PipelineStep, effect: Effect, to: Transformation) -> Effect | None:
+        """The effect at the strength of ``to``, if an edit can give that."""
+        return Effect(to)
+
+    def fits(self, addition: Transformation, *, is_needed: bool = False) -> bool:
+        """Whether it can take that step, in just that form. The field's steps are needed."""
         return True
 
     @abstractmethod
     def mend(
-        self,
-        replacements: Replacements,
-        additions: Sequence[Transformation],
-        is_objected_to: Callable[[Transformation], bool],
-    ) -> Mended:
-        """An addition is left out if it turns out otherwise than judged, and the data objects."""
+        self, replacements: Replacements, additions: Sequence[Transformation], refuses: Refusal
+    ) -> Mended: ...
 
 
 def effects_of(specs: Iterable[str], chance: float = 1) -> tuple[Effect, ...]:

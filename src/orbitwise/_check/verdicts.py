@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from orbitwise._check.objects.calling import StepFailed
-from orbitwise._check.result import Addition, CheckedStep
+from orbitwise._check.result import Addition, Change, CheckedStep
 from orbitwise._check.steps import Effect, Pipeline, PipelineStep, Replacements, spec_for
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank import (
@@ -29,6 +29,8 @@ from orbitwise.transforms._grammar import product, spec_of
 from orbitwise.transforms._moving import relabels
 from orbitwise.transforms._products import leaves
 from orbitwise.transforms._steps import portable
+
+_LEAST_FIELD_CHANCE = 0.1  # a step that fewer images get does not prepare a model for the field
 
 
 class Verdicts:
@@ -62,6 +64,10 @@ class Verdicts:
         )
         self._scorer = analysis.scorer if self.advice.is_informed else None
         self._rulings = {**self.advice.rulings, **self.advice.alone}
+        self._for_the_field: dict[Effect, Effect] = {}
+        """The effects that it needs, each with itself or a stronger one."""
+        if analysis.field is not None:
+            self._reach_the_field(analysis, add)
         self.additions = in_order(list(self.advice.added))
         outcomes = {step: list(map(self._outcome, step.effects)) for step in self.steps}
         self._outcomes: Replacements = outcomes
@@ -76,12 +82,25 @@ class Verdicts:
             )
             self._scorer.score_all([whole for pair in pairs for whole in pair], as_whole=True)
 
-    def is_objected_to(self, step: Transformation) -> bool:
+    def refuses(self, addition: Transformation, real: Sequence[Transformation]) -> bool:
+        """What the field needs may well do worse on the training images."""
         try:
-            advice = advise(self._scorer, [], alone=[step], keep=[step])
+            is_open = self._scorer is not None and not self._is_for_the_field(addition)
+            advice = advise(self._scorer if is_open else None, [], alone=real, keep=real)
         except StepFailed:
             return True
-        return advice.alone[step].objection is not None
+        return any(ruling.objection for ruling in advice.alone.values())
+
+    def explained(self, change: Change) -> Change:
+        """With the field as its reason, where it is that."""
+        added = [portable(s, self.shape) for s in self.additions if self._is_for_the_field(s)]
+        changed = self.replacements.items()
+        stronger = [(s.name, spec_for(e, self.shape)) for s, e in changed if self._is_stronger(s)]
+        if change.action == "weaken" and (change.step, change.spec) in stronger:
+            change = replace(change, action="strengthen")
+        elif change.action != "add" or change.spec not in added:
+            return change
+        return replace(change, text=f"for the field, {change.text}")
 
     def policy(self, added: Sequence[Transformation]) -> str:
         kept = [effect for effects in self._outcomes.values() for effect in effects]
@@ -101,20 +120,28 @@ class Verdicts:
 
     def warnings(self) -> Iterator[str]:
         for step in filter(self._stays, self.steps):
-            objections = (self._rulings[effect.transformation].objection for effect in step.effects)
+            objections = (self._rulings[given].objection for given in self._objected_to(step))
             if cause := step.misplaced or next(filter(None, objections), None):
                 why = "it is how you sample" if step.is_needed else "you asked"
                 yield f"{step.name} is kept because {why}, though the data objects: {cause}."
 
+        targets = self.pipeline.data.targets
+        for step in self.replacements if targets and targets.always_relabels else ():
+            if any(self._rulings[effect.transformation].offer for effect in step.effects):
+                yield (
+                    f"{step.name} is right only if left and right points are swapped after it. "
+                    f"If your own code does that, pass --keep {step.name}."
+                )
+
     def addition(self, step: Transformation) -> Addition:
-        assert self._scorer is not None
-        effect = self._scorer.effect(step, self.advice.confidence)
+        """Its score is 0 where the data allows none, as it may for a step for the field."""
+        effect = self._scorer and self._scorer.effect(step, self.advice.confidence)
         # Flips and turns that were chosen one by one have no reason here once they join as d4.
         reasons = {leaf: why for added, why in self.advice.added.items() for leaf in leaves(added)}
         return Addition(
             transform=portable(step, self.shape),
-            score=effect.mean,
-            interval=(effect.low, effect.high),
+            score=effect.mean if effect else 0.0,
+            interval=(effect.low, effect.high) if effect else (0.0, 0.0),
             cause=reasons[step].cause.key if step in reasons else Cause.RAISES.key,
         )
 
@@ -130,6 +157,13 @@ class Verdicts:
         }
         if step.misplaced and not self._stays(step):
             found |= {"action": "move", "cause": "clips", "reason": step.misplaced}
+        if not self._for_the_field.keys().isdisjoint(step.effects):
+            found |= {"cause": Cause.FIELD.key, "reason": "it is needed to reach the field images"}
+        if (effects := self.replacements.get(step)) is not None:
+            action = (
+                "strengthen" if self._is_stronger(step) else "weaken" if any(effects) else "drop"
+            )
+            found |= {"action": action, "to": spec_for(effects, self.shape)}
         if (scorer := self._scorer) is None or not step.effects:
             return CheckedStep(**found)
         score, examples = (
@@ -137,17 +171,11 @@ class Verdicts:
             example_views(example_items(scorer.data), scorer.meter.orbit(whole)),
         )
         found |= {"score": score.mean, "interval": (score.low, score.high), "examples": examples}
-        given = (effect.transformation for effect in step.effects)
-        if not (objected := [each for each in given if self._rulings[each].objection]):
+        if not (objected := self._objected_to(step)):
             return CheckedStep(**found)
         worst, names = min(objected, key=scorer.score), scorer.data.classes
         ruling, merged = self._rulings[worst], scorer.merged(worst, or_nearly=worst.is_group)
         assert ruling.objection is not None
-        if (effects := self.replacements.get(step)) is not None:
-            found |= {
-                "action": "weaken" if any(effects) else "drop",
-                "to": spec_for(effects, self.shape),
-            }
         found |= {"reason": str(ruling.objection), "cause": ruling.objection.cause.key}
         return CheckedStep(
             **found,
@@ -157,6 +185,54 @@ class Verdicts:
             relabel=relabel_of(ruling.offer, names) if ruling.offer else None,
             relabel_spec=ruling.offer.spec if ruling.offer else None,
         )
+
+    def _reach_the_field(self, analysis: Analysis, add: bool) -> None:
+        """Each effect takes part as its nearest spec. One that no edit makes stronger stays."""
+        effects = {
+            effect.specs[0]: (step, effect)
+            for step, effect in self._owners.values()
+            if len(effect.specs) == 1 and step.chance >= _LEAST_FIELD_CHANCE
+        }
+        rulings = {}
+        for spec, (_, effect) in effects.items():
+            outcome, ruling = self._outcome(effect), self._rulings[effect.transformation]
+            rulings[spec] = replace(
+                ruling, step=next(iter(outcome.specs), None) if outcome else None
+            )
+        fixed = {spec for spec, (step, _) in effects.items() if self._stays(step)}
+        while True:
+            advice = analysis.with_field(
+                replace(self.advice, rulings=rulings),
+                fits=lambda step: add and self.pipeline.fits(step, is_needed=True),
+                keep=fixed,
+            )
+            wanted = {
+                s: r.step for s, r in advice.rulings.items() if r.step and r is not rulings[s]
+            }
+            # A weaker step that still reaches the field stays as it was ruled.
+            wanted = {s: to for s, to in wanted.items() if to is s or to is not rulings[s].step}
+            found = {
+                spec: effects[spec][1] if to is spec else self.pipeline.stronger(*effects[spec], to)
+                for spec, to in wanted.items()
+            }
+            if all(found.values()):
+                break
+            fixed |= {spec for spec, effect in found.items() if effect is None}
+        self._for_the_field = {effects[spec][1]: new for spec, new in found.items() if new}
+        self.advice = replace(self.advice, added=advice.added, left_out=advice.left_out)
+
+    def _is_for_the_field(self, addition: Transformation) -> bool:
+        reason = self.advice.added.get(addition)
+        return reason is not None and reason.cause is Cause.FIELD
+
+    def _is_stronger(self, step: PipelineStep) -> bool:
+        """Whether all that changes in it is for the field."""
+        pairs = zip(step.effects, self._outcomes[step], strict=True)
+        return all(new is old or old in self._for_the_field for old, new in pairs)
+
+    def _objected_to(self, step: PipelineStep) -> list[Transformation]:
+        given = (e.transformation for e in step.effects if e not in self._for_the_field)
+        return [each for each in given if self._rulings[each].objection]
 
     def _if_it_runs(self, step: PipelineStep) -> PipelineStep:
         """A step may run on the few images that it was read with, and fail on another."""
@@ -180,6 +256,8 @@ class Verdicts:
         return list(found)
 
     def _outcome(self, effect: Effect) -> Effect | None:
+        if effect in self._for_the_field:
+            return self._for_the_field[effect]
         new = self._rulings[effect.transformation].step
         return None if new is None else self._effects.get(new) or Effect(new)
 

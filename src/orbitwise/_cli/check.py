@@ -22,7 +22,10 @@ from orbitwise._core.text import printable
 @click.option(
     "--fail-on-harm", is_flag=True, help="Exit 1 if a step should be dropped, weakened or moved."
 )
+@options.field
 @options.advising
+@click.option("--train-size", type=int, metavar="N", help="In place of the pipeline's own size.")
+@click.option("--train-crop", type=int, metavar="N", help="In place of the pipeline's own patches.")
 @options.views
 @options.device
 @options.scheduler

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import random
 import warnings
@@ -67,7 +68,7 @@ class ImageFormat:
     def encoded(self, x: Tensor) -> list[Any]:
         """What to call a step with, for images from 0 to 1: each in turn, or one batch."""
         black, white = self._levels()
-        x = black + (white - black) * with_channels(x, self.channels)
+        x = torch.addcmul(black, with_channels(x, self.channels), white - black)
         x = x.round_().clamp_(0, 255).to(torch.uint8) if self.is_bytes else x
         if self.kind in ("batch", "tensor", "signal"):
             return [x] if self.kind == "batch" else list(x[:, :, 0] if self.kind == "signal" else x)
@@ -157,7 +158,7 @@ class Caller:
     step: Any
     style: str
     """``keywords`` for albumentations, ``v2``, ``image``, or the user's own way to take a target:
-    ``mask`` or ``none`` as a second argument, or one dictionary as its ``sample``."""
+    a ``mask``, ``none`` or an ``empty`` dictionary as a second argument, or one ``sample``."""
     needs_targets: bool = False
     """Whether it must be given a made-up mask and box, to run at all."""
 
@@ -192,7 +193,9 @@ class Caller:
                 return self.step(
                     {"image": image} | dict.fromkeys(_TARGET_KEYS, _blank_like(image))
                 )["image"], None
-            result = self.step(image, None)[0] if self.style == "none" else self.step(image)
+            if self.style in ("none", "empty"):
+                return self.step(image, None if self.style == "none" else {})[0], None
+            result = self.step(image)
             # Some steps take an optional target, and return it as None.
             is_pair = isinstance(result, tuple) and len(result) == 2 and result[1] is None
             return result[0] if is_pair else result, None
@@ -236,7 +239,15 @@ class CalledStep(Transformation):
             size,
         )
         self.kind, self.keeps_range = form.kind, form.kind == "image" and form.unit_range
-        self.keeps_places = False
+        self.keeps_places = self.acts_on_detail = False
+
+    def in_a_window(self, zoom: float) -> CalledStep:
+        """For items that show a part of the image, ``zoom`` times as large as the whole."""
+        if not self.acts_on_detail:
+            return self
+        twin, factor = copy.copy(self), min(self.before.size) / min(self.size) / zoom
+        twin.size = (max(1, round(self.size[0] * factor)), max(1, round(self.size[1] * factor)))
+        return twin
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
         return (uniform * 2**32).floor()

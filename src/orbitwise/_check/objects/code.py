@@ -39,16 +39,17 @@ _LONGEST_SHOWN = 300
 
 
 class PipelineCode:
-    """``is_same`` says whether a step that was built again behaves as the node's own does."""
+    """``is_same`` says whether a step that was built again behaves as the node's own does.
+    ``ready`` has the code of the steps that we made."""
 
-    def __init__(self, is_same: Callable[[Node, Node], bool], ready: Mapping[Node, Call]) -> None:
+    def __init__(self, is_same: Callable[[Node, Node], bool], ready: Mapping[Node, str]) -> None:
         self.is_same, self.ready = is_same, ready
         self.notes = dict[str, None]()
         """What the reader of the code must know, or supply."""
 
     def of(self, node: Node) -> Any:
         if node in self.ready:
-            return self.ready[node]
+            return Name(self.ready[node])
         if node.children is not None:
             return self._container(node)
         if isinstance(node.source, Transformation) and (spec := spec_of(node.source)):

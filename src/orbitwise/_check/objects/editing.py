@@ -116,6 +116,11 @@ def slots(root: Node) -> Iterator[Slot]:
     yield root, len(root.children or ())
 
 
+def next_to(slot: Slot) -> Node | None:
+    """The child that follows."""
+    return next(iter((slot[0].children or ())[slot[1] :]), None)
+
+
 def in_sequence(root: Node, steps: Sequence[Node], chance: float = 1) -> Node:
     """A new container of the pipeline's library."""
     module, name = module_of(root), module_name(root)

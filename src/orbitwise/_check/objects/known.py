@@ -15,9 +15,13 @@ from orbitwise._check.objects.nodes import Node
 from orbitwise.transforms._families.colours import Jitter
 from orbitwise.transforms._registry import FAMILIES
 
+Scale = tuple[int | None, int | None]
+"""The side that training resizes whole images to, and that of the patches that it cuts."""
+
 _MIXERS = re.compile("mixup|cutmix|mosaic|patchmix|transplantation", re.IGNORECASE)
 _CONVERTERS = re.compile("normali[sz]e|tensor|dtype|float|toimage|lambda", re.IGNORECASE)
 _RESIZERS = re.compile("^Resize|CenterCrop|MaxSize")
+_SIZERS, _LEAST_SIDE = re.compile("Crop|Resize|MaxSize"), 8
 _WITHOUT_STRENGTH = {
     "hflip": ("RandomHorizontalFlip", "HorizontalFlip"),
     "vflip": ("RandomVerticalFlip", "VerticalFlip"),
@@ -29,6 +33,7 @@ _WITHOUT_STRENGTH = {
     "trivialaugment": ("TrivialAugmentWide",),
 }
 _FAMILY_OF = {name: family for family, names in _WITHOUT_STRENGTH.items() for name in names}
+_KERNELS = ("kernel_size", "blur_limit")
 _IN_PIXELS = ("padding", "translate_px", "magnitude", "hole_height_range", "hole_width_range")
 
 
@@ -52,7 +57,7 @@ class Aspect:
         name, strength, option = self.family, self.strength, ""
         if name in Jitter.PARTS:
             name, option = "jitter", f":only={name}"
-        elif name == "blur":
+        elif name in ("blur", "motion-blur"):
             strength, option = strength / side, ":unit=side"
         limit = FAMILIES[name].strength
         assert limit is not None
@@ -70,14 +75,18 @@ class Aspect:
             if value is None:
                 return None
             offset = float(f"{(value - centre) * factor ** (1 / self.power):.3g}")
-            new = round(centre + offset, 9)
+            new = round(max(centre + offset, centre / 100) if centre else offset, 9)
             return round(new) if isinstance(value, int) and (is_whole or new % 1 == 0) else new
 
         given = {name: node.get(name) for name in self.arguments}
-        return {
+        edits = {
             name: scale(value, _centre_of(value, self.centre), name in _IN_PIXELS)
             for name, value in given.items()
         }
+        if self.family == "blur" and edits and factor > 1:  # the kernel must hold the wider blur
+            width = 2 * math.ceil(3 * factor * (self.strength or 0)) + 1
+            edits |= {name: (width, width) for name in _KERNELS if any(_ends(node.get(name)))}
+        return edits
 
 
 def aspects_of(node: Node, side: float) -> list[Aspect]:
@@ -141,6 +150,26 @@ def size_after(node: Node, size: Size) -> Size:
     return (int(sides[0]), int(sides[-1])) if sides else size
 
 
+def training_scale(root: Node, side: int) -> Scale:
+    """For images of that side, as far as the libraries' steps say it in their arguments."""
+    size, crop = None, None
+    for node in (node for node in root.leaves() if node.library and node.chance == 1):
+        if not _SIZERS.search(node.name) or (new := min(size_after(node, (0, 0)))) < _LEAST_SIDE:
+            continue
+        if "ize" not in node.name and is_patch(new, crop or size or side):
+            crop = new
+        elif crop:  # the patch is resized, and so in effect is the whole image
+            size, crop = round((size or side) * new / crop), new
+        else:
+            size = new
+    return size, crop
+
+
+def is_patch(window: float, side: float) -> bool:
+    """A window this much smaller than the image is no shift of the whole."""
+    return side > 1.5 * window
+
+
 def _aspects(node: Node, side: float) -> list[Aspect]:
     def reach(family: str | None, *names: str, centre: float = 0, unit: float = 1) -> Aspect:
         given = {name: value for name in names if (value := node.get(name)) is not None}
@@ -194,8 +223,18 @@ def _aspects(node: Node, side: float) -> list[Aspect]:
             return [per_cent, reach("gamma", "gamma", centre=1)]
         case "GaussianBlur" | "RandomGaussianBlur":
             blur = reach("blur", "sigma", "sigma_limit", "sigma_range")
-            flat = max(_ends(node.get("kernel_size", "blur_limit", default=0))) / math.sqrt(12)
+            flat = max(_ends(node.get(*_KERNELS, default=0))) / math.sqrt(12)
             return [replace(blur, strength=min(filter(None, (blur.strength, flat)), default=0))]
+        case "Blur" | "RandomBoxBlur":
+            return [Aspect("blur", max(_ends(node.get(*_KERNELS, default=0))) / math.sqrt(12))]
+        case "MotionBlur" | "RandomMotionBlur":
+            return [Aspect("motion-blur", max(_ends(node.get(*_KERNELS, default=1))) - 1)]
+        case "JPEG" | "ImageCompression" | "RandomJPEG":
+            least = min(_ends(node.get("quality", "quality_range", "jpeg_quality", default=100)))
+            return [Aspect("jpeg", round(least))] * (least < 95)
+        case "Downscale":
+            least = min(_ends(node.get("scale_range", default=1)))
+            return [Aspect("low-resolution", 1 / least)] * (least < 1)
         case "GaussianNoise" | "RandomGaussianNoise" | "GaussNoise":
             return [mean("noise", "sigma", "std", "std_range")]
         case "RandomErasing" | "Erasing":

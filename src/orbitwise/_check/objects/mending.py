@@ -1,7 +1,6 @@
 """A library's pipeline: it is read, edited in a copy, and each edit is proven by running it."""
 
-import importlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -10,48 +9,60 @@ from typing import Any
 import torch
 
 from orbitwise._check.objects import editing, probes
-from orbitwise._check.objects.calling import StepFailed, failing_in_one_line
+from orbitwise._check.objects.adding import StepMaker, sets_size
+from orbitwise._check.objects.calling import StepFailed
 from orbitwise._check.objects.code import IMPORTS, PipelineCode, shown
-from orbitwise._check.objects.editing import Slot, inserted, parent_of, replaced
+from orbitwise._check.objects.editing import inserted, next_to, parent_of, replaced
 from orbitwise._check.objects.nodes import Node, copied, from_object
 from orbitwise._check.objects.proving import Prover
 from orbitwise._check.objects.reading import StepReader
-from orbitwise._check.objects.tracing import Passage, Tracer, rescaling_before
+from orbitwise._check.objects.tracing import Tracer, rescaling_before
 from orbitwise._check.result import Change
-from orbitwise._check.steps import Effect, Mended, Pipeline, PipelineStep, Replacements, spec_for
+from orbitwise._check.steps import (
+    Effect,
+    Mended,
+    Pipeline,
+    PipelineStep,
+    Refusal,
+    Replacements,
+    spec_for,
+)
 from orbitwise._core.dataset import Dataset, first_views
-from orbitwise._core.errors import Error
 from orbitwise._core.form import to_float
 from orbitwise._core.targets.motion import frame_of
 from orbitwise._core.transformation import Transformation
-from orbitwise._export import WRITERS, ModelInput, plan
-from orbitwise.transforms._code import Call, flat
+from orbitwise.transforms._code import flat
 from orbitwise.transforms._moving import relabels
 from orbitwise.transforms._products import always
 from orbitwise.transforms._steps import portable
 
 _PROBED_IMAGES = 3
 _LIBRARIES = ("timm", "albumentations", "kornia", "torchvision")
-_WRITERS = {"A": "albumentations", "K": "kornia"}
 
 
-def _reader_for(root: Node, data: Dataset, size: tuple[int, int]) -> StepReader:
+def _reader_for(root: Node, data: Dataset, size: tuple[int, int], crop: int | None) -> StepReader:
     """``size`` is that of the images as they enter the pipeline."""
     rows = torch.linspace(0, len(data) - 1, _PROBED_IMAGES).long()
     images = to_float(first_views(data)[rows]).float()
     images = images[:, :, None] if data.form.kind == "signal" else images
-    return StepReader(Tracer(root, images, size, data.form), data)
+    return StepReader(Tracer(root, images, size, data.form), data, crop)
 
 
 class LibraryPipeline(Pipeline):
     """``items`` are a few of the user's, each alone and as stored. The first has the usual size."""
 
     def __init__(
-        self, root: Node, data: Dataset, items: Sequence[Dataset], keep: Collection[str]
+        self,
+        root: Node,
+        data: Dataset,
+        items: Sequence[Dataset],
+        keep: Collection[str],
+        crop: int | None = None,
     ) -> None:
         self.data, self.given, self.root, self.library = data, root, root, _library(root)
-        self.reader = _reader_for(root, data, frame_of(items[0].form.shape))
+        self.reader = _reader_for(root, data, frame_of(items[0].form.shape), crop)
         self.tracer = self.reader.tracer
+        self.maker = StepMaker(self.tracer, data, self.library)
         self.prover = Prover(root, self.tracer, items)
         self.warnings = [warning for node in root.walk() if (warning := _ignored_arguments(node))]
         self._moves: dict[Node, Change] = {}
@@ -66,42 +77,41 @@ class LibraryPipeline(Pipeline):
         assert step.node is not None
         return self.reader.weaker(step.node, effect)
 
-    def fits(self, addition: Transformation) -> bool:
-        """A step that needs a helper class does not: that could not be pickled for a worker."""
+    def stronger(self, step: PipelineStep, effect: Effect, to: Transformation) -> Effect | None:
+        assert step.node is not None
+        return self.reader.stronger(step.node, effect, to)
+
+    def fits(self, addition: Transformation, *, is_needed: bool = False) -> bool:
+        """We put a class of our own making into the pipeline only for a step that it needs."""
         try:
-            root = self._as_sequence(self.root)
-            self._new_steps(root, addition, self._passage_at(root, self._slots(root)[0]))
+            root = _as_sequence(self.root)
+            images = self.maker.format_at(root, self.maker.slots(root)[0])
+            new = self.maker.steps(root, addition, images)
         except StepFailed as error:
             return isinstance(error.__cause__, ImportError)  # it is then left to the user
-        return True
+        return is_needed or not any(self.maker.code.get(node, ("", ()))[1] for node in new)
 
     def mend(
-        self,
-        replacements: Replacements,
-        additions: Sequence[Transformation],
-        is_objected_to: Callable[[Transformation], bool],
+        self, replacements: Replacements, additions: Sequence[Transformation], refuses: Refusal
     ) -> Mended:
-        root, added = self.root, []
+        root, added, relabelled = self.root, [], {}
         dropped = {step.node for step, effects in replacements.items() if not any(effects)}
         changes = [change for node, change in self._moves.items() if node not in dropped]
-        relabelled = {
-            s: e[0] for s, e in replacements.items() if e[0] and relabels(e[0].transformation)
-        }
         for step, effects in replacements.items():
-            if step not in relabelled:
+            if effects[0] and relabels(effects[0].transformation):
+                relabelled[step] = effects[0]
+            else:
                 root, change = self._changed(root, step, effects)
                 changes.append(change)
         for addition in additions:
-            if found := self._with_addition(root, addition, is_objected_to):
+            if found := self._with_addition(root, addition, refuses):
                 root, change = found
                 changes.append(change)
                 added.append(addition)
         code = self._code(root, relabelled)
-        for step, effect in relabelled.items():
+        for step, effect in relabelled.items():  # such a flip changes how the pipeline is called
             root, change = self._changed(root, step, [None])
-            text = (
-                f"{change.text}, and put in a flip that changes the labels too, as the code shows"
-            )
+            text = f"{change.text}. Left to you: a flip that changes the labels too, as in the code"
             spec = spec_for([effect], self.data.form.shape)
             changes.append(replace(change, action="weaken", text=text, spec=spec, done=False))
         return self._result(root, Mended(pipeline=None, changes=changes, added=added, code=code))
@@ -120,7 +130,7 @@ class LibraryPipeline(Pipeline):
             fault = str(error)
         if fault is None:
             return edited, change
-        return root, replace(change, done=False, text=f"{change.text}. Left to you: {fault}")
+        return root, _left_to_the_user(change, fault)
 
     def _move_those_that_clip(self, keep: Collection[str]) -> dict[Node | None, str]:
         """Such a step is judged where it belongs. Returns what goes wrong with each."""
@@ -136,7 +146,7 @@ class LibraryPipeline(Pipeline):
 
             def move(outer: Node = outer, rescaling: Node = rescaling) -> Node:
                 rest = replaced(self.root, outer, [])
-                before = (s for s in editing.slots(rest) if _next_to(s) is rescaling)
+                before = (s for s in editing.slots(rest) if next_to(s) is rescaling)
                 if (slot := next(before, None)) is None:
                     raise StepFailed(f"{rescaling.name} is not in the same sequence")
                 moved = inserted(rest, slot, [outer])
@@ -151,7 +161,7 @@ class LibraryPipeline(Pipeline):
 
     def _movable(self, node: Node) -> Node:
         """The step, or the container that gives it its odds."""
-        free = {_next_to(slot) for slot in editing.slots(self.root)}
+        free = {next_to(slot) for slot in editing.slots(self.root)}
         while node not in free and node is not self.root:
             node = parent_of(self.root, node)
         return node
@@ -159,158 +169,106 @@ class LibraryPipeline(Pipeline):
     def _changed(
         self, root: Node, step: PipelineStep, effects: Sequence[Effect | None]
     ) -> tuple[Node, Change]:
-        node = step.node
+        node, spec = step.node, spec_for(effects, self.data.form.shape)
         assert node is not None
-        spec, passage = spec_for(effects, self.data.form.shape), self.tracer.trace(root)[node]
-        action, new, after = "weaken" if any(effects) else "drop", list[Node](), None
-        edits = _edits(node, step.effects, effects)
-
-        def edit() -> Node:
-            if edits:
-                new.append(editing.with_arguments(node, edits))
-            elif effects[0] and isinstance(node.source, Transformation):
-                new.append(from_object(effects[0].specs[0], None))
-            elif effects[0]:
-                new.extend(self._new_steps(root, effects[0].specs[0], passage))
-            elif _sets_size(node, passage):  # which something must go on doing
-                name = (
-                    "CenterCrop"
-                    if node.name == "RandomCrop" or probes.cuts_windows(passage)
-                    else "Resize"
-                )
-                new.append(editing.sizing(root, node, name, passage.after.size))
-            return replaced(root, node, new)
-
-        edited, change = self._proven(root, edit, Change(step=step.name, action=action, text=""))
-        if node is not root and parent_of(root, node).is_choice and not new and change.done:
-            new += [n for n in edited.walk() if n.place is None and n not in set(root.walk())]
-        after = ", ".join(map(shown, new)) or None
+        action, edits = "weaken" if any(effects) else "drop", _edits(node, step.effects, effects)
+        change = Change(
+            step=step.name, action=action, text=f"{action} {step.name}", spec=spec, old=shown(node)
+        )
+        try:
+            new = (
+                [editing.with_arguments(node, edits)]
+                if edits
+                else self._in_place_of(root, node, effects[0])
+            )
+            edited = replaced(root, node, new)
+        except StepFailed as error:
+            return root, _left_to_the_user(change, str(error))
+        given = set(root.walk())  # a choice gets a step that does nothing in place of none
+        new = new or [leaf for leaf in edited.leaves() if leaf not in given]
+        after = ", ".join(map(self._shown, new)) or None
+        text = f"replace {step.name} with {after}" if after else f"remove {step.name}"
         if edits:
             pairs = (f"{k}={flat(v)} in place of {flat(node.get(k))}" for k, v in edits.items())
             text = f"in {step.name}, set {', and '.join(pairs)}"
-        else:
-            text = (
-                f"replace {step.name} with {after or spec}"
-                if after or spec
-                else f"remove {step.name}"
-            )
-        return edited, replace(
-            change, text=text + change.text, spec=spec, old=shown(node), new=after
-        )
+        return self._proven(root, lambda: edited, replace(change, text=text, new=after))
+
+    def _in_place_of(self, root: Node, node: Node, effect: Effect | None) -> list[Node]:
+        passage = self.tracer.trace(root)[node]
+        if effect and isinstance(node.source, Transformation):
+            return [from_object(effect.specs[0], None)]
+        if effect:
+            return self.maker.steps(root, effect.specs[0], passage.before)
+        if not sets_size(node, passage):
+            return []
+        is_window = node.name == "RandomCrop" or probes.cuts_windows(passage)
+        return [
+            editing.sizing(root, node, "CenterCrop" if is_window else "Resize", passage.after.size)
+        ]
 
     def _with_addition(
-        self, root: Node, addition: Transformation, is_objected_to: Callable[[Transformation], bool]
+        self, root: Node, addition: Transformation, refuses: Refusal
     ) -> tuple[Node, Change] | None:
-        """In the first place where it runs, and does what was judged."""
-        spec = portable(addition, self.data.form.shape)
-        failed, inexact = Change(step=spec, action="add", text=f"add {spec}", spec=spec), []
+        """In the first place where it runs, and if possible does just what was judged."""
+        shape, proven = self.data.form.shape, []
+        spec = portable(addition, shape)
+        change = Change(step=spec, action="add", text=f"add {spec}", spec=spec)
         try:
-            whole = self._as_sequence(root)
-            for slot in self._slots(whole):
-                new = self._new_steps(whole, addition, self._passage_at(whole, slot))
-                after, following = ", ".join(map(shown, new)), _next_to(slot)
+            whole = _as_sequence(root)
+            for slot in self.maker.slots(whole):
+                new = self.maker.steps(whole, addition, self.maker.format_at(whole, slot))
+                after, following = ", ".join(map(self._shown, new)), next_to(slot)
                 text = f"add {after} " + (f"before {following.name}" if following else "at the end")
                 change = Change(step=new[0].name, action="add", text=text, spec=spec, new=after)
                 if (
                     getattr(always(addition), "moves_pixels", True)
                     and not self.prover.carries_targets
                 ):
-                    cause = "this pipeline is not given the masks or boxes, which must move too"
-                    return root, replace(change, done=False, text=f"{text}. Left to you: {cause}")
+                    raise StepFailed("this pipeline is not given the targets, which must move too")
                 edited, change = self._proven(whole, partial(inserted, whole, slot, new), change)
-                if not change.done:
-                    failed = change
-                    continue
-                effects = [e for step in self.reader.steps(edited, new) for e in step.effects]
-                real = [effect.transformation for effect in effects]
-                if addition.is_group or spec_for(map(Effect, real), self.data.form.shape) == spec:
-                    return edited, change
-                inexact += [(edited, change, real)] * bool(real)
+                if change.done:
+                    effects = [e for step in self.reader.steps(edited, new) for e in step.effects]
+                    proven.append((effects, edited, change))
+                    if not any(effect.is_called for effect in effects):
+                        break
         except StepFailed as error:
-            failed = replace(failed, text=f"{failed.text}. Left to you: {error}")
-        if not inexact:
-            return root, replace(failed, done=False)
-        edited, change, real = inexact[-1]
-        return None if any(map(is_objected_to, real)) else (edited, change)
+            change = _left_to_the_user(change, str(error)) if change.done else change
+        if not proven:
+            return root, change
+        effects, edited, change = min(proven, key=lambda each: any(e.is_called for e in each[0]))
+        real = [effect.transformation for effect in effects]
+        is_as_judged = addition.is_group or spec_for(map(Effect, real), shape) == spec
+        return (edited, change) if is_as_judged or not refuses(addition, real) else None
 
-    def _as_sequence(self, root: Node) -> Node:
-        return root if root.is_sequence else editing.in_sequence(root, [root])
+    def _shown(self, node: Node) -> str:
+        return self.maker.code[node][0] if node in self.maker.code else shown(node)
 
-    def _slots(self, root: Node) -> list[Slot]:
-        """From after the last step that is random or resizes, up to the one that normalises."""
-        trace, found = self.tracer.trace(root), list[Slot]()
-        for slot in editing.slots(root):
-            found.append(slot)
-            if (following := _next_to(slot)) is None or (
-                following.is_sequence and following.chance == 1
-            ):
-                continue
-            passages = [trace[node] for node in following.leaves()]
-            if any(passage.rescales for passage in passages):
-                break
-            if trace[following].before.is_rescaled > trace[following].after.is_rescaled:
-                found.clear()
-            if (
-                following.chance < 1
-                or any(p.is_random or p.resizes for p in passages)
-                or following.children
-                or following.get("size", "height")
-            ):
-                found.clear()
-        return found
-
-    def _passage_at(self, root: Node, slot: Slot) -> Passage:
-        trace, following = self.tracer.trace(root), _next_to(slot)
-        images = trace[following].before if following else trace[slot[0]].after
-        return Passage(images, images)
-
-    def _calls(self, root: Node, step: Transformation, passage: Passage) -> tuple[Any, list[Call]]:
-        """The library's writer, and its calls for the step at that place."""
-        images, trace = passage.before, self.tracer.trace(root)
-        if obstacle := step.obstacle(
-            replace(self.data.form, shape=(images.channels, *images.size))
-        ):
-            raise StepFailed(f"it {obstacle}")
-        target = "albumentationsx" if self.library == "albumentationsx" else None
-        target = target or _WRITERS.get(editing.module_name(root), "torchvision")
-        writer = WRITERS[target](ModelInput(side := min(images.size)), self.data.task)
-        stored = self.data.stored
-        has_one_size = (stored is not None and len(stored.sizes) == 1) or any(
-            _sets_size(node, trace[node]) and trace[node].after.size == images.size
-            for node in root.leaves()
-        )
-        writer.is_square = has_one_size and images.size == (side, side)
-        try:
-            return writer, writer.all_calls(plan(step, min(self.data.form.shape[1:]), side))
-        except Error as error:
-            raise StepFailed(str(error)) from None
-
-    def _new_steps(self, root: Node, step: Transformation, passage: Passage) -> list[Node]:
-        """Out of the library's own classes, by running the code that ``export`` would write."""
-        if self.data.form.kind != "image":
-            return [from_object(step, None)]
-        code, module = flat(self._calls(root, step, passage)[1]), editing.module_of(root)
-        names: dict[str, Any] = dict.fromkeys(("v2", "A", "K"), module) | {"torch": torch}
-        with failing_in_one_line():
-            for name, path in (("cv2", "cv2"), ("tv_tensors", "torchvision.tv_tensors")):
-                names |= {name: importlib.import_module(path)} if f"{name}." in code else {}
-            return [from_object(built, None) for built in eval(code, names)]
-
-    def _code(self, root: Node, relabelled: dict[PipelineStep, Effect]) -> str | None:
+    def _code(self, root: Node, relabelled: Mapping[PipelineStep, Effect]) -> str | None:
         if self.data.form.kind != "image" or not root.leaves():
             return None
-        trace, ready = self.tracer.trace(root), {}
-        writer = WRITERS["torchvision"](ModelInput(1))
+        trace = self.tracer.trace(root)
+        made = {node: self.maker.code[node] for node in root.walk() if node in self.maker.code}
         for step, effect in relabelled.items():
             assert step.node is not None
             with suppress(StepFailed):
-                helping, (ready[step.node],) = self._calls(
-                    root, effect.transformation, trace[step.node]
-                )
-                writer = helping
-        code = PipelineCode(lambda a, b: self.tracer.are_same(a, b, trace[a].before), ready)
+                (flip,) = self.maker.steps(root, effect.transformation, trace[step.node].before)
+                made[step.node] = self.maker.code[flip]
+        texts = {node: text for node, (text, _) in made.items()}
+        code = PipelineCode(lambda a, b: self.tracer.are_same(a, b, trace[a].before), texts)
+        writer = self.maker.writer(root, 1)
+        writer.helpers |= dict.fromkeys(
+            helper for _, helpers in made.values() for helper in helpers
+        )
         body = writer.body({"train_transform": code.of(root)}, IMPORTS)
         return "".join(f"# {note}\n" for note in ("Mended by orbitwise.", *code.notes)) + body
+
+
+def _as_sequence(root: Node) -> Node:
+    return root if root.is_sequence else editing.in_sequence(root, [root])
+
+
+def _left_to_the_user(change: Change, cause: str) -> Change:
+    return replace(change, done=False, text=f"{change.text}. Left to you: {cause}")
 
 
 def _library(root: Node) -> str:
@@ -334,15 +292,6 @@ def _ignored_arguments(node: Node) -> str | None:
         f"The installed albumentations ignores {', '.join(names)} of {node.name}, and uses its "
         "defaults. The step is judged as it runs."
     )
-
-
-def _next_to(slot: Slot) -> Node | None:
-    """The child that follows."""
-    return next(iter((slot[0].children or ())[slot[1] :]), None)
-
-
-def _sets_size(node: Node, passage: Passage) -> bool:
-    return passage.resizes or bool(node.library and node.get("size", "height"))
 
 
 def _edits(node: Node, old: Sequence[Effect], new: Sequence[Effect | None]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from orbitwise._check.objects.calling import restoring_generators
+from orbitwise._check.objects.calling import CalledStep, restoring_generators
 from orbitwise._check.objects.known import turns_of
 from orbitwise._check.objects.nodes import Node
 from orbitwise._core.form import Form, Shape
@@ -110,6 +110,13 @@ class Gated(Occasional):
         starts, chances = uniform.new_tensor([gate[1:] for gate in self.gates]).T
         is_applied = ((uniform[:, :count] - starts) % 1 < chances).all(1, keepdim=True)
         return torch.cat((is_applied.double(), self.step.draw(uniform[:, count:], shape)), dim=1)
+
+    def in_a_window(self, zoom: float) -> Transformation:
+        return (
+            Gated(self.step.in_a_window(zoom), self.gates)
+            if isinstance(self.step, CalledStep)
+            else self
+        )
 
     def _sources(self, params: Tensor, shape: Shape) -> Tensor | None:
         sources = torch.arange(shape[1] * shape[2]).view(shape[1:]).repeat(len(params), 1, 1)

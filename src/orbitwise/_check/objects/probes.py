@@ -3,7 +3,6 @@
 import copy
 import itertools
 import time
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -11,13 +10,12 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from orbitwise._check.objects.calling import (
     CalledStep,
-    Size,
     StepFailed,
     planes_of,
     restoring_generators,
 )
 from orbitwise._check.objects.tracing import Passage
-from orbitwise._core.form import Form
+from orbitwise._core.form import Form, Shape
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._families.symmetries import Dihedral, poses
 from orbitwise.transforms._grammar import parse
@@ -62,10 +60,6 @@ def distance(ours: Tensor, theirs: Tensor) -> float:
 def change_of(views: Tensor, images: Tensor) -> float:
     """How far the views lie from their images: the mean of the root mean square."""
     return float((views - images.flatten(1)[:, None]).square().mean(2).sqrt().mean())
-
-
-def is_invisible(views: Tensor, images: Tensor) -> bool:
-    return change_of(views, images) < _INVISIBLE
 
 
 def are_alike(ours: Tensor, theirs: Tensor, images: Tensor) -> bool:
@@ -139,11 +133,11 @@ def group_of(step: CalledStep, channels: int) -> str | None:
     )
 
 
-def keeps_places(step: CalledStep, shape: Sequence[int]) -> bool:
+def keeps_places(step: CalledStep, shape: Shape) -> bool:
     """Whether it only changes values, so that masks and boxes stay as they are."""
     channels, height, width = shape
     seeds = torch.arange(_DRAWS).double()[:, None]
-    if (sources := step._sources(seeds, tuple(shape))) is not None:
+    if (sources := step._sources(seeds, shape)) is not None:
         return bool((sources.flatten(1) == torch.arange(height * width)).all())
     # Under one draw, a bright square may change the view only where it lies.
     square = torch.zeros(height, width, dtype=torch.bool)
@@ -186,6 +180,13 @@ def cuts_windows(passage: Passage) -> bool:
     return max(map(abs, spans)) < 0.02 + 1 / before.size[axis]
 
 
-def is_patch(window: Size, image: Size) -> bool:
-    """A window this much smaller than the image is no shift of the whole."""
-    return min(image) > 1.5 * min(window)
+def acts_on_detail(step: CalledStep, shape: Shape) -> bool:
+    """Whether it treats all of an even grey alike, as blur and noise do, and holes do not."""
+    grey = torch.full((1, *shape), 0.25)
+    twin = copy.copy(step)
+    twin.size = (shape[1], shape[2])
+    try:
+        changed = ((views_of(twin, grey, 8) - 0.25).abs() > 0.002).float().mean(2)
+    except StepFailed:
+        return False
+    return bool(((changed == 0) | (changed > 0.6)).all())

@@ -25,12 +25,15 @@ from orbitwise.transforms._steps import step_of, strength_of
 _CONSTANT = ("hflip", "vflip", "invert", "grey")  # they do the same whenever they are applied
 _SHARES = (0.5, 0.25)  # of its strength, for a step that has no family to give a ladder
 _MOST_SECONDS = 120  # for one step. A few, such as Superpixels, would take many times that
+_UNCHANGED = 0.002  # half a level in 255
 _CALLED = "judged alone, by calling it"
 
 
 class StepReader:
-    def __init__(self, tracer: Tracer, data: Dataset) -> None:
-        self.tracer, self.data = tracer, data
+    """With a training ``crop``, the analysed images are patches of that side."""
+
+    def __init__(self, tracer: Tracer, data: Dataset, crop: int | None) -> None:
+        self.tracer, self.data, self.crop = tracer, data, crop
         self.images = tracer.images[:, :, 0] if data.form.kind == "signal" else tracer.images
         self._places: dict[Node, tuple[Gates, ImageFormat]] = {}
 
@@ -40,32 +43,55 @@ class StepReader:
         wanted = {inner for node in only or [root] for inner in node.walk()}
         for node, gates in gated_steps(root):
             if node in wanted:
-                self._places[node] = gates, trace[node].before
+                passage = self._on_a_patch(node, trace[node])
+                self._places[node] = gates, passage.before
                 is_sure = chance_of(gates) >= (root.chance if root.children else 1)
-                found.append(applicable(self._step(node, gates, trace[node], is_sure), self.data))
+                found.append(applicable(self._step(node, gates, passage, is_sure), self.data))
         return found
 
     def weaker(self, node: Node, effect: Effect) -> list[Effect]:
-        """Each is read from the edited step, so what is judged is what will be handed back."""
-        (gates, before), shape = self._places[node], self.data.form.shape
+        shape, factors = self.data.form.shape, list(_SHARES)
         if isinstance(node.source, Transformation) or effect.transformation.is_group:
             ladder = weaker_steps(effect.transformation, self.data)
-            return [Effect(behind(gates, step), [step]) for step in ladder]
-        aspects, factors = effect.aspects, list(_SHARES)
-        if not any(aspect.arguments for aspect in aspects) or not self._can_edit(node, before):
-            return []
+            return [Effect(behind(self._places[node][0], step), [step]) for step in ladder]
         if len(effect.specs) == 1:
             ladder, whole = weaker_steps(effect.specs[0], self.data), effect.specs[0]
             factors = [strength_of(step, shape) / strength_of(whole, shape) for step in ladder]
-        found, alone = [], self._alone(node, aspects, before)
-        for factor in factors:
-            edits = {k: v for aspect in aspects for k, v in aspect.scaled(node, factor).items()}
-            with suppress(StepFailed):
-                edited = with_arguments(alone, edits)
-                if left := known.aspects_of(edited, min(before.size)):
-                    weaker = self._effect(edited, left, gates, before)
-                    found += [replace(weaker, edits=edits)] if weaker else []
-        return found
+        return [found for factor in factors if (found := self._scaled(node, effect, factor))]
+
+    def stronger(self, node: Node, effect: Effect, to: Transformation) -> Effect | None:
+        if isinstance(node.source, Transformation):
+            return Effect(to)
+        wanted, held = (strength_of(step, self.data.form.shape) for step in (to, *effect.specs))
+        found = self._scaled(node, effect, wanted / held)
+        reached = [strength_of(s, self.data.form.shape) for s in found.specs] if found else []
+        return found if max(reached, default=0) >= SETTINGS.field_reach * wanted else None
+
+    def _scaled(self, node: Node, effect: Effect, factor: float) -> Effect | None:
+        """It is read from the edited step, so what is judged is what will be handed back."""
+        gates, before = self._places[node]
+        edits = {k: v for aspect in effect.aspects for k, v in aspect.scaled(node, factor).items()}
+        with suppress(StepFailed):
+            if edits and self._can_edit(node, before):
+                edited = with_arguments(self._alone(node, effect.aspects, before), edits)
+                left = known.aspects_of(edited, min(before.size))
+                found = self._effect(edited, left, gates, before) if left else None
+                return found and replace(found, edits=edits)
+        return None
+
+    def _on_a_patch(self, node: Node, passage: Passage) -> Passage:
+        """A step that comes before the crop shows only in the patch that is then cut."""
+        if (
+            not self.crop
+            or min(passage.before.size) <= self.crop
+            or passage.after != passage.before
+        ):
+            return passage
+        return (
+            self.tracer.passage(node, replace(passage.before, size=(self.crop, self.crop)))
+            if passage.caller
+            else passage
+        )
 
     def _step(self, node: Node, gates: Gates, passage: Passage, is_sure: bool) -> PipelineStep:
         step = partial(PipelineStep, name=node.name, chance=chance_of(gates), node=node)
@@ -86,18 +112,13 @@ class StepReader:
             return step(action="not-judged", remark=remark)
         try:
             is_window = probes.cuts_windows(passage)
-            if is_window and probes.is_patch(passage.after.size, passage.before.size):
+            if is_window and known.is_patch(min(passage.after.size), min(passage.before.size)):
                 return step(action="keep", remark="it cuts patches, which is how you sample")
             effects = list(self._effects(node, aspects, gates, passage))
         except StepFailed as error:
             return step(action="not-judged", remark=str(error))
         if not effects:
-            unseen = "it changes the analysed images by less than one level in 255"
-            return (
-                step(action="keep", remark=unseen)
-                if passage.is_random
-                else step(action="preprocessing")
-            )
+            return step(action="keep", remark="it leaves these images as they are")
         is_as_stored = passage.before.size == self.tracer.entry.size
         return step(
             effects=effects,
@@ -139,14 +160,15 @@ class StepReader:
         has_one_spec = len(specs) == 1 and not specs[0].obstacle(form)
         if has_one_spec and (agreeing := self._agreeing(specs[0], node, real, views)):
             return Effect(behind(gates, agreeing), nearest, aspects=aspects)
-        is_costly = form.kind == "image" and min(real.size) > min(form.shape[1:])
-        has_no_use = not passage.is_random or any(spec.obstacle(form) for spec in specs)
-        if (is_costly or has_no_use) and probes.is_invisible(views, images):
+        may_be_idle = not passage.is_random or any(spec.obstacle(form) for spec in specs)
+        if may_be_idle and probes.change_of(views, self._resampled(real)) < _UNCHANGED:
             return None
         group = probes.group_of(real, form.shape[0]) if form.kind == "image" else None
         if group and not (steps := parse(group)).obstacle(form):
             return Effect(steps)
         real = probes.cheapest(real, views, images)
+        if form.kind == "image" and not (passage.resizes or passage.varies_size):
+            real.acts_on_detail = probes.acts_on_detail(real, form.shape)
         seconds = probes.seconds_per_call(real, images) * chance_of(gates)
         if seconds * SETTINGS.fewest_views * len(self.data) > _MOST_SECONDS:
             raise StepFailed("calling it for every view would take minutes: try fewer --samples")
@@ -174,6 +196,8 @@ class StepReader:
 
     def _resampled(self, real: CalledStep) -> Tensor:
         """The images, enlarged and shrunk again as the real step's views have been."""
+        if self.data.form.kind == "signal":
+            return self.images
         height, width = self.images.shape[-2:]
         return resized(resized(self.images, real.size), (height, width))
 
@@ -203,8 +227,8 @@ def _is_preprocessing(
     node: Node, aspects: Sequence[Aspect], passage: Passage, is_sure: bool
 ) -> bool:
     """Whether it does the same to every image, or only converts or resizes."""
-    if node.children is not None:
-        return False
+    if node.children is not None or node.name in ("NoOp", "Identity"):
+        return node.children is None and node.library is not None
     if passage.caller is None:
         is_constant = is_sure and any(aspect.family in _CONSTANT for aspect in aspects)
         return is_constant or known.is_preprocessing(node)

@@ -81,8 +81,9 @@ class Tracer:
         return self._passages[node, before]
 
     def outputs(self, caller: Caller, before: ImageFormat, draws: int) -> Iterator[Tensor]:
-        """For one sample image, under the seeds 0, 1, 2 and so on."""
-        image = resized(self.images[:1], before.size)
+        """Under the seeds 0, 1, 2 and so on, for an image on which any change would show."""
+        noise = torch.rand(self.images[:1].shape, generator=torch.Generator().manual_seed(0))
+        image = resized(torch.lerp(self.images[:1], noise, 0.75), before.size)
         for seed in range(draws):
             with restoring_generators():
                 planes = planes_of(caller(before.encoded(image)[0], seed)[0])
@@ -114,6 +115,8 @@ class Tracer:
         is_ours = isinstance(node.source, Transformation)
         if node.source is None or is_ours or node.problem or known.mixes(node):
             return Passage(before, replace(before, size=known.size_after(node, before.size)))
+        if node.library == "torchvision" and before.kind == "array" and not _takes_arrays(node):
+            return Passage(before, before, failure="it passes arrays through untouched")
         failure = None
         for caller in _callers(node):
             try:
@@ -122,7 +125,9 @@ class Tracer:
                 first = next(draws).nan_to_num()
                 is_random = any(not torch.equal(first, other.nan_to_num()) for other in draws)
                 more = self.outputs(caller, before, _SAME_DRAWS * is_random)
-                varies_size = any(other.shape != first.shape for other in more)
+                sizes = sorted({after.size, *((p.shape[2], p.shape[3]) for p in more)})
+                if varies_size := len(sizes) > 1:
+                    after = replace(after, size=sizes[len(sizes) // 2])
                 return Passage(before, after, caller, is_random, varies_size)
             except StepFailed as error:
                 failure = failure or str(error)
@@ -158,6 +163,10 @@ def rescaling_before(trace: Trace, node: Node) -> Node | None:
     earlier = list(itertools.takewhile(lambda other: other is not node, trace))
     passages = ((other, trace[other]) for other in reversed(earlier) if other.children is None)
     return next((s for s, p in passages if p.rescales), None)
+
+
+def _takes_arrays(node: Node) -> bool:
+    return node.name in ("ToImage", "ToPILImage", "ToTensor", "Lambda")
 
 
 def _levels(caller: Caller, before: ImageFormat, image: Tensor) -> Tensor:
@@ -215,7 +224,7 @@ def _always_applied(node: Node) -> Any:
 def _callers(node: Node) -> list[Caller]:
     step, style = _always_applied(node), style_of(node)
     if style == "mask":
-        return [Caller(step, "mask"), Caller(step, "none")]
+        return [Caller(step, way) for way in ("mask", "none", "empty")]
     if style == "image" and node.library is None:
         return [Caller(step, "image"), Caller(step, "sample")]
     return [Caller(step, style), *[Caller(step, style, needs_targets=True)] * (style != "image")]

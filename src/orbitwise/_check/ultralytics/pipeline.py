@@ -19,6 +19,7 @@ from orbitwise._check.steps import (
     Mended,
     Pipeline,
     PipelineStep,
+    Refusal,
     Replacements,
     applicable,
     spec_for,
@@ -65,14 +66,21 @@ class UltralyticsSettings(Pipeline):
             return self._albumentations.weaker(step, effect)
         return self.keys.weaker(step.name)
 
-    def fits(self, addition: Transformation) -> bool:
+    def stronger(self, step: PipelineStep, effect: Effect, to: Transformation) -> Effect | None:
+        if self._albumentations and step in self._called:
+            return self._albumentations.stronger(step, effect, to)
+        edits = self._keys_that_add(self.keys.updated({step.name: 0}), always(to))
+        found = self.keys.updated(edits).effect(step.name) if list(edits) == [step.name] else None
+        return found and replace(found, edits=edits)
+
+    def fits(self, addition: Transformation, *, is_needed: bool = False) -> bool:
         return bool(self._keys_that_add(self.keys, addition))
 
     def mend(
         self,
         replacements: Replacements,
         additions: Sequence[Transformation],
-        is_objected_to: Callable[[Transformation], bool],
+        refuses: Refusal,
     ) -> Mended:
         edits, changes, added = dict[str, Any](), list[Change](), []
         for step, (effect, *_) in replacements.items():
@@ -90,7 +98,7 @@ class UltralyticsSettings(Pipeline):
         edit_list = None
         called = {step: effects for step, effects in replacements.items() if step in self._called}
         if self._albumentations and called:
-            inner = self._albumentations.mend(called, [], is_objected_to)
+            inner = self._albumentations.mend(called, [], refuses)
             changes += [replace(c, text=f"under {LIBRARY_KEY}, {c.text}") for c in inner.changes]
             edit_list = inner.edit if any(change.done for change in inner.changes) else None
 

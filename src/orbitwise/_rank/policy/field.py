@@ -52,10 +52,10 @@ class FieldNeeds:
             if twin is not None and self._reaches(twin, step) and not _merges(rulings[twin]):
                 kept = rulings[twin].step
                 rulings[twin] = Ruling(kept if kept and self._reaches(kept, step) else twin, why)
+            elif twin is not None and twin not in keep and not _is_unsafe(objections.get(step)):
+                rulings[twin] = Ruling(self._as_strong(twin, step), why)
             elif step in objections:
                 left_out[step] = objections[step]
-            elif twin is not None and twin not in keep:
-                rulings[twin] = Ruling(self._as_strong(twin, step), why)
             elif not (rulings and is_implied(step, kept_steps(rulings))):
                 for other in [s for s in added if _is_like(s, step)]:
                     if added[other].cause is not Cause.REQUIRED:
@@ -87,6 +87,11 @@ def _is_like(given: Transformation, needed: Transformation) -> bool:
     if mine is None or wanted is None or mine.family is not wanted.family:
         return False
     return all(mine.options.get(key) in (None, wanted.options.get(key)) for key in ("way", "only"))
+
+
+def _is_unsafe(objection: Reason | None) -> bool:
+    """A pipeline that can take no new step may still have its own made stronger."""
+    return objection is not None and objection.cause is not Cause.NO_SUCH_STEP
 
 
 def _merges(ruling: Ruling) -> bool:

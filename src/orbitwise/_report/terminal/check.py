@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from orbitwise._check import Change, Check, CheckedStep
-from orbitwise._report.advice import basis, each_reason_once, objection, why_added
+from orbitwise._report.advice import basis, each_reason_once, in_the_field, objection, why_added
 from orbitwise._report.parts import (
     Answer,
     Blocks,
@@ -21,7 +21,13 @@ from orbitwise._report.parts import (
 )
 from orbitwise._report.words import in_words
 
-_COLOURS = {"keep": "green", "weaken": "yellow", "move": "yellow", "drop": "red"}
+_COLOURS = {
+    "keep": "green",
+    "weaken": "yellow",
+    "move": "yellow",
+    "strengthen": "green",
+    "drop": "red",
+}
 
 
 def layout(result: Check) -> Blocks:
@@ -30,7 +36,7 @@ def layout(result: Check) -> Blocks:
     yield table(("step", "read as", "action", ">score", ">95% interval"), map(_row, result.steps))
     yield from (note(f"{listed(names)}: {remark}.") for remark, names in remarks(result).items())
     yield note("score: what a step adds beside the others, once those are mended.")
-    if result.harmful or result.add:
+    if result.changes or result.harmful or result.add:
         yield text("")
         yield from map(text, (result.code or f"Mended: {result.policy}").splitlines())
 
@@ -54,17 +60,28 @@ def answers(result: Check) -> list[Answer]:
     moved = [Line(step.step, str(step.reason)) for step in result.steps if step.action == "move"]
     if not result.judged:
         unsure = Line("Cannot tell, so every step is kept.")
-        return [Answer("Move", moved, "unknown"), Answer("How sure", [unsure])]
+        return [
+            in_the_field(result),
+            Answer("Move", moved, "unknown"),
+            Answer("How sure", [unsure]),
+        ]
     kept = list(dict.fromkeys(s.step for s in result.steps if s.action == "keep" and not s.cause))
     keep = Line(listed(kept), f"nothing in this data speaks against {'them' if kept[1:] else 'it'}")
     more = [Line(_words(a.transform, result), why_added(a.cause)) for a in result.additions]
+    needed = [step for step in result.steps if step.cause == "field"]
+    stronger = [
+        Line(f"{s.step}, to {_words(s.to, result)}", why_added("field")) for s in needed if s.to
+    ]
+    for_the_field = [Line(s.step, why_added("field")) for s in needed if s.action == "keep"]
     return [
+        in_the_field(result),
         Answer("Drop", [_against(s, result) for s in result.steps if s.action == "drop"], "harms"),
         Answer(
             "Weaken", [_against(s, result) for s in result.steps if s.action == "weaken"], "unknown"
         ),
         Answer("Move", moved, "unknown"),
-        Answer("Keep", [keep] * bool(kept), "helps"),
+        Answer("Strengthen", stronger, "helps"),
+        Answer("Keep", for_the_field + [keep] * bool(kept), "helps"),
         Answer("Add", each_reason_once(more), "helps"),
         Answer("How sure", list(_certainty(result))),
     ]
@@ -74,7 +91,7 @@ def remarks(result: Check) -> dict[str, list[str]]:
     """On how steps were read, each with the steps that it holds for."""
     found = defaultdict(list)
     for step in result.steps:
-        if step.reason and step not in result.harmful:
+        if step.reason and not step.cause:
             found[step.reason].append(step.step)
     return found
 
@@ -91,7 +108,9 @@ def _against(step: CheckedStep, result: Check) -> Line:
 
 
 def _certainty(result: Check) -> Iterator[Line]:
-    if result.gain_interval is None and (result.harmful or any(s.cause for s in result.steps)):
+    if result.field and result.field.steps:
+        level = "The scores are for the training images, and do not show what the field gains."
+    elif result.gain_interval is None and (result.harmful or any(s.cause for s in result.steps)):
         level = "Nothing else clearly harms, and nothing is clearly missing."
     elif result.gain_interval is None:
         level = "Nothing clearly harms, and nothing is clearly missing."
