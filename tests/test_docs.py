@@ -29,14 +29,8 @@ BLOCK = re.compile(r"(?ms)^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$")
 # These list names, or commands that take minutes or hours, and so need not open on an example.
 LOOK_UP_PAGES = {"development", "reference", "truth"}
 
-PENDING = {
-
-}  # fmt: skip
-
 
 def text_of(page):
-    if page in PENDING:
-        pytest.skip("not yet rewritten")
     return PAGES[page].read_text("utf-8")
 
 
