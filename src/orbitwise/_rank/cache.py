@@ -76,7 +76,8 @@ def _digest(meter: Meter) -> bytes | None:
     # The losses of a model that knows nothing show how the classes are weighted.
     tables: list[Any] = [keys_of(data), meter.groups, objective.losses(0 * objective.values)]
     tables += [meter.patches.model.clean.values.cpu()]  # which windows count, and how much
-    tables += [objective.values, *(vars(data.targets)["values"] if data.targets else ())]
+    tables += [objective.numbers, objective.values]
+    tables += vars(data.targets)["values"] if data.targets else ()
     tables += [p.detach().float().cpu() for p in network.parameters()] if network else []
     for table in tables:
         digest.update(np.ascontiguousarray(table).tobytes())

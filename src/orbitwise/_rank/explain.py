@@ -36,10 +36,12 @@ class Collision(Record):
 
 def class_gains(scorer: Scorer, step: Transformation) -> tuple[float, ...]:
     """The score within each class or tag; 0 for one with no example in the sample."""
-    terms, members = scorer.terms(step), scorer.objective.members[: len(scorer.data.classes)]
+    terms, objective = scorer.terms(step), scorer.objective
     shared = scorer.weights.variety * terms.variety - terms.looseness
-    own = (scorer.gains(step) - shared) / scorer.objective.weights.numpy() + shared
-    return tuple(float(own[mine].mean()) if mine.any() else 0.0 for mine in members)
+    own = (scorer.gains(step) - shared) / objective.weights.numpy() + shared
+    members = zip(objective.numbers.tolist(), objective.members, strict=True)
+    gains = {number: float(own[mine].mean()) for number, mine in members if mine.any()}
+    return tuple(gains.get(number, 0.0) for number in range(len(scorer.data.classes)))
 
 
 def mixed_effect(

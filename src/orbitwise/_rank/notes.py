@@ -123,7 +123,7 @@ def remarks(data: Dataset, scorer: Scorer, balance: bool, native_side: int) -> I
 
 def hidden_detail(meter: Meter, larger: Meter) -> list[str]:
     """A warning if the same items are clearly easier to tell apart at a larger size."""
-    labels = classes_or_one(meter.data)
+    labels = meter.task.objective.labels
     small, large = (m.proxy.plain.probabilities.argmax(1) == labels for m in (meter, larger))
     if estimate(large.astype(float) - small, meter.groups).low <= 0:
         return []

@@ -11,13 +11,15 @@ from orbitwise._samples.intervals import for_each_of
 
 
 def find_relabelling(
-    objective: ProxyObjective, clean: Tensor, mirrored: Tensor, groups: np.ndarray, columns: int
+    objective: ProxyObjective, clean: Tensor, mirrored: Tensor, groups: np.ndarray, classes: int
 ) -> Relabelling | None:
     """From a clean model's left-out scores, for the first examples and for their mirror images.
 
-    Two of the first ``columns`` swap if each, mirrored, looks about as much like the other as the
+    Two of the first ``classes`` swap if each, mirrored, looks about as much like the other as the
     other does itself. A column is negated if that holds with the opposite sign.
     """
+    numbers = objective.numbers[objective.numbers < classes].tolist()
+    columns = len(numbers)
     values, groups = objective.targets.numpy()[: len(clean), :columns], groups[: len(clean)]
     clean_scores, scores = ((s - s.mean(0)).numpy()[:, :columns] for s in (clean, mirrored))
     if objective.has_signs:  # a model is timid on unfamiliar images, so only directions count
@@ -44,7 +46,7 @@ def find_relabelling(
             continue
         if estimate(better, groups[concerned], for_each_of(columns, 0.99)).low > 0:
             taken |= {a, b}
-            swaps += [(a, b)] * (a != b)
+            swaps += [(numbers[a], numbers[b])] * (a != b)
             negates += {a, b} if sign < 0 else ()
     signs = None if len(negates) == columns else tuple(sorted(negates))
     return Relabelling(tuple(sorted(swaps)), signs) if taken else None

@@ -142,12 +142,15 @@ class Scorer:
         outcome = self.terms(step).outcome
         found = effects.confusions(outcome, labels, self.groups)
         found = effects.most_confused(outcome, labels) if or_nearly and not found else found
+        numbers = self.objective.numbers.tolist()
+        found = [Confusion(numbers[c.first], numbers[c.second], c.share) for c in found]
         return [pair for pair in found if pair.second < len(self.data.classes)]
 
     def harmed(self, gains: np.ndarray) -> list[int]:
         """The classes or tags that clearly lose."""
-        members = self.objective.members[: len(self.data.classes)]
-        return effects.harmed_classes(gains, members, self.groups)
+        numbers = self.objective.numbers
+        members = self.objective.members[numbers < len(self.data.classes)]
+        return [int(numbers[c]) for c in effects.harmed_classes(gains, members, self.groups)]
 
     def looks_strange(self, step: Transformation) -> bool:
         """Whether the views of a group are clearly unlike the data."""

@@ -19,6 +19,8 @@ from orbitwise._core.targets.objectives import (
 )
 from orbitwise._core.targets.tags import Tags
 
+_MOST_COLUMNS = 256  # of more classes, only those in the sample get a column in the proxy model
+
 
 class ClassObjective(Objective):
     wants, consistent = "one logit per class", "items whose views all get one class"
@@ -69,8 +71,10 @@ class ClassProxy(ProxyObjective):
     def __init__(
         self, labels: np.ndarray, classes: int, balance: bool, places: Places | None = None
     ) -> None:
-        self.labels, self.classes, self.places = labels.astype(np.int64), classes, places
-        super().__init__(Classes(torch.from_numpy(self.labels)))
+        labels, self.places = labels.astype(np.int64), places
+        self._numbers = np.arange(classes) if classes <= _MOST_COLUMNS else np.unique(labels)
+        self.labels = np.searchsorted(self._numbers, labels)
+        super().__init__(Classes(torch.from_numpy(labels)))
         if balance and len(labels):
             weights = 1 / np.bincount(self.labels)[self.labels]
             self.weights = torch.from_numpy(weights / weights.mean())
@@ -83,14 +87,19 @@ class ClassProxy(ProxyObjective):
         places = Places.of(table[:, 0], table[:, 1:3])
         return cls(table[:, 3], sampler.classes + 1, sampler.balance, places)
 
+    @property
+    def numbers(self) -> np.ndarray:
+        return self._numbers
+
     def calibrated(self, scores: Tensor) -> Tensor:
         """At the likeliest temperature, with no head start for large classes."""
         from scipy import optimize
 
         scores = scores + ((1 - self.weights[:, None]) * scores).mean(0)
+        labels = torch.from_numpy(self.labels)
 
         def loss(sharpness: float) -> float:
-            each = functional.cross_entropy(sharpness * scores, self.given.values, reduction="none")
+            each = functional.cross_entropy(sharpness * scores, labels, reduction="none")
             return float(self.weights @ each)
 
         best = optimize.minimize_scalar(loss, bounds=(0, 100), method="bounded")
@@ -110,4 +119,4 @@ class ClassProxy(ProxyObjective):
         return self.hits(predictions) - shares.numpy()
 
     def _columns(self, values: Tensor) -> Tensor:
-        return functional.one_hot(values, self.classes).double()
+        return (values[:, None] == torch.from_numpy(self._numbers)).double()

@@ -60,7 +60,7 @@ class ProxyObjective(ABC):
     places: Places | None = None
     """Where the examples lie, unless they are whole items."""
     labels: np.ndarray | None = None
-    """Each example's class, where it has exactly one."""
+    """The column of each example's class, where it has exactly one."""
     has_signs = False
     """Whether a relabelling may negate a column."""
     chance = 0.0
@@ -76,6 +76,11 @@ class ProxyObjective(ABC):
         """The targets of the mirrored examples, on the same scale as ``targets``."""
         changed = self.given.relabelled(relabelling, torch.ones(len(self.values), dtype=torch.bool))
         return self._columns(changed.values) - self.values.mean(0)
+
+    @property
+    def numbers(self) -> np.ndarray:
+        """The class, tag or number that each column stands for, ascending."""
+        return np.arange(self.values.shape[1])
 
     @property
     def members(self) -> np.ndarray:
