@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 Keys = NDArray[np.uint64]
 
 
+_BYTES_AT_ONCE = 2**20
 _LOCK = threading.RLock()  # the generator is shared by all threads
 
 
@@ -40,9 +41,9 @@ def hash_keys(blobs: Iterable[Any]) -> Keys:
 
 def content_keys(items: NDArray[Any]) -> Keys:
     """A key for each item along the first axis, from its values alone."""
-    if items.flags.c_contiguous and items.size:
-        return hash_keys(items.reshape(len(items), -1).view(np.uint8))
-    return hash_keys(np.ascontiguousarray(item).reshape(-1).view(np.uint8) for item in items)
+    step = max(1, _BYTES_AT_ONCE // max(1, items[:1].nbytes))
+    parts = (np.ascontiguousarray(items[at : at + step]) for at in range(0, len(items), step))
+    return hash_keys(item for part in parts for item in part.reshape(len(part), -1).view(np.uint8))
 
 
 def uniforms(keys: Keys, seed: int, stream: int, count: int) -> NDArray[np.float64]:

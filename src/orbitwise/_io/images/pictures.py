@@ -36,6 +36,7 @@ _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx")
 _LOW_BYTES = {"RGB;16B": "RGB;16L", "RGBA;16B": "RGBA;16L", "LA;16B": "RGBA"}
 _KEY_FACTORS = {"L;2": 85, "L;4": 17}
 _MODE_NAMES = {"1": "grey", "L": "grey", "LA": "grey+alpha", "P": "palette", "PA": "palette"}
+_METADATA = frozenset(("exif", "xmp", "Raw profile type exif", "XML:com.adobe.xmp"))
 _DRAFT_MARGIN = 1.25  # a JPEG is decoded at no less than this many times the target's side
 
 _pillow_lock = threading.RLock()
@@ -122,9 +123,10 @@ def _from_image(image: Any, file: IO[bytes] | None, target: Size | None, whole: 
     if file and target and image.format in ("JPEG", "MPO"):
         drafted = image.draft(None, (round(max(target) * _DRAFT_MARGIN),) * 2)
         extent = drafted[1][2:] if drafted and image.size != (width, height) else None
-    tagged = _orientation(image)
+    tagged = _orientation(image) if image.format == "TIFF" else 1
     image.load()
     orientation = _orientation(image)  # Pillow has by now turned a TIFF, and dropped its tag
+    tagged = max(tagged, orientation)
     if image.mode[0] in "IF" or (file and raw_mode in _LOW_BYTES):
         raster = _deep_raster(image, file, raw_mode, orientation, remark)
         return _from_raster(raster, target, whole, tagged)
@@ -204,7 +206,7 @@ def _flatten(image: Image.Image, key_factor: int) -> Image.Image:
 
 
 def _orientation(image: Image.Image) -> int:
-    if image.format == "JPEG" and not {"exif", "xmp"} & image.info.keys():
+    if image.format in ("JPEG", "PNG") and _METADATA.isdisjoint(image.info):
         return 1
     try:
         value = image.getexif().get(ExifTags.Base.Orientation)
