@@ -22,10 +22,10 @@ from orbitwise._io.regions import coco, cvat, label_studio, labelme, voc, yolo
 from orbitwise._io.regions.data_yaml import find_data_yaml
 from orbitwise._io.regions.files import Annotated, AnnotationFiles, WrongTask, without_collecting
 from orbitwise._io.regions.mask_files import read_masks
-from orbitwise._io.splits import TRAIN, in_order_of_use, role_in
+from orbitwise._io.splits import TEST, TRAIN, in_order_of_use, role_in
 from orbitwise._io.tables.rows import Table
 from orbitwise._io.trees import Tree, beside, grafted, stem_of, walk
-from orbitwise._samples.summary import Guess
+from orbitwise._samples.summary import Doubt, Guess
 
 FormatReader = Callable[[AnnotationFiles], Annotated | None]
 Choice = tuple[Tree, Annotated] | None
@@ -131,6 +131,11 @@ def _list(choice: Choice) -> Listing | None:
     skipped = [*found.skipped, *(Skipped(image, f"it has {lack}") for image in bare)]
     skipped += [Skipped(image, "in none of the splits") for image in splits.pop(None, ())]
     notes = [*found.notes, *_counted(f"left out, with {lack}", bare)]
+    # Such as the sound parts in a set of defects. A test set often comes without its answers.
+    unmasked = [i for i in bare if found.format == "mask" and by_folder(folder_of(i)) != TEST]
+    if 3 * len(unmasked) > len(found.images):
+        text = f"Many images have no mask: {unmasked[0]}{and_more(len(unmasked) - 1)}."
+        notes.append(Doubt(f"{text} They are left out, unless you give them empty masks."))
     lost, doubles = (
         [entry.file for entry in found.skipped if entry.reason.startswith(cause)]
         for cause in (ORPHAN, DOUBLE)

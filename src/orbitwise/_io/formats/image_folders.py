@@ -10,7 +10,12 @@ from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._io.faults import Unsupported
 from orbitwise._io.folders import side_tables
-from orbitwise._io.folders.annotations import refuse_boxes, unused_annotations, without_masks
+from orbitwise._io.folders.annotations import (
+    refuse_boxes,
+    refuse_shared_masks,
+    unused_annotations,
+    without_masks,
+)
 from orbitwise._io.folders.classes import class_folders, labels_in_paths, list_classes
 from orbitwise._io.folders.joins import Join, join, list_joined
 from orbitwise._io.folders.parts import METADATA, SplitFolder, find_parts, folders_down_to
@@ -40,7 +45,10 @@ def _list_images(tree: Tree, table: Table | None, settings: Settings) -> Listing
     plain, masks = (tree, {}) if by_folder else without_masks(tree, settings.limits)
     folder = _ImageFolder(plain, settings)
     listing = folder.unasked() if table is None else folder.by_table(table, None)
-    if not _has_classes(listing) and table is None and not by_folder:
+    if table is None and not by_folder and not folder.used:
+        refuse_shared_masks(plain, settings.limits)
+    is_by_case = masks and listing.classes and len(listing.classes.classes) == listing.count
+    if (is_by_case or not _has_classes(listing)) and table is None and not by_folder:
         if annotated := list_annotated(tree, settings):
             return annotated
         refuse_boxes(plain)
@@ -120,7 +128,8 @@ class _ImageFolder:
         for file, why in faults.items():
             if file in meant or isinstance(why, Unsupported):
                 raise Error(f"{why} To go on without labels, pass --label-column {NO_COLUMN}.")
-        unused = sorted({*faults, *(table.file for table in self._tables), *named})
+        sheets = (file for file in files if file.lower().endswith((".csv", ".tsv", ".xlsx")))
+        unused = sorted({*faults, *(table.file for table in self._tables), *named, *sheets})
         notes = [Guess(f"no labels are taken from {file}", "--labels") for file in unused]
         images = self.tree.under(self.parts[0].folder).images
         prefixes = sorted(set(labels_in_paths(images, FILE_PREFIX)))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import IO, NamedTuple
 
@@ -12,14 +12,14 @@ from PIL import Image, ImageSequence
 from orbitwise._core.dataset import Rows, Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import Masks
-from orbitwise._io.faults import parsing, reason
+from orbitwise._io.faults import Unsupported, parsing, reason
 from orbitwise._io.folders.pairing import Pair, folder_of
 from orbitwise._io.images.pictures import strict_and_quiet
 from orbitwise._io.images.planes import Admit
 from orbitwise._io.images.tiffs import TIFF_MAGIC, read_tiff
 from orbitwise._io.labels import natural_order
 from orbitwise._io.listing import DOUBLE
-from orbitwise._io.options import Limits
+from orbitwise._io.options import Settings
 from orbitwise._io.regions.files import Annotated, AnnotationFiles, orphans
 from orbitwise._io.regions.voc import listed_roles
 from orbitwise._io.splits import role_in, role_of
@@ -49,8 +49,9 @@ _PREFERRED = (
     r"^(?!.*(segmentationobject|instance|colou?r))",
     "labelids|segmentationclass",
 )
+_ADE20K = re.compile(r"_atr\.txt$|/instance_\d+_ADE_")
 _FORMATS = ("PNG", "TIFF", "BMP", "GIF", "JPEG", "WEBP", "PPM")
-_OBJECTS = "SegmentationObject"  # VOC says that these are no classes
+_CLASSES, _OBJECTS = "SegmentationClass", "SegmentationObject"  # VOC's folders
 _LOOKED_AT = 4  # files of each kind
 
 Kind = tuple[str, str]
@@ -68,6 +69,8 @@ def read_masks(files: AnnotationFiles, pairs: Mapping[str, Pair | None]) -> Anno
     pairs = {file: pair for file, pair in pairs.items() if not _FOR_SHOW.search(file)}
     if not any(pairs.values()):
         return None
+    if any(file.endswith("_seg.png") for file in pairs) and (parts := _ade20k_file(files, pairs)):
+        raise Unsupported.of(f"{files.tree.where(parts)} is ADE20K's full annotation")
     kinds, strays = _kinds([pair for pair in pairs.values() if pair])
     skipped = orphans(sorted([*strays, *(file for file, pair in pairs.items() if not pair)]))
     wanted = list(kinds)
@@ -88,7 +91,8 @@ def read_masks(files: AnnotationFiles, pairs: Mapping[str, Pair | None]) -> Anno
     elif unused := [kinds[k][0].label for k in kinds if k not in wanted and k[0] != _OBJECTS]:
         text = f"masks such as {kinds[wanted[0]][0].label} read, and not such as {unused[0]}"
         files.notes.append(Guess(text, "--labels"))
-    annotated = from_mask_files(files, masks, skipped)
+    label_map = replace(_label_map(files), is_voc=any(_CLASSES in kind[0] for kind in wanted))
+    annotated = from_mask_files(files, masks, skipped, label_map)
     roles = {image: role_in(folder_of(own[0].file)) for image, own in masks.items()}
     roles = {image: role for image, role in roles.items() if not role_in(folder_of(image))}
     return replace(annotated, roles=roles | listed_roles(files, masks, "Segmentation"))
@@ -100,7 +104,7 @@ def from_mask_files(
     skipped: Sequence[Skipped] = (),
     label_map: LabelMap | None = None,
 ) -> Annotated:
-    tree, limits, images = files.tree, files.settings.limits, sorted(masks)
+    tree, images = files.tree, sorted(masks)
     label_map = label_map or _label_map(files)
     if labels := {mask.label for own in masks.values() for mask in own if mask.label}:
         listed = [name for name in label_map.names if name in labels]
@@ -115,7 +119,7 @@ def from_mask_files(
         waiting: dict[int, dict[MaskFile, StoredMask | Error]] = defaultdict(dict)
         for at, content in tree.fetch([mask.file for _, mask in asked]):
             place, mask = asked[at]
-            waiting[place][mask] = _stored(mask.file, content, limits)
+            waiting[place][mask] = _stored(mask.file, content, files.settings)
             if len(waiting[place]) == len(own[place]):
                 yield place, *_joined(waiting.pop(place), number)
 
@@ -126,6 +130,11 @@ def from_mask_files(
         return every.annotations(np.array([rows[image] for image in chosen]))
 
     return Annotated("mask", Masks.task, masks, listed_masks, {}, skipped, tuple(files.notes))
+
+
+def _ade20k_file(files: AnnotationFiles, masks: Iterable[str]) -> str | None:
+    """Its colours mix each object's class with its number."""
+    return next(filter(_ADE20K.search, (*files.tree.others, *files.tree.images, *masks)), None)
 
 
 def _kinds(pairs: Sequence[Pair]) -> tuple[dict[Kind, list[Pair]], list[str]]:
@@ -165,16 +174,16 @@ def _labels(files: AnnotationFiles, kinds: Mapping[Kind, Sequence[Pair]]) -> dic
         return {}
     tried = [pair.label for own in kinds.values() for pair in own[:: len(own) // _LOOKED_AT + 1]]
     for at, content in files.tree.fetch(tried):
-        mask = _stored(tried[at], content, files.settings.limits)
+        mask = _stored(tried[at], content, files.settings)
         if isinstance(mask, StoredMask) and not _is_on_or_off(mask):
             return {}
     words = {kind: re.findall(r"[^\W_]+", " ".join(kind)) for kind in kinds}
     everywhere = set.intersection(*map(set, words.values()))
     labels = {}
     for kind, own in kinds.items():
-        telling = [re.escape(word) for word in words[kind] if word not in everywhere]
-        spelled = re.search(".*?".join(telling), own[0].label, re.I) if telling else None
-        labels[kind] = spelled[0] if spelled else " ".join(words[kind])
+        telling = [word for word in words[kind] if word not in everywhere]
+        spelled = re.search(r"[\W_]*".join(telling), own[0].label, re.I) if telling else None
+        labels[kind] = spelled[0] if spelled else " ".join(telling or words[kind])
     # Folders such as batch1 and batch2, with no image in both, are no classes.
     overlap = max(Counter(pair.image for own in kinds.values() for pair in own).values()) > 1
     return labels if overlap or not any(re.search(r"\d", name) for name in labels.values()) else {}
@@ -234,12 +243,12 @@ def _label_map(files: AnnotationFiles) -> LabelMap:
     return max(maps, key=lambda each: (bool(each.colours), bool(each.values), bool(each.names)))
 
 
-def _stored(name: str, content: Content | Error, limits: Limits) -> StoredMask | Error:
+def _stored(name: str, content: Content | Error, settings: Settings) -> StoredMask | Error:
     """Channels come last."""
 
     def admit(pixels: int, bands: int) -> None:
-        limits.check_pixels(pixels)
-        limits.check_memory("it", pixels * bands)
+        settings.limits.check_pixels(pixels)
+        settings.limits.check_memory("it", pixels * bands)
 
     if isinstance(content, Error):
         return content
@@ -247,7 +256,8 @@ def _stored(name: str, content: Content | Error, limits: Limits) -> StoredMask |
         with strict_and_quiet(), open_content(content) as file:
             if name.lower().endswith(".npy"):
                 return StoredMask(np.lib.format.read_array(file, allow_pickle=False))
-            return _scientific(file, admit) or _picture(file, admit)
+            are_channels = settings.mask_values == "channels"
+            return _scientific(file, admit) or _picture(file, admit, are_channels=are_channels)
     except Exception as fault:  # on damaged bytes, decoders raise nearly every exception
         return Error(reason(fault))
 
@@ -263,16 +273,18 @@ def _scientific(file: IO[bytes], admit: Admit) -> StoredMask | None:
     return StoredMask(values, is_picture="RGB" in raster.depth)
 
 
-def _picture(file: IO[bytes], admit: Admit) -> StoredMask:
+def _picture(file: IO[bytes], admit: Admit, *, are_channels: bool) -> StoredMask:
     image = Image.open(file, formats=_FORMATS)
     pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
     admit(image.width * image.height, pages * len(image.getbands()))
     if pages > 1:
         return StoredMask(np.stack([np.array(page) for page in ImageSequence.Iterator(image)], -1))
     values = np.asarray(image.convert("L") if image.mode == "1" else image)
-    if values.ndim == 3 and values.shape[2] in (2, 4):  # what is transparent is background
-        values, alpha = values[..., :-1], values[..., -1:]
-        values = values * (alpha > 0) if values.any() or alpha.all() else alpha
+    has_alpha = values.ndim == 3 and values.shape[2] in (2, 4)
+    if has_alpha and (not are_channels or values[..., -1].all()):
+        values, alpha = values[..., :-1], values[..., -1:]  # what is transparent is background
+        is_black_ink = not values.any() or (values == 255 - alpha).all()
+        values = alpha if is_black_ink and not alpha.all() else values * (alpha > 0)
     palette = None
     if image.mode == "P":
         palette = np.resize(np.array(image.getpalette() or [0], np.uint8), (256, 3))

@@ -19,6 +19,10 @@ _HEX = re.compile(r"#([0-9a-f]{2})([0-9a-f]{2})([0-9a-f]{2})\b", re.I)
 _COMMENT = re.compile(r"#(?![0-9a-f]{6}\b)|sep=.$", re.I)
 _HEADING = re.compile(r"(class|label|category)?[ _]?(name|label|class|category)s?", re.I)
 _LONGEST_LINE = 500
+_VOC_NAMES = (
+    "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse "
+    "motorbike person pottedplant sheep sofa train tvmonitor"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class LabelMap:
     values: Mapping[int, str | None] = field(default_factory=dict)
     """The class of each stated number; None for one to ignore."""
     colours: Mapping[int, str] = field(default_factory=dict)
+    is_voc: bool = False
+    """Whether the masks lie as VOC's do, so that its classes apply where none are named."""
 
 
 class _Line(NamedTuple):
@@ -39,6 +45,16 @@ class _Line(NamedTuple):
 
 def is_background(name: str) -> bool:
     return name.strip("_").lower() in (BACKGROUND, "bg")
+
+
+def voc_label_map() -> LabelMap:
+    """Red, green and blue take turns at the bits of a class's number, from their highest down."""
+    names = _VOC_NAMES.split()
+    rows = [
+        [n, *(128 * (n >> channel & 1) + 64 * (n >> channel + 3 & 1) for channel in range(3))]
+        for n in range(len(names))
+    ]
+    return _from_rows("VOC", names, rows)
 
 
 def parse_label_map(text: str, where: str) -> LabelMap:
@@ -64,9 +80,13 @@ def parse_label_map(text: str, where: str) -> LabelMap:
 
 
 def label_map_from_json(content: Any, where: str) -> LabelMap:
-    """A list of names, names by number or the reverse, or Datumaro's ``dataset_meta.json``."""
+    """A list of names, names by number or the reverse, or Datumaro's or Supervisely's file."""
     colours = content.get("segmentation_colors") if isinstance(content, dict) else None
-    content = content.get("label_map", content) if isinstance(content, dict) else content
+    if isinstance(content, dict):
+        content = content.get("label_map") or content.get("classes") or content
+    if isinstance(content, list) and all(isinstance(each, dict) for each in content):
+        rows = [list(bytes.fromhex(each["color"].lstrip("#"))) for each in content]
+        return _from_rows(where, [each.get("title") or each["name"] for each in content], rows)
     if not isinstance(content, dict):
         return LabelMap(where, tuple(name.strip() for name in content))
     if not all(key.isdecimal() for key in content):

@@ -8,7 +8,13 @@ import numpy as np
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import IGNORE
 from orbitwise._io.faults import and_more
-from orbitwise._io.targets.label_maps import BACKGROUND, COLOUR, LabelMap, is_background
+from orbitwise._io.targets.label_maps import (
+    BACKGROUND,
+    COLOUR,
+    LabelMap,
+    is_background,
+    voc_label_map,
+)
 from orbitwise._io.targets.mask_values import LEAST_GAP
 from orbitwise._samples.summary import Doubt, Guess
 
@@ -28,6 +34,8 @@ def name_values(
     found: Sequence[int], label_map: LabelMap, mode: str | None, like: Sequence[str], where: str
 ) -> Naming:
     """``found`` ascends. ``like`` holds the training set's classes, when this is its test set."""
+    if label_map.is_voc and not (label_map.names or mode) and (voc := _as_voc(found)):
+        return voc
     if found and found[-1] >= COLOUR:
         naming = _by_colour(found, label_map)
     elif label_map.values:
@@ -41,6 +49,16 @@ def name_values(
             "they were smoothed or compressed, --mask-values blended."
         )
     return naming
+
+
+def _as_voc(found: Sequence[int]) -> Naming | None:
+    """None if the masks hold anything that VOC's would not, or only 0 and 255."""
+    voc, drawn = voc_label_map(), set(found) - {0, IGNORE, VOC_OUTLINE}
+    for table in (voc.values, voc.colours):
+        if drawn and drawn <= table.keys():
+            note = Guess("with no label map, the classes taken to be VOC's", _DISTINCT)
+            return _by_map(found, table, voc)._replace(notes=(note,))
+    return None
 
 
 def _by_map(found: Sequence[int], table: Mapping[int, str | None], label_map: LabelMap) -> Naming:

@@ -12,12 +12,17 @@ from orbitwise._io.targets.label_maps import BACKGROUND, COLOUR, LabelMap, is_ba
 from orbitwise._io.targets.mask_classes import BINARY, Naming, name_values
 from orbitwise._io.targets.mask_values import (
     LEAST_GAP,
+    are_counted,
     as_colours,
     distinct,
+    gap,
+    has_rims,
+    instance_base,
     merged,
-    object_counts,
+    object_numbers,
     unblended,
     unblended_values,
+    without_rims,
 )
 from orbitwise._samples.summary import Doubt, Guess
 
@@ -53,13 +58,16 @@ class MaskCoding:
             self._map = self._of_channels(probe)
         self._by_palette = _go_by_palette(probe, label_map)
         self._drawn: list[int] = []
-        self._as_colours = False
+        self._as_colours, self._trims_rims, self._base = False, False, 0
         values = [self.values(mask) for mask in probe]
         self._as_colours = _are_colours(values, self._map)
         values = [as_colours(each) for each in values] if self._as_colours else values
         if probe and not (self._is_stack or probe[0].is_exact):
-            self._unblend(values, any(mask.is_lossy for mask in probe))
-            self._count_objects(values)
+            if self._split_instances(values):
+                values = [self.values(mask) for mask in probe]
+            else:
+                self._unblend(values, any(mask.is_lossy for mask in probe))
+                self._count_objects(values)
         self._seen = np.array(self._drawn, np.int64) if self._drawn else distinct(values)
 
     def values(self, mask: StoredMask) -> np.ndarray:
@@ -75,6 +83,10 @@ class MaskCoding:
             values = COLOUR | planes[0] << 16 | planes[1] << 8 | planes[2]
         else:
             raise Error(f"the mask has {len(planes)} channels, which are no colours and no classes")
+        if self._base:
+            return np.where(values < self._base, values, values // self._base)
+        if self._trims_rims:
+            return without_rims(values)
         return unblended(values, self._drawn) if self._drawn else values
 
     def classes(self, stored: Sequence[np.ndarray], size: Size) -> tuple[np.ndarray, Naming]:
@@ -120,13 +132,21 @@ class MaskCoding:
         values = dict(enumerate([rest, *names]))
         return LabelMap(self._map.file, tuple(filter(None, values.values())), values)
 
+    def _split_instances(self, values: Sequence[np.ndarray]) -> bool:
+        is_open = not (self._mode or self._as_colours) and max(self._map.values, default=0) <= 255
+        self._base = instance_base(distinct(values)) if is_open else 0
+        if self._base:
+            text = f"mask values taken as {self._base} times a class, plus an object's number"
+            self.notes.append(Guess(text, "--mask-values distinct"))
+        return bool(self._base)
+
     def _unblend(self, values: Sequence[np.ndarray], is_lossy: bool) -> None:
         if self._mode not in (None, "blended"):
             return
         drawn = unblended_values(values, is_lossy=is_lossy, is_known=self._mode == "blended")
         stated = [*(self._map.colours if self._as_colours else self._map.values)]
         if drawn and stated:  # JPEG shifts a colour a little, and a rare class may be unseen
-            others = [d for d in drawn if min(_gap(d, each) for each in stated) >= LEAST_GAP]
+            others = [d for d in drawn if min(gap(d, each) for each in stated) >= LEAST_GAP]
             drawn = sorted({*stated, *others})
         elif drawn and not is_lossy and len(self._map.names) > distinct(values).max():
             return  # every value has a name
@@ -137,21 +157,30 @@ class MaskCoding:
         elif is_lossy and not drawn and len(distinct(values)) > 1:
             text = "The masks are JPEG files, which cannot keep class numbers. Save them as PNG."
             self.notes.append(Doubt(text))
+        elif not (drawn or self._as_colours) and self._mode == "blended":
+            self._trims_rims = True
+        elif not (drawn or self._as_colours) and has_rims(values):
+            text = "thin rims in the masks taken as drawn, and not as left by smooth resizing"
+            self.notes.append(Guess(text, "--mask-values blended"))
 
     def _count_objects(self, values: Sequence[np.ndarray]) -> None:
         """Classes would not be counted from 1 in every mask, up to a number that keeps changing."""
         if self._mode or self._drawn or self._as_colours or self._map.names:
             return
-        counts = object_counts(values)
+        numbers = object_numbers(values)
+        counts, every = [len(own) for own in numbers], distinct(numbers)
+        most = max(counts, default=0)
         if self._like:
-            is_numbered = tuple(self._like) == BINARY and max(counts, default=0) > 1
-        else:
-            is_numbered = len(set(counts)) > 2 or max(counts, default=0) >= IGNORE
+            is_numbered = tuple(self._like) == BINARY and most > 1
+        elif are_counted(numbers):
+            is_numbered = len(set(counts)) > 2 or most >= IGNORE
+        else:  # or the count goes on through the dataset, and no number comes twice
+            is_numbered = len(counts) > 3 and len(every) == sum(counts) > 2 * len(counts)
         if is_numbered:
             self._mode = "instances"
             text = "the masks number their objects, so they are read as objects against background"
             self.notes.append(Guess(text, "--mask-values numbers"))
-        elif max(counts, default=0) > 2:
+        elif most > 1 and np.diff(every).min() == 1:
             text = "each number in the masks taken as a class, and not as one object"
             self.notes.append(Guess(text, "--mask-values instances"))
 
@@ -204,9 +233,3 @@ def _are_colours(values: Sequence[np.ndarray], label_map: LabelMap) -> bool:
     return (
         sum(np.isin(as_colours(each), [*label_map.colours]).sum() for each in values) >= as_numbers
     )
-
-
-def _gap(one: int, other: int) -> int:
-    if one < COLOUR:
-        return abs(one - other)
-    return max(abs((one >> shift & 255) - (other >> shift & 255)) for shift in (0, 8, 16))

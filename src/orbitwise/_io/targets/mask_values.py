@@ -14,7 +14,7 @@ _LEAST_BLENDS = 3  # fewer may be a class that is drawn as an outline
 _SOLID = 0.25  # of a value's pixels lie within an area of it
 _REACH = 7  # pixels across the widest blended edge
 _NEARLY_ALL = 0.85
-_MOST_NESTED = 5
+_MOST_NESTED, _MOST_COLOURS = 5, 255
 
 
 def distinct(masks: Iterable[np.ndarray]) -> np.ndarray:
@@ -27,6 +27,13 @@ def distinct(masks: Iterable[np.ndarray]) -> np.ndarray:
 
 def as_colours(values: np.ndarray) -> np.ndarray:
     return np.where((values >= 0) & (values < 256), values * 0x010101 | COLOUR, values)
+
+
+def gap(one: int, other: int) -> int:
+    """Between two grey levels, or in the channel in which two colours differ most."""
+    if one < COLOUR:
+        return abs(one - other)
+    return max(abs((one >> shift & 255) - (other >> shift & 255)) for shift in (0, 8, 16))
 
 
 def merged(layers: Mapping[int, np.ndarray], shape: Sequence[int]) -> np.ndarray:
@@ -56,6 +63,13 @@ def unblended_values(masks: Sequence[np.ndarray], *, is_lossy: bool, is_known: b
         solid = _peaks(solid, inner, is_colour)
     elif len(found) - len(solid) < (1 if is_known else _LEAST_BLENDS):
         return []
+    elif is_colour and len(solid) <= _MOST_COLOURS:
+        # Along a straight edge, a sharp filter's ripple fills small areas too.
+        solid = [
+            value
+            for value in solid
+            if not any(gap(value, o) < LEAST_GAP and inner[o] > 20 * inner[value] for o in solid)
+        ]
     if {*solid} <= {0, 255} and 255 - LEAST_GAP < max(found) < 256:
         return [0, 255]  # white lines that are too thin to have an inside
     if len(solid) < 2 or not (is_lossy or is_known or _are_blends(masks, solid, is_colour)):
@@ -77,8 +91,38 @@ def unblended(mask: np.ndarray, drawn: Sequence[int]) -> np.ndarray:
     return np.asarray(np.array(drawn)[gaps.argmin(0)])
 
 
-def object_counts(masks: Sequence[np.ndarray]) -> list[int]:
-    """How many objects each mask has, if they are numbered from 1 and each is in one piece.
+def has_rims(masks: Sequence[np.ndarray]) -> bool:
+    """Whether 0 often reaches 2 through one pixel of 1, as after smooth resizing."""
+    rims = jumps = 0
+    for steps in (np.diff(lines) for mask in masks for lines in (mask, mask.T)):
+        rims += int((steps[:, 1:] * steps[:, :-1] == 1).sum())
+        jumps += int((np.abs(steps) > 1).sum())
+    return rims > max(jumps / 5, 4 * len(masks))
+
+
+def without_rims(mask: np.ndarray) -> np.ndarray:
+    """A pixel between lower and higher values joins the higher, unless it lies in an area."""
+    from scipy import ndimage
+
+    (low,), (high,) = _range(mask[None], 3)
+    in_area = ndimage.maximum_filter(_spread(mask[None], 2) == 0, 2, origin=-1)
+    return np.where((low < mask) & ~in_area, high, mask)
+
+
+def instance_base(found: np.ndarray) -> int:
+    """1000 or 256, if the values are a class times that plus an object's number. Otherwise 0.
+
+    Cityscapes' uncountable classes keep their own numbers; KITTI multiplies them all.
+    """
+    for base, most_plain in ((1000, 255), (256, 0)):
+        classes, numbers = np.divmod(found[found > most_plain], base)
+        if numbers.any() and 0 < classes.min() <= classes.max() < 255 and numbers.max() < base / 4:
+            return base
+    return 0
+
+
+def object_numbers(masks: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """The numbers in each mask that has any, if each is in one piece as an object would be.
 
     A few regions that lie within each other, as an organ and its tumour do, are no objects.
     """
@@ -88,19 +132,21 @@ def object_counts(masks: Sequence[np.ndarray]) -> list[int]:
     # 255 far above the rest marks pixels to ignore.
     numbers = [n[(n > 0) & ((n != 255) | (len(n) > 200))] for n in numbers]
     drawn = [(mask, own) for mask, own in zip(masks, numbers, strict=True) if len(own)]
-    is_counted = [len(own) >= _NEARLY_ALL * own[-1] for _, own in drawn]
-    if not drawn or np.mean(is_counted) < _NEARLY_ALL:
+    if not drawn:
         return []
     if max(own[-1] for _, own in drawn) <= _MOST_NESTED:
         last = [(mask, mask == own[-1]) for mask, own in drawn if len(own) > 1]
         is_within = [mask[ndimage.binary_dilation(region)].all() for mask, region in last]
         if 2 * sum(is_within) > len(is_within):
             return []
-    pieces: list[int] = []
-    for mask, own in (each for each, counted in zip(drawn, is_counted, strict=True) if counted):
-        places = ndimage.find_objects(mask.clip(0), int(own[-1]))
-        pieces += [ndimage.label(mask[places[n - 1]] == n, np.ones((3, 3)))[1] for n in own[:20]]
-    return [len(own) for _, own in drawn] if np.mean(np.equal(pieces, 1)) >= _NEARLY_ALL else []
+    pieces = [ndimage.label(m == n, np.ones((3, 3)))[1] for m, own in drawn for n in own[:8]]
+    return [own for _, own in drawn] if np.mean(np.equal(pieces, 1)) >= _NEARLY_ALL else []
+
+
+def are_counted(numbers: Sequence[np.ndarray]) -> bool:
+    """Whether nearly every mask counts from 1, as classes would not."""
+    is_counted = [len(own) >= _NEARLY_ALL * own[-1] for own in numbers]
+    return bool(is_counted) and sum(is_counted) >= _NEARLY_ALL * len(numbers)
 
 
 def _channels(values: np.ndarray, is_colour: bool) -> np.ndarray:
@@ -151,7 +197,6 @@ def _are_blends(masks: Sequence[np.ndarray], solid: Sequence[int], is_colour: bo
     for mask in masks:
         channels, is_stray = _channels(mask, is_colour), ~np.isin(mask, solid)
         own, low, high = (each[:, is_stray] for each in (channels, *_range(channels, 3)))
-        gaps = (np.abs(own - centre[:, None]).max(0) for centre in centres)
-        is_ripple = np.any([gap < ripples for gap in gaps], 0)
+        is_ripple = np.any([np.abs(own - c[:, None]).max(0) < ripples for c in centres], 0)
         explained.append(((low < own) & (own < high)).any(0) | is_ripple)
     return bool(np.concatenate(explained).mean() >= _NEARLY_ALL)
