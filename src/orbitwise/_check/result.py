@@ -133,4 +133,4 @@ class Check(Reported):
 
     def save_policy(self, path: PathLike) -> None:
         """Write ``policy`` as JSON. Whatever takes a spec takes that file."""
-        write_policy(path, self.policy, self.data, [])
+        write_policy(path, self.policy, self.data, [], self.train_size, self.train_crop)

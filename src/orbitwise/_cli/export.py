@@ -17,9 +17,11 @@ _TARGETS = ["torchvision", "kornia", "albumentations", "albumentationsx", "timm"
     "--size",
     type=int,
     metavar="PX",
-    help="The side that you train at. By default 224 for code that resizes, and else a policy's "
-    "analysis size, or 32.",
+    help="The side that the model gets. By default the training crop or size; else 224 for code "
+    "that resizes, and else a policy's analysis size, or 32.",
 )
+@click.option("--train-size", type=int, metavar="N", help="Training resizes images to this side.")
+@click.option("--train-crop", type=int, metavar="N", help="Training cuts windows of this side.")
 @options.normalising
 @click.option("--task", metavar="TASK", help="Such as segmentation or detection.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from orbitwise._core.errors import Error
+from orbitwise._export.libraries import Torchvision
 from orbitwise._export.planning import PlannedStep, plan
-from orbitwise._export.writer import as_module, departures
-from orbitwise.transforms._code import Call, Destination, lay_out
+from orbitwise._export.writer import as_module, departures, on_windows, require_no_places
+from orbitwise.transforms._code import Call, Destination
 from orbitwise.transforms._families.base import Options
 from orbitwise.transforms._families.colours import NO_JITTER
 from orbitwise.transforms._grammar import parse
@@ -92,13 +93,19 @@ class Timm(FixedPipeline):
             self.differs("its RandAugment has its own list of operations")
         shared = {"interpolation": "bilinear", "mean": self.model.mean, "std": self.model.std}
         create = Call("timm.data.create_transform", self.size)
-        train = lay_out(create.but(is_training=True, **settings, **shared), "train_transform = ")
-        evaluate = lay_out(create.but(crop_pct=1.0, **shared), "eval_transform = ")
+        train = create.but(is_training=True, **settings, **shared)
+        evaluate = create.but(crop_pct=1.0, **shared)
+        around = Torchvision(self.model)
+        if self.model.windows:  # timm itself would shrink the whole image
+            require_no_places(self)
+            train = around.sequence([*around.windowing(True), train])
+            evaluate = around.sequence([*around.windowing(False), evaluate])
+        pipelines = {"train_transform": train, "eval_transform": evaluate}
         usage = (
             "Transforms for timm, by orbitwise: from an RGB Pillow image to a normalised tensor."
         )
-        body = f"import timm.data\n\n{train}\n{evaluate}\n"
-        return as_module(usage, [*notes, *departures(self)], body)
+        body = around.body(pipelines, {"timm.": "import timm.data"})
+        return as_module(usage, [*notes, *on_windows(self), *departures(self)], body)
 
 
 class Ultralytics(FixedPipeline):
@@ -133,9 +140,28 @@ class Ultralytics(FixedPipeline):
             self.differs("flips swap keypoints by the flip_idx of data.yaml, which they need")
         if values["shear"]:
             self.differs("both axes are sheared")
-        notes = [*notes, *departures(self), *([] if task else _UNASKED)]
+        if whole := self._whole_size(has_perspective="perspective" in settings):
+            values["imgsz"] = whole
+            if isinstance(tilt := values["perspective"], float):
+                values["perspective"] = tilt * self.size / whole
+        notes = [*notes, *self._on_windows(), *departures(self), *([] if task else _UNASKED)]
         heading = "Augmentation for Ultralytics, by orbitwise. Pass it as cfg=. Every key is set."
         return as_yaml(values, [heading, *notes])
+
+    def _whole_size(self, has_perspective: bool) -> int | None:
+        """Its perspective is a number for each pixel, and so holds at one size only."""
+        if self.model.scale:
+            return self.model.scale.size
+        return self.size if has_perspective else None
+
+    def _on_windows(self) -> list[str]:
+        if not (scale := self.model.windows):
+            return []
+        tiles = f"Cut your images into tiles, and set imgsz to {scale.crop}."
+        return [
+            f"Ultralytics cannot train on {scale}.",
+            f"It resizes each whole image to imgsz. {'' if scale.size else tiles}".strip(),
+        ]
 
 
 def as_yaml(values: Options, notes: Sequence[str]) -> str:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from orbitwise._core.errors import Error
-from orbitwise._core.targets import LEAST_VISIBLE
+from orbitwise._core.targets import IGNORE, LEAST_VISIBLE
 from orbitwise._export.planning import PlannedStep
 from orbitwise._export.writer import Writer
 from orbitwise.transforms._code import TORCHVISION_TO_FLOAT, Call, Name
 from orbitwise.transforms._families.base import Assumption
+from orbitwise.transforms._families.warps import torchvision_fill
 
 _TORCHVISION_PER_IMAGE = '''
 class PerImage(v2.Compose):
@@ -80,6 +81,16 @@ class Occasional(torch.nn.Sequential):
         return torch.where(chosen, super().forward(images), images)
 '''
 
+_KORNIA_CENTRE = '''
+class CenterCrop(torch.nn.Module):
+    """CenterCrop that pads a small image."""
+
+    def forward(self, images):
+        down, across = (self.size - side for side in images.shape[-2:])
+        margins = across // 2, across - across // 2, down // 2, down - down // 2
+        return torch.nn.functional.pad(images, margins)
+'''
+
 _A_EXACT_COMPOSE = '''
 class Independent(A.Compose):
     """Compose that draws apart for each step, each DataLoader worker and each epoch."""
@@ -141,6 +152,8 @@ class SwapKeypoints(A.NoOp):
         return keypoints[[first + k for first in range(0, len(keypoints), count) for k in order]]
 '''
 
+_AREA = Name("cv2.INTER_AREA")
+
 _IN_ALBUMENTATIONSX = {
     r"get_params_dependent_on_data\((.*)\)": r"sample_parameters(\1, targets, sampling)",
     r"self\.py_random": "sampling.py_random",
@@ -187,7 +200,17 @@ class Torchvision(Writer):
     def resizing(self) -> list[Call]:
         if self.targets.has_places:
             return [Call("v2.Resize", (self.size, self.size))]
-        return [Call("v2.Resize", self.size), Call("v2.CenterCrop", self.size)]
+        return [self.shorter_side(self.size), self.window(False)]
+
+    def shorter_side(self, side: int) -> Call:
+        return Call("v2.Resize", side)
+
+    def window(self, is_random: bool) -> Call:
+        if not is_random:
+            return Call("v2.CenterCrop", self.size)
+        return Call(
+            "v2.RandomCrop", self.size, pad_if_needed=True, **torchvision_fill(self, "zero")
+        )
 
     def complete(self, first: list[Call], steps: Sequence[PlannedStep]) -> Call:
         """It stays with Pillow, which is quicker, while it can."""
@@ -227,7 +250,15 @@ class Kornia(Writer):
         return Call("torch.nn.Sequential", *calls)
 
     def resizing(self) -> list[Call]:
-        return [Call("K.Resize", self.size, antialias=True), Call("K.CenterCrop", self.size)]
+        return [self.shorter_side(self.size), Call("K.CenterCrop", self.size)]
+
+    def shorter_side(self, side: int) -> Call:
+        return Call("K.Resize", side, antialias=True)
+
+    def window(self, is_random: bool) -> Call:
+        if is_random:
+            return Call("K.RandomCrop", (self.size, self.size), pad_if_needed=True)
+        return self.helper(_KORNIA_CENTRE, size=self.size)
 
     def complete(self, first: list[Call], steps: Sequence[PlannedStep]) -> Call:
         normalise = Call("K.Normalize", mean=self.model.mean, std=self.model.std)
@@ -269,14 +300,22 @@ class Albumentations(Writer):
         return self.sequence(self.all_calls(steps), **self._params(any(moves)), p=1.0, strict=True)
 
     def resizing(self) -> list[Call]:
-        size, area = self.size, Name("cv2.INTER_AREA")
         if self.targets.has_places:
-            return [Call("A.Resize", size, size, interpolation=area)]
-        shorter_side = Call("A.SmallestMaxSize", size, interpolation=area)
-        return [shorter_side, Call("A.CenterCrop", size, size)]
+            return [Call("A.Resize", self.size, self.size, interpolation=_AREA)]
+        return [self.shorter_side(self.size), Call("A.CenterCrop", self.size, self.size)]
+
+    def shorter_side(self, side: int) -> Call:
+        return Call("A.SmallestMaxSize", side, interpolation=_AREA)
+
+    def window(self, is_random: bool) -> Call:
+        name = "A.RandomCrop" if is_random else "A.CenterCrop"
+        fill = {"fill_mask": IGNORE} if self.targets.is_map else {}
+        return Call(name, self.size, self.size, pad_if_needed=True, **fill)
 
     def complete(self, first: list[Call], steps: Sequence[PlannedStep]) -> Call:
         normalise = Call("A.Normalize", mean=self.model.mean, std=self.model.std)
+        # The library warns of options for boxes that no step moves.
+        first = first or [Call("A.NoOp")] * self.targets.has_places
         calls = [*first, *self.all_calls(steps), normalise, Call("A.ToTensorV2")]
         return self.sequence(calls, **self._params(False))
 

@@ -51,6 +51,21 @@ class Writer(Destination, ABC):
         """To a square: by a central crop, or with masks and boxes by squeezing."""
 
     @abstractmethod
+    def shorter_side(self, side: int) -> Call:
+        """Resizing that keeps the image's shape."""
+
+    @abstractmethod
+    def window(self, is_random: bool) -> Call:
+        """A square at random or from the centre. Where the image is too small, it is padded."""
+
+    def windowing(self, is_training: bool) -> list[Call]:
+        """For a model that trains on windows. Masks and boxes are evaluated on whole images."""
+        scale = self.model.windows
+        assert scale is not None
+        calls = [self.shorter_side(scale.size)] if scale.size else []
+        return calls + [self.window(is_training)] * (is_training or not self.targets.has_places)
+
+    @abstractmethod
     def complete(self, first: list[Call], steps: Sequence[PlannedStep]) -> Call:
         """The calls that resize, then the steps, and then normalising."""
 
@@ -67,6 +82,9 @@ class Writer(Destination, ABC):
                 raise self._refusal(planned, "there it moves no masks or boxes. Leave it out.")
             if planned.step.moves_pixels and not self.carries_places:
                 raise self._refusal(planned, f"the code would move the images alone. {_ELSEWHERE}")
+        if self.is_complete and self.model.windows and not self.carries_places:
+            require_no_places(self)
+        notes = [*notes, *on_windows(self)]
         library = self.target.replace("albumentationsx", "AlbumentationsX")
         if self.is_complete:
             body = self.body(self._both_pipelines(steps))
@@ -110,6 +128,10 @@ class Writer(Destination, ABC):
         return self.relabelling(flips, {"swaps": change.partners, "negates": negates})
 
     def _both_pipelines(self, steps: Sequence[PlannedStep]) -> dict[str, Call]:
+        if self.model.windows:  # every step acts on the window, as it did when it was judged
+            train = self.complete(self.windowing(True), steps)
+            evaluate = self.complete(self.windowing(False), [])
+            return {"train_transform": train, "eval_transform": evaluate}
         rest, first = list(steps), self.resizing()
         # Cropping the photo itself keeps its detail, and saves a resampling.
         if crop := next((s for s in steps if s.step.sets_size and s.chance == 1), None):
@@ -135,6 +157,20 @@ def _fused(steps: Sequence[PlannedStep]) -> Iterator[PlannedStep]:
                 break
             step.fused += (rest.pop(0).step,)
         yield replace(first, step=step)
+
+
+def require_no_places(code: Destination) -> None:
+    if code.targets.has_places:
+        raise Error(f"{code.target} would cut windows from the images alone. {_ELSEWHERE}")
+
+
+def on_windows(code: Destination) -> list[str]:
+    if not (scale := code.model.windows):
+        return []
+    if not code.is_complete:
+        return [f"It is for {scale}. Cut those first."]
+    evaluated = "whole images, of any size" if code.targets.has_places else "the central one"
+    return [f"Training takes {scale}.", f"Evaluation takes {evaluated}."]
 
 
 def departures(code: Destination) -> list[str]:

@@ -109,4 +109,5 @@ class Ranking(Reported):
 
     def save_policy(self, path: PathLike) -> None:
         """Write the policy as JSON. Whatever takes a spec takes that file."""
-        write_policy(path, self.policy, self.data, [asdict(each) for each in self.decisions])
+        steps = [asdict(each) for each in self.decisions]
+        write_policy(path, self.policy, self.data, steps, self.train_size, self.train_crop)

@@ -14,6 +14,7 @@ from orbitwise._core.result import Result
 from orbitwise._core.targets import KINDS
 from orbitwise._core.text import printable
 from orbitwise._export import export
+from orbitwise._rank import Ranking
 from orbitwise._report import advice
 from orbitwise._report.display import view_of
 from orbitwise._report.overlays import colour_of, with_targets
@@ -21,7 +22,6 @@ from orbitwise._report.parts import counted, describe_sample, listed, percent, p
 from orbitwise._report.pictures import data_url
 from orbitwise._report.terminal.covering import size_cell
 from orbitwise._report.words import in_words
-from orbitwise._samples.summary import DataSummary
 
 _LIBRARIES = ("torchvision", "albumentations", "kornia", "timm", "ultralytics")
 _LARGEST_USUAL_SIZE = 224
@@ -76,15 +76,16 @@ def _breakable(spec: str) -> Markup:
     return Markup("<wbr>+").join(printable(spec).split("+"))
 
 
-def _listings(policy: str, data: DataSummary, native_side: int | None) -> list[tuple[str, str]]:
+def _listings(result: Ranking) -> list[tuple[str, str]]:
     """Code for each library that can express the policy, or else for orbitwise itself."""
-    size, found = min(native_side or min(data.shape[1:]), _LARGEST_USUAL_SIZE), []
-    task = None if KINDS[data.task].is_default else data.task
+    policy, data, found = result.policy, result.data, []
+    sizes: dict[str, Any] = {"train_size": result.train_size, "train_crop": result.train_crop}
+    if not any(sizes.values()):
+        sizes = {"size": min(result.native_side or min(data.shape[1:]), _LARGEST_USUAL_SIZE)}
     for target in _LIBRARIES if data.kind == "image" else ():
         with contextlib.suppress(Error):
-            found.append(
-                (target, export(policy, to=target, size=size, complete=True, task=task).code)
-            )
+            code = export(policy, to=target, complete=True, task=data.task, **sizes).code
+            found.append((target, code))
     return found or [("orbitwise", f"augment = orbitwise.transforms.parse({policy!a})")]
 
 

@@ -4,7 +4,7 @@ import copy
 import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from orbitwise._core.errors import Error, suggest
 from orbitwise._core.storage import PathLike, write_atomically
@@ -14,13 +14,14 @@ from orbitwise._samples.summary import DataSummary
 from orbitwise.transforms._family import number
 from orbitwise.transforms._products import compose, leaves
 from orbitwise.transforms._registry import FAMILIES
+from orbitwise.transforms._scale import InputScale
 from orbitwise.transforms._steps import Step
 from orbitwise.transforms._wrapping import wrap
 
 Spec = str | Path | Transformation | Callable[..., Any]
 
 _MOST_STEPS, _LONGEST_SPEC = 100, 10_000
-_KIND, _FORMAT, _MOST_BYTES = "orbitwise-policy", 1, 2**20
+_KIND, _FORMAT, _MOST_BYTES = "orbitwise-policy", 2, 2**20
 
 
 def parse(spec: Spec) -> Transformation:
@@ -34,7 +35,7 @@ def parse(spec: Spec) -> Transformation:
     if callable(spec):
         return wrap(spec)
     if names_a_policy(spec):
-        return named(_parse_steps(read_policy(spec)[0]), str(spec))
+        return named(_parse_steps(read_policy(spec).spec), str(spec))
     if not isinstance(spec, str):
         raise Error(f"A transformation is a spec such as 'hflip', or a callable; not {spec!r}.")
     return named(_parse_steps(spec), spec)
@@ -102,16 +103,30 @@ def names_a_policy(spec: object) -> bool:
     return isinstance(spec, Path) or (isinstance(spec, str) and spec.lower().endswith(".json"))
 
 
+class StoredPolicy(NamedTuple):
+    spec: str
+    size: int | None = None
+    """The side that it was chosen at; None for signals."""
+    task: str | None = None
+    scale: InputScale | None = None
+
+
 def write_policy(
-    path: PathLike, spec: str, data: DataSummary, steps: Sequence[Mapping[str, Any]]
+    path: PathLike,
+    spec: str,
+    data: DataSummary,
+    steps: Sequence[Mapping[str, Any]],
+    train_size: int | None = None,
+    train_crop: int | None = None,
 ) -> None:
     size = min(data.shape[1:]) if data.kind == "image" else None
-    content = {"kind": _KIND, "version": _FORMAT, "policy": spec, "size": size, "steps": steps}
+    content = {"kind": _KIND, "version": 1, "policy": spec, "size": size, "steps": steps}
+    if train_size or train_crop:  # a reader of version 1 would export it for another scale
+        content |= {"version": _FORMAT, "train_size": train_size, "train_crop": train_crop}
     write_atomically(path, json.dumps({**content, "task": data.task}, indent=2).encode() + b"\n")
 
 
-def read_policy(path: PathLike) -> tuple[str, int | None, str | None]:
-    """The spec, the side that it was chosen at (None for signals), and the task if it names one."""
+def read_policy(path: PathLike) -> StoredPolicy:
     try:
         with Path(path).open("rb") as file:
             content = json.loads(file.read(_MOST_BYTES))
@@ -126,5 +141,10 @@ def read_policy(path: PathLike) -> tuple[str, int | None, str | None]:
         raise Error(f"The policy {path} has a newer format than {_FORMAT}. Upgrade orbitwise.")
     if not is_sound or content["kind"] != _KIND:
         raise Error(f"{path} is not a policy. Write one with: orbitwise rank DATA --policy FILE")
+    try:
+        scale = InputScale.given(content.get("train_size"), content.get("train_crop"))
+    except Error as error:
+        raise Error(f"In the policy {path}, {error}") from None
     task = content.get("task")
-    return spec, size, task if isinstance(task, str) and task in KINDS else None
+    known = task if isinstance(task, str) and task in KINDS else None
+    return StoredPolicy(spec, size, known, scale)

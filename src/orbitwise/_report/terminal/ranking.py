@@ -39,8 +39,10 @@ def next_steps(result: Ranking, written: Mapping[str, str]) -> Blocks:
     if result.policy != "none" and result.data.kind == "image" and steps_in(result.policy):
         command = ["orbitwise", "export", written.get("policy", result.policy)]
         command += ["--to", "torchvision", "--complete"]
-        if "policy" not in written and KINDS[result.data.task].has_places:
-            command += ["--task", result.data.task]
+        if "policy" not in written:  # a policy file holds these
+            command += ["--task", result.data.task] * KINDS[result.data.task].has_places
+            command += ["--train-size", str(result.train_size)] * bool(result.train_size)
+            command += ["--train-crop", str(result.train_crop)] * bool(result.train_crop)
         yield text(f"As code:   {shlex.join(command)}")
     if "policy" in written:
         yield text(f"In Python: augment = orbitwise.transforms.parse({written['policy']!r})")

@@ -37,7 +37,7 @@ Ranges = tuple[tuple[float, float], ...]
 
 def drawn_in_torch(code: Destination, source: str, ranges: Ranges) -> list[Call]:
     code.helper(_DRAWN_IN_TORCH, ranges=ranges)
-    return [code.helper(source, ranges=ranges)]
+    return [code.helper(source, ranges=list(ranges))]
 
 
 class Formula(Photometric):
@@ -65,4 +65,4 @@ class Formula(Photometric):
     def to_albumentations(self, code: Destination) -> list[Call]:
         ranges = self.ranges((code.size,) * 2)
         code.helper(_DRAWN_IN_NUMPY, ranges=ranges, p=1.0)
-        return [code.helper(self.in_numpy, ranges=ranges, p=1.0)]
+        return [code.helper(self.in_numpy, ranges=list(ranges), p=1.0)]
