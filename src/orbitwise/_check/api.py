@@ -169,5 +169,7 @@ def _stored_items(analysis: Analysis) -> list[Dataset]:
 def _exported(policy: str, analysis: Analysis) -> str | None:
     if analysis.data.form.kind != "image":
         return None
-    size, task = min(analysis.native_side, 224), analysis.data.task
-    return export(policy, to="torchvision", complete=True, size=size, task=task).code
+    (size, crop), task = analysis.resolution.scale, analysis.data.task
+    size = size if size or crop else min(analysis.native_side, 224)
+    sizes: dict[str, Any] = {"train_size": size, "train_crop": crop} if crop else {"size": size}
+    return export(policy, to="torchvision", complete=True, task=task, **sizes).code

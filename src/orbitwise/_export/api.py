@@ -22,7 +22,7 @@ from orbitwise.transforms._grammar import (
     read_policy,
     spec_of,
 )
-from orbitwise.transforms._scale import LONGEST_SIDE, InputScale
+from orbitwise.transforms._scale import LONGEST_SIDE, TrainingScale
 
 WRITERS: dict[str, type[Writer]] = {
     writer.target: writer for writer in (Torchvision, Kornia, Albumentations, AlbumentationsX)
@@ -109,7 +109,7 @@ def export(
         stored = read_policy(spec)
     held, task = stored.spec, task or stored.task
 
-    given = InputScale.given(train_size, train_crop)
+    given = TrainingScale.given(train_size, train_crop)
     analysis_size = _side(stored.scale) or stored.size or _side(given) or _ANALYSIS_SIZE
     usual = _USUAL_SIZE if resizes else _ULTRALYTICS_SIZE if to == "ultralytics" else analysis_size
     side = whole_number("size", size, least=2) if size is not None else None
@@ -130,20 +130,20 @@ def export(
     return Export(writer.module(steps, notes), transformation.spec, held, to, side, analysis_size)
 
 
-def _side(scale: InputScale | None) -> int | None:
+def _side(scale: TrainingScale | None) -> int | None:
     return scale.side if scale else None
 
 
-def _resized(scale: InputScale | None, side: int) -> InputScale | None:
+def _resized(scale: TrainingScale | None, side: int) -> TrainingScale | None:
     """A policy's scale, for a model that takes this side. A crop stays a crop."""
     if scale is None or not scale.crop:
-        return InputScale(side) if scale else None
+        return TrainingScale(side) if scale else None
     if scale.size and side > scale.size:
         raise Error(f"--size {side} is too large for the policy's {scale}. Give --train-size.")
     return scale._replace(crop=side)
 
 
-def _input(side: int, mean: Any, std: Any, scale: InputScale | None) -> ModelInput:
+def _input(side: int, mean: Any, std: Any, scale: TrainingScale | None) -> ModelInput:
     usual = ModelInput(side)
     means, stds = _per_channel("mean", mean) or usual.mean, _per_channel("std", std) or usual.std
     if len(means) != len(stds):

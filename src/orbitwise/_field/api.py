@@ -15,7 +15,7 @@ from orbitwise._core.result import NOT_IN_JSON, Record
 from orbitwise._core.transformation import Transformation
 from orbitwise._field.fitting import ShiftFinder
 from orbitwise._field.gap import Gap
-from orbitwise._field.shifts import Shift
+from orbitwise._field.shifts import FieldShift
 from orbitwise._field.statistics import Statistics
 from orbitwise._io import DataLike, Source
 from orbitwise._samples.sampling import part_of
@@ -67,7 +67,7 @@ class FieldStudy:
         count = int(np.clip(_PIXELS // math.prod(training.form.shape[1:]), *_FITTED_IMAGES))
         self._rows = rng.permutation(len(training))[:count]
         self._finder = ShiftFinder(training, self._rows, statistics, self.gap)
-        self._shifts: dict[Transformation, Shift] = {
+        self._shifts: dict[Transformation, FieldShift] = {
             parse(portable(shift.step, training.form.shape)): shift
             for shift in self._finder.find(self.usual, self.limit)
         }

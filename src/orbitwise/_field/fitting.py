@@ -8,7 +8,7 @@ import numpy as np
 
 from orbitwise._core.dataset import Dataset, Rows
 from orbitwise._field.gap import Gap
-from orbitwise._field.shifts import FITTED, KINDS, Shift, ShiftKind, shifted
+from orbitwise._field.shifts import FITTED, KINDS, FieldShift, ShiftKind, shifted
 from orbitwise._field.statistics import Statistics
 from orbitwise.transforms._grammar import parse
 
@@ -29,11 +29,11 @@ class ShiftFinder:
         """Shifts are tried on those ``rows``, of which any first few are a fair sample."""
         self.x, self.rows, self.statistics, self.gap = data.x, rows, statistics, gap
         self.kinds = [k for k in KINDS if parse(k.spec(k.amounts[0])).obstacle(data.form) is None]
-        self._changes: dict[tuple[frozenset[Shift], int], np.ndarray] = {}
+        self._changes: dict[tuple[frozenset[FieldShift], int], np.ndarray] = {}
 
-    def find(self, usual: float, limit: float) -> list[Shift]:
+    def find(self, usual: float, limit: float) -> list[FieldShift]:
         """The most useful first. ``usual`` and ``limit`` are the gaps of :meth:`Gap.by_chance`."""
-        found, shortlists, left = list[Shift](), [], self.gap.size
+        found, shortlists, left = list[FieldShift](), [], self.gap.size
         while left > limit and len(found) < _MOST_SHIFTS:
             shortlists.append(self._screened(found))
             trial = [*found, self._best(shortlists[-1], found)]
@@ -50,17 +50,17 @@ class ShiftFinder:
             found, left = trial, self.left(trial)
         return sorted(found, key=lambda one: -self.left([s for s in found if s is not one]))
 
-    def left(self, shifts: Sequence[Shift]) -> float:
+    def left(self, shifts: Sequence[FieldShift]) -> float:
         return self.gap.left(self._change(shifts))
 
-    def _change(self, shifts: Sequence[Shift], count: int | None = None) -> np.ndarray:
+    def _change(self, shifts: Sequence[FieldShift], count: int | None = None) -> np.ndarray:
         rows = self.rows[:count]
         if (key := (frozenset(shifts), len(rows))) not in self._changes:
             changed = self.statistics(shifted(self.x[rows], shifts))
             self._changes[key] = self.gap.change(rows, changed)
         return self._changes[key]
 
-    def _screened(self, others: Sequence[Shift]) -> list[Shift]:
+    def _screened(self, others: Sequence[FieldShift]) -> list[FieldShift]:
         """Each kind is tried once, on a few images, as if its effect grew in proportion."""
         base, lefts = self._change(others), {}
         for kind in (kind for kind in self.kinds if _is_free(kind, others)):
@@ -70,20 +70,20 @@ class ShiftFinder:
             lefts[shift] = min(self.gap.left(base + factor * effect) for factor in factors)
         return sorted(lefts, key=lefts.__getitem__)[:_SHORTLIST]
 
-    def _effect(self, shift: Shift, others: Sequence[Shift]) -> np.ndarray:
+    def _effect(self, shift: FieldShift, others: Sequence[FieldShift]) -> np.ndarray:
         with_it = self._change([*others, shift], _SCREENED_IMAGES)
         return (with_it - self._change(others, _SCREENED_IMAGES)).mean(0)
 
-    def _aimed(self, kind: ShiftKind, others: Sequence[Shift]) -> Shift:
+    def _aimed(self, kind: ShiftKind, others: Sequence[FieldShift]) -> FieldShift:
         """At a middling amount. A free direction is fitted by least squares."""
-        shift = Shift(kind, kind.amounts[len(kind.amounts) // 2])
+        shift = FieldShift(kind, kind.amounts[len(kind.amounts) // 2])
         if kind.way != FITTED:
             return shift
         point, stride = np.zeros(parse(kind.spec(shift.amount)).randoms), kind.amounts[1]
 
-        def at(point: np.ndarray) -> Shift:
+        def at(point: np.ndarray) -> FieldShift:
             amount = max(float(np.abs(point).max()), 1e-3)
-            return Shift(kind, amount, tuple(point / amount))
+            return FieldShift(kind, amount, tuple(point / amount))
 
         for _ in range(_NEWTON_STEPS):
             here = self._effect(at(point), others)
@@ -94,13 +94,15 @@ class ShiftFinder:
             point = (point + stride * move).clip(-kind.amounts[-1], kind.amounts[-1])
         return at(point)
 
-    def _best(self, rivals: Sequence[Shift], others: Sequence[Shift]) -> Shift:
+    def _best(self, rivals: Sequence[FieldShift], others: Sequence[FieldShift]) -> FieldShift:
         free = {shift.kind: shift for shift in rivals if _is_free(shift.kind, others)}
         fits = dict(self._measured(shift, others) for shift in free.values())
         handicap = _RARE_HANDICAP * self.left(others) + _BEYOND_CHANCE / 2 * self.gap.unit
         return min(fits, key=lambda shift: fits[shift] + handicap * shift.kind.is_rare)
 
-    def _measured(self, shift: Shift, others: Sequence[Shift]) -> tuple[Shift, float]:
+    def _measured(
+        self, shift: FieldShift, others: Sequence[FieldShift]
+    ) -> tuple[FieldShift, float]:
         """Its best amount, on straight lines between those tried, and the gap that this leaves."""
         if not shift.kind.amounts[1:]:
             return shift, self.left([*others, shift])
@@ -117,5 +119,5 @@ class ShiftFinder:
         return best, self.left([*others, best])
 
 
-def _is_free(kind: ShiftKind, others: Sequence[Shift]) -> bool:
+def _is_free(kind: ShiftKind, others: Sequence[FieldShift]) -> bool:
     return all(kind.job != other.kind.job for other in others)

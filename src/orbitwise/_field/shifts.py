@@ -101,7 +101,7 @@ KINDS = (  # in the order in which they befall an image: the pose, the light, th
 
 
 @dataclass(frozen=True)
-class Shift:
+class FieldShift:
     kind: ShiftKind
     amount: float
     direction: tuple[float, ...] = ()
@@ -130,7 +130,7 @@ class Shift:
         return parse(spec + ":p=0.5" * (kind.family == "noise"))  # which has no range of its own
 
 
-def shifted(x: Tensor, shifts: Sequence[Shift]) -> Tensor:
+def shifted(x: Tensor, shifts: Sequence[FieldShift]) -> Tensor:
     for shift in sorted(shifts, key=lambda shift: KINDS.index(shift.kind)):
         x = shift(x)
     return x

@@ -31,7 +31,6 @@ from orbitwise._rank.proxy.two_scales import in_a_window
 from orbitwise._rank.resolution.choice import Resolution, choose_resolution
 from orbitwise._rank.resolution.meters import MeterFactory
 from orbitwise._rank.resolution.sample import Sample, sample_for_backbone, sample_for_patches
-from orbitwise._rank.resolution.scales import TrainingScale
 from orbitwise._rank.scorer import Scorer
 from orbitwise._rank.settings import DEFAULT_SAMPLES, SETTINGS
 from orbitwise._samples.near_copies import related_groups
@@ -40,6 +39,7 @@ from orbitwise._samples.summary import summarise
 from orbitwise.transforms._candidates import default_candidates
 from orbitwise.transforms._grammar import parse, product
 from orbitwise.transforms._registry import STOCK_RECIPES
+from orbitwise.transforms._scale import TrainingScale
 from orbitwise.transforms._steps import family_of
 
 _USUAL_CANDIDATES, _POLICY_TRIALS = 22, 10  # about, for the budget of a backbone

@@ -11,11 +11,12 @@ from orbitwise._rank.meter import Meter
 from orbitwise._rank.policy.decisions import Cause
 from orbitwise._rank.policy.judge import Judge, Standing
 from orbitwise._rank.proxy.tasks import task_of
-from orbitwise._rank.resolution.scales import TrainingScale, Visibility
+from orbitwise._rank.resolution.scales import Visibility
 from orbitwise._rank.scorer import Scorer
 from orbitwise._rank.settings import SETTINGS
 from orbitwise._samples.near_copies import count_near_copies
 from orbitwise._samples.summary import Guess
+from orbitwise.transforms._scale import TrainingScale
 
 _PHOTO_SIDE = 64
 _UNEVEN = 2

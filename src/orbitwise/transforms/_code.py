@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 
 from orbitwise._core.targets import KINDS, Targets
-from orbitwise.transforms._scale import InputScale
+from orbitwise.transforms._scale import TrainingScale
 
 _WIDTH, _INDENT = 100, "    "
 _BARE_CLASS = r"class \w+\((torch.nn.Module|A.ImageOnlyTransform)\)"
@@ -56,11 +56,11 @@ class ModelInput:
     size: int
     mean: tuple[float, ...] = (0.485, 0.456, 0.406)
     std: tuple[float, ...] = (0.229, 0.224, 0.225)
-    scale: InputScale | None = None
+    scale: TrainingScale | None = None
     """How training gets from a photo to that size, if that is known."""
 
     @property
-    def windows(self) -> InputScale | None:
+    def windows(self) -> TrainingScale | None:
         """The scale, if it cuts windows."""
         return self.scale if self.scale and self.scale.crop else None
 

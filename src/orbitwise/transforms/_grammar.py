@@ -14,7 +14,7 @@ from orbitwise._samples.summary import DataSummary
 from orbitwise.transforms._family import number
 from orbitwise.transforms._products import compose, leaves
 from orbitwise.transforms._registry import FAMILIES
-from orbitwise.transforms._scale import InputScale
+from orbitwise.transforms._scale import TrainingScale
 from orbitwise.transforms._steps import Step
 from orbitwise.transforms._wrapping import wrap
 
@@ -108,7 +108,7 @@ class StoredPolicy(NamedTuple):
     size: int | None = None
     """The side that it was chosen at; None for signals."""
     task: str | None = None
-    scale: InputScale | None = None
+    scale: TrainingScale | None = None
 
 
 def write_policy(
@@ -142,7 +142,7 @@ def read_policy(path: PathLike) -> StoredPolicy:
     if not is_sound or content["kind"] != _KIND:
         raise Error(f"{path} is not a policy. Write one with: orbitwise rank DATA --policy FILE")
     try:
-        scale = InputScale.given(content.get("train_size"), content.get("train_crop"))
+        scale = TrainingScale.given(content.get("train_size"), content.get("train_crop"))
     except Error as error:
         raise Error(f"In the policy {path}, {error}") from None
     task = content.get("task")

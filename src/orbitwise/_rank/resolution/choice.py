@@ -16,7 +16,6 @@ from orbitwise._rank.resolution.sample import Sample
 from orbitwise._rank.resolution.scales import (
     ModelInputs,
     ObjectSizes,
-    TrainingScale,
     Visibility,
     likely_scales,
     model_inputs,
@@ -26,6 +25,7 @@ from orbitwise._samples.copies import independent_groups
 from orbitwise._samples.near_copies import related_groups
 from orbitwise._samples.sampling import part_of
 from orbitwise._samples.scenes import scenes
+from orbitwise.transforms._scale import TrainingScale
 
 _PILOT_ITEMS = 200
 _FEWEST_GROUPS = 8

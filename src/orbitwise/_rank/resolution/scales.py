@@ -10,49 +10,17 @@ import numpy as np
 import torch
 
 from orbitwise._core.dataset import Dataset, Rows, keys_of, subset, targets_of
-from orbitwise._core.errors import Error, whole_number
 from orbitwise._core.targets.objectives import Places
 from orbitwise._io import Source
 from orbitwise._rank.proxy.tasks import sampler_for
 from orbitwise._rank.settings import SETTINGS
 from orbitwise._samples.windows import busiest, cut, frame, gathered
+from orbitwise.transforms._scale import TrainingScale
 
-_LONGEST_SIDE = 2**14
 _MEASURED_PIXELS, _MEASURED_IMAGES = 2**24, (8, 100)
 _CHOICES = 64  # class-balanced points of an image, among which its windows are placed
 _OFF_CENTRE = 0.3  # of a window, so that no target is found by its place
 _OFF_GRID = 4  # pixels, so that a fine pattern comes in every phase
-
-
-class TrainingScale(NamedTuple):
-    size: int | None = None
-    """The side that a whole image is resized to; None if it stays as it is."""
-    crop: int | None = None
-    """The side of the windows that are then cut from it; None if it is used whole."""
-
-    @classmethod
-    def given(cls, size: int | None, crop: int | None) -> "TrainingScale | None":
-        for flag, side in (("--train-size", size), ("--train-crop", crop)):
-            if side is not None and whole_number(flag, side, least=8) > _LONGEST_SIDE:
-                raise Error(f"{flag} is over the limit of {_LONGEST_SIDE:,} pixels. Lower it.")
-        if size and crop and crop > size:
-            raise Error(f"--train-crop {crop} is cut from --train-size {size}. Make it no larger.")
-        return cls(size, crop) if size or crop else None
-
-    def within(self, native: int) -> "TrainingScale":
-        """A crop cannot show more than the image."""
-        return self._replace(crop=self.crop and min(self.crop, self.size or native))
-
-    @property
-    def side(self) -> int:
-        """Of what the model sees."""
-        side = self.crop or self.size
-        assert side is not None
-        return side
-
-    def __str__(self) -> str:
-        images = f"images of {self.size} pixels" if self.size else "the images as they are"
-        return f"crops of {self.crop} pixels from {images}" if self.crop else images
 
 
 @dataclass(frozen=True, eq=False)
