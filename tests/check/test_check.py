@@ -151,6 +151,12 @@ def test_the_result_is_shown_saved_and_reported(checked, tmp_path):
     assert checked.plot().axes
 
 
+def test_items_with_several_views_are_checked(arrows):
+    views = np.stack([arrows[0][:30]] * 2, axis=1)
+    result = ow.check(views, arrows[1][:30], pipeline=STEPS[:1], layout="NVHWC", **QUICK)
+    assert result.steps[0].spec == "hflip"
+
+
 def test_without_labels_every_step_is_kept(arrows):
     result = ow.check(arrows[0], pipeline="hflip+crop:2")
     assert (result.judged, result.policy) == (False, "hflip+crop:0.125")

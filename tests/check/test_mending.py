@@ -200,6 +200,17 @@ def test_what_cannot_be_written_is_kept_in_the_object_and_named_in_the_code():
             ),
             ["ColorJitter", "Normalize", "RandomVerticalFlip"],
         ),
+        (
+            v2.Compose(
+                [
+                    v2.ToImage(),
+                    v2.ToDtype(torch.float32),
+                    v2.ColorJitter(0.2),
+                    v2.Normalize([128], [64]),
+                ]
+            ),
+            ["ToImage", "ColorJitter", "ToDtype", "Normalize"],
+        ),
         (A.Compose([A.Normalize(), A.ColorJitter()]), ["ColorJitter", "Normalize"]),
     ],
 )
@@ -280,6 +291,20 @@ def test_a_list_stays_a_list_and_a_single_step_gets_a_container():
         assert Opened(opened.mend(add=["hflip"])).meanings() == ["vflip", "hflip"]
         nothing = opened.mend(drop=opened.steps)
         assert all(np.array_equal(output(nothing, 0), output(nothing, seed)) for seed in range(6))
+
+
+def test_a_replay_compose_goes_on_recording():
+    opened = Opened(A.ReplayCompose([A.HorizontalFlip(), A.Rotate(90, p=1)]))
+    found = opened.mend(drop=["HorizontalFlip"], weaken=["Rotate"])(image=PIXELS[0])
+    assert [(step["limit"], step["applied"]) for step in found["replay"]["transforms"]] == [
+        ((-60, 60), True)
+    ]
+
+
+def test_a_crop_of_kornia_that_some_batches_get_is_written_with_its_chance():
+    opened = Opened(K.AugmentationSequential(K.RandomCrop((32, 32), 4, p=0.5)))
+    opened.mend()
+    assert "K.RandomCrop(size=(32, 32), padding=4, p=0.5)" in opened.code
 
 
 class TwoViews:

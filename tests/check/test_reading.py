@@ -256,6 +256,18 @@ def flip_both(image, mask):
     return flipped if random.random() < 0.5 else (image, mask)
 
 
+def flip_the_sample(sample):
+    return dict(zip(("image", "label"), flip_both(sample["image"], sample["label"]), strict=True))
+
+
+def flip_with_boxes(image, target):
+    return flip_both(image, image)[0], target.copy()
+
+
+def test_a_step_of_the_users_may_take_its_targets_in_a_dictionary():
+    assert read([flip_the_sample, flip_with_boxes]) == ["hflip", "hflip"]
+
+
 def test_a_container_of_the_users_own_is_opened_if_it_runs_its_steps_in_order():
     opened = Opened(Compose([flip_both, turn_both]), WITH_MASKS)
     assert opened.meanings() == ["hflip", "called"]

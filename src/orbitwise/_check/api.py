@@ -159,7 +159,7 @@ def _check_names(keep: Collection[str], pipeline: Pipeline) -> None:
 def _stored_items(analysis: Analysis) -> list[Dataset]:
     """With their targets, and at their own size: the median image, and the smallest."""
     source, data = analysis.source, analysis.data
-    if data.form.kind != "image":
+    if data.form.kind != "image" or data.has_views:
         return [subset(data, np.array([0]))]
     by_size = np.argsort([min(size) for size in source.sizes(source.rows_of(data))], kind="stable")
     items = dict(source.one_by_one(subset(data, by_size[[len(data) // 2, 0][: len(data)]])))

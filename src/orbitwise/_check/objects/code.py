@@ -168,6 +168,8 @@ def _keywords(node: Node) -> dict[str, Any]:
         return {name: value for name, value in values.items() if value is not None}
     kind = type(node.source) if node.children is None else container_class(node.source)
     defaults = {name: plain(value) for name, value in parameters_of(kind or object).items()}
+    if node.library == "kornia":  # which takes the names of its options in either case
+        defaults = {k: v.lower() if isinstance(v, str) else v for k, v in defaults.items()}
     given = _values(node)
     return {
         name: value

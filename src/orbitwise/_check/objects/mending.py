@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from orbitwise._check.objects import editing, probes
+from orbitwise._check.objects import editing, known, probes
 from orbitwise._check.objects.adding import StepMaker, sets_size
 from orbitwise._check.objects.calling import StepFailed
 from orbitwise._check.objects.code import IMPORTS, PipelineCode, shown
@@ -136,8 +136,10 @@ class LibraryPipeline(Pipeline):
         """Such a step is judged where it belongs. Returns what goes wrong with each."""
         trace, found = self.tracer.trace(self.root), dict[Node | None, str]()
         clipping = [n for n in self.root.leaves() if n.chance and probes.clips(trace[n])]
-        for node in [node for node in clipping if trace[node].is_random or node.chance < 1]:
-            if (rescaling := rescaling_before(trace, node)) is None:
+        for node in clipping:
+            # A colour step on levels up to 255 makes all white, and so seems to draw nothing.
+            is_random = trace[node].is_random or node.chance < 1 or known.aspects_of(node, 1)
+            if not is_random or (rescaling := rescaling_before(trace, node)) is None:
                 continue
             found[node] = f"after {rescaling.name} it clips the image to the range from 0 to 1"
             outer = self._movable(node)

@@ -206,6 +206,8 @@ def _kornia_arguments(thing: Any) -> dict[str, Any]:
     generator = getattr(thing, "_param_generator", None)
     drawn = {**vars(generator), **dict(generator.named_buffers())} if generator else {}
     found = {name.removesuffix("_factor"): value for name, value in drawn.items()}
+    if getattr(thing, "p_batch", 1) != 1 and "p_batch" not in parameters_of(type(thing)):
+        found["p"] = thing.p_batch  # a crop must be made for all of a batch or none
     if counts := getattr(thing, "random_apply", None):  # stored with the upper end left out
         found["random_apply"] = (counts[0], counts[1] - 1)
     elif counts is False:

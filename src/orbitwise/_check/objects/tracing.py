@@ -47,7 +47,8 @@ class Passage:
     def rescales(self) -> bool:
         """Whether it is what puts the images outside the range from 0 to 1."""
         before, after = self.before, self.after
-        return after.is_rescaled and (before.black, before.white) != (after.black, after.white)
+        is_same = (before.black, before.white) == (after.black, after.white)
+        return after.is_rescaled and not (before.is_rescaled and is_same)
 
     @property
     def resizes(self) -> bool:
@@ -218,6 +219,8 @@ def _always_applied(node: Node) -> Any:
     step = copied(node.source)
     for name in node.chance_names if step is not node.source else ():
         setattr(step, name, 1.0)
+    if node.base == "albumentations" and hasattr(step, "set_deterministic"):
+        step.set_deterministic(False)  # within a ReplayCompose it would write to that one's record
     return step
 
 
