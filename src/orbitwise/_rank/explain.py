@@ -39,9 +39,10 @@ def class_gains(scorer: Scorer, step: Transformation) -> tuple[float, ...]:
     terms, objective = scorer.terms(step), scorer.objective
     shared = scorer.weights.variety * terms.variety - terms.looseness
     own = (scorer.gains(step) - shared) / objective.weights.numpy() + shared
-    members = zip(objective.numbers.tolist(), objective.members, strict=True)
+    members = zip(objective.numbers.tolist(), objective.members, strict=False)
     gains = {number: float(own[mine].mean()) for number, mine in members if mine.any()}
-    return tuple(gains.get(number, 0.0) for number in range(len(scorer.data.classes)))
+    count = len(scorer.data.classes) if len(objective.members) else 0  # numbers have no members
+    return tuple(gains.get(number, 0.0) for number in range(count))
 
 
 def mixed_effect(

@@ -149,7 +149,7 @@ class Scorer:
     def harmed(self, gains: np.ndarray) -> list[int]:
         """The classes or tags that clearly lose."""
         numbers = self.objective.numbers
-        members = self.objective.members[numbers < len(self.data.classes)]
+        members = self.objective.members[: np.searchsorted(numbers, len(self.data.classes))]
         return [int(numbers[c]) for c in effects.harmed_classes(gains, members, self.groups)]
 
     def looks_strange(self, step: Transformation) -> bool:
