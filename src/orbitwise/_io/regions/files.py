@@ -84,7 +84,7 @@ class AnnotationFiles:
 
     def _text(self, file: str, content: bytes) -> str:
         if self.settings.encoding is None and b"\0" not in content:
-            try:  # what these formats prescribe, and a hundred times quicker than any detector
+            try:  # what these formats prescribe
                 return content.decode("utf-8-sig").rstrip("\x1a")
             except UnicodeError:
                 pass

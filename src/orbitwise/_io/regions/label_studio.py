@@ -113,9 +113,7 @@ def _shapes(regions: Sequence[Entry]) -> Iterator[Shape]:
         if "rle" in region:
             yield Shape(label, None, pixels=partial(_brush, region), is_region=True)
             continue
-        scale = (
-            np.array([region["original_width"], region["original_height"]]) / 100
-        )  # of percentages
+        scale = np.array([region["original_width"], region["original_height"]]) / 100  # per cent
         if "points" in region:
             yield polygons(label, [np.array(region["points"]) * scale], is_region=True)
             continue

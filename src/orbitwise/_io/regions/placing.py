@@ -1,6 +1,6 @@
 """From the shapes in a format's files to boxes, masks or keypoints on the upright images."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import IGNORE, Boxes, Keypoints, Masks
 from orbitwise._io.images.planes import Frame, Size, upright
@@ -75,13 +74,9 @@ class Placer:
                 )
             ]
 
-        def read(asked: TargetRequest) -> Decoded:
-            notes = self._settle(drawings, asked)
-            names = [drawings[row].file for row in asked.rows.tolist()]
-            with without_collecting():
-                return placed_boxes(asked, place, tuple(classes), names, notes)
-
-        return Annotations(Boxes.task, read, lambda rows: _labels(drawings, rows))
+        return self._listed(
+            Boxes.task, drawings, lambda asked: placed_boxes(asked, place, tuple(classes))
+        )
 
     def masks(self, drawings: Sequence[Drawing], classes: Sequence[str]) -> Annotations:
         background = next(filter(is_background, classes), BACKGROUND)
@@ -91,19 +86,17 @@ class Placer:
         number = {name: place for place, name in enumerate(names)}
 
         def read(asked: TargetRequest) -> Decoded:
-            notes, failed = self._settle(drawings, asked), {}
-            masks = np.zeros((len(asked.rows), *asked.size), np.uint8)
-            for place, (row, frame) in enumerate(zip(asked.rows, asked.frames, strict=True)):
-                try:
-                    canvas = self._canvas(drawings[row], frame)
-                    _paint(masks[place], drawings[row].shapes, canvas, number)
-                except Error as fault:
-                    failed[place] = Skipped(drawings[row].file, str(fault))
-            masks = np.delete(masks, list(failed), 0)
-            notes += doubts_about(masks, names)
+            def place(row: int, frame: Frame) -> np.ndarray:
+                canvas, mask = self._canvas(drawings[row], frame), np.zeros(asked.size, np.uint8)
+                _paint(mask, drawings[row].shapes, canvas, number)
+                return mask
+
+            painted, failed = asked.each(place)
+            masks = np.array([*painted.values()], np.uint8).reshape(-1, *asked.size)
+            notes = doubts_about(masks, names)
             return Decoded(Masks(torch.from_numpy(masks)), names, notes, failed=failed)
 
-        return Annotations(Masks.task, read, lambda rows: _labels(drawings, rows))
+        return self._listed(Masks.task, drawings, read)
 
     def keypoints(self, drawings: Sequence[Drawing], skeleton: Skeleton) -> Annotations:
         def place(row: int, frame: Frame) -> tuple[np.ndarray, list[str]]:
@@ -113,22 +106,31 @@ class Placer:
                     continue
                 if len(shape.points) != len(skeleton.names) or not np.isfinite(shape.points).all():
                     raise Error(f"an object lacks some of its {len(skeleton.names)} keypoints")
-                places = (
-                    np.transpose(canvas.shares(*shape.points.T[:2].tolist())) * frame.size[::-1]
-                )
+                places = np.transpose(canvas.shares(*shape.points.T[:2].tolist()))
+                places *= frame.size[::-1]
                 objects.append(np.c_[places, shape.points[:, 2]] * (shape.points[:, 2:] > 0))
                 labels.append(shape.label)
             return np.array(objects), labels
 
         def read(asked: TargetRequest) -> Decoded:
-            notes = self._settle(drawings, asked)
-            names = [drawings[row].file for row in asked.rows.tolist()]
-            found = placed_keypoints(asked, place, skeleton.names, names)
+            found = placed_keypoints(asked, place, skeleton.names)
             if skeleton.flips_in:
                 found = with_flip_idx_checked(found, skeleton.flip_idx, skeleton.flips_in)
+            return found
+
+        return self._listed(Keypoints.task, drawings, read)
+
+    def _listed(
+        self, task: str, drawings: Sequence[Drawing], read: Callable[[TargetRequest], Decoded]
+    ) -> Annotations:
+        def settled(asked: TargetRequest) -> Decoded:
+            notes = self._settle(drawings, asked)
+            files = [drawings[row].file for row in asked.rows.tolist()]
+            with without_collecting():
+                found = read(replace(asked, names=files))
             return replace(found, notes=(*notes, *found.notes))
 
-        return Annotations(Keypoints.task, read, lambda rows: _labels(drawings, rows))
+        return Annotations(task, settled, lambda rows: [drawings[r].labels for r in rows.tolist()])
 
     def _canvas(self, drawing: Drawing, frame: Frame) -> _Canvas:
         has_stored_size = _has_stored_size(drawing, frame)
@@ -168,10 +170,6 @@ class Placer:
             text = f"shapes taken to be drawn {how} the images' EXIF turn"
             self._notes = (Guess(text, f"--drawn-on {other}"),)
         return self._notes
-
-
-def _labels(drawings: Sequence[Drawing], rows: np.ndarray) -> list[Iterable[str]]:
-    return [drawings[row].labels for row in rows.tolist()]
 
 
 def _has_stored_size(drawing: Drawing, frame: Frame) -> bool:

@@ -174,9 +174,8 @@ def _skeleton(config: DataYaml | None, texts: Iterable[str]) -> tuple[Skeleton |
     names = config.get("kpt_names")  # a list for each class
     names = next(iter(names.values()), None) if isinstance(names, dict) else names
     names = names if isinstance(names, list) and len(names) == shape[0] else range(shape[0])
-    return Skeleton(tuple(map(str, names)), config.file, config.numbers("flip_idx") or None), shape[
-        1
-    ]
+    flip_idx = config.numbers("flip_idx") or None
+    return Skeleton(tuple(map(str, names)), config.file, flip_idx), shape[1]
 
 
 def _shapes(name_of: Mapping[str, str], keypoints: PointsShape, text: str) -> Iterator[Shape]:

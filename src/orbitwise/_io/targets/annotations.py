@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orbitwise._core.dataset import Rows, Skipped
+from orbitwise._core.errors import Error
 from orbitwise._core.targets import Targets
 from orbitwise._io.images.planes import Frame, Size
 from orbitwise._io.options import Settings
 
 Flags = NDArray[np.bool_]
+Target = TypeVar("Target")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +23,7 @@ class TargetRequest:
 
     rows: Rows
     names: Sequence[str]
-    """What a message calls each."""
+    """What a message calls each, or the file that holds its targets."""
     frames: Sequence[Frame]
     """Each image as it was stored. Signals have none."""
     size: Size
@@ -29,6 +31,18 @@ class TargetRequest:
     settings: Settings
     like: tuple[str, ...] | None = None
     """The training set's classes, when this is its test set."""
+
+    def each(
+        self, place: Callable[[int, Frame], Target]
+    ) -> tuple[dict[int, Target], dict[int, Skipped]]:
+        """The targets of each row and its image, and the errors, by the rows' places here."""
+        found, failed = {}, {}
+        for at, (row, frame) in enumerate(zip(self.rows.tolist(), self.frames, strict=True)):
+            try:
+                found[at] = place(row, frame)
+            except Error as fault:
+                failed[at] = Skipped(self.names[at], str(fault))
+        return found, failed
 
 
 @dataclass(frozen=True)

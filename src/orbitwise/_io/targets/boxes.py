@@ -1,6 +1,5 @@
 """Boxes: checked against their images, and brought to the size of those."""
 
-from array import array
 from collections.abc import Callable, Sequence
 from itertools import chain
 
@@ -56,29 +55,17 @@ def list_tables(rows: Sequence[np.ndarray], classes: tuple[str, ...]) -> Annotat
     """A K×5 table for each item, whose class numbers are sound."""
     return Annotations(
         Boxes.task,
-        lambda asked: placed_boxes(asked, lambda row, _: rows[row].tolist(), classes, asked.names),
+        lambda asked: placed_boxes(asked, lambda row, _: rows[row].tolist(), classes),
         lambda asked: [rows[row][:, 4] for row in asked.tolist()],
     )
 
 
-def placed_boxes(
-    asked: TargetRequest,
-    place: Place,
-    classes: tuple[str, ...],
-    names: Sequence[str],
-    notes: tuple[str, ...] = (),
-) -> Decoded:
-    """``names`` says where the boxes of each item that is asked for are written."""
-    numbers, counts, failed = array("d"), [], {}
-    for at, (row, frame) in enumerate(zip(asked.rows.tolist(), asked.frames, strict=True)):
-        try:
-            placed = place(row, frame)
-        except Error as fault:
-            failed[at], placed = Skipped(names[at], str(fault)), []
-        numbers.extend(chain.from_iterable(placed))
-        counts.append(len(placed))
+def placed_boxes(asked: TargetRequest, place: Place, classes: tuple[str, ...]) -> Decoded:
+    placed, failed = asked.each(place)
+    counts = [len(placed.get(at, ())) for at in range(len(asked.rows))]
     # All images at once: a call of NumPy costs more than reading a label file.
-    boxes, owners = np.reshape(numbers, (-1, 5)), np.repeat(np.arange(len(counts)), counts)
+    boxes = np.fromiter(chain.from_iterable(chain.from_iterable(placed.values())), float)
+    boxes, owners = boxes.reshape(-1, 5), np.repeat(np.arange(len(counts)), counts)
     ends = np.array([frame.size[::-1] * 2 for frame in asked.frames])[owners]
     inside = boxes[:, :4].clip(0, ends)
     has_area = (boxes[:, 2:4] > boxes[:, :2]).all(1) & np.isfinite(boxes).all(1)
@@ -86,7 +73,7 @@ def placed_boxes(
     juts = is_good & (np.abs(inside - boxes[:, :4]) > _SLACK).any(1)
 
     def name(i: int) -> str:
-        return f"{names[owners[i]]}, box {i - np.searchsorted(owners, owners[i]) + 1}"
+        return f"{asked.names[owners[i]]}, box {i - np.searchsorted(owners, owners[i]) + 1}"
 
     skipped = tuple(
         Skipped(
@@ -95,7 +82,7 @@ def placed_boxes(
         )
         for i in np.flatnonzero(~is_good).tolist()
     )
-    notes += _note([f"{s.file}: {s.reason}" for s in skipped], "left out")
+    notes = _note([f"{s.file}: {s.reason}" for s in skipped], "left out")
     notes += _note(list(map(name, np.flatnonzero(juts).tolist())), "cut at the edge of the image")
     notes += _doubts(boxes, ~is_good | juts)
     scaled = np.c_[inside * (asked.size[::-1] * 2) / ends, boxes[:, 4]][is_good]

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from orbitwise._core.dataset import Skipped
 from orbitwise._core.errors import Error
 from orbitwise._core.targets import Keypoints, Relabelling
 from orbitwise._core.targets.mirror_pairs import mirror_pairs
@@ -62,22 +61,13 @@ def placed_keypoints(
     asked: TargetRequest,
     place: Callable[[int, Frame], tuple[np.ndarray, Sequence[str]]],
     names: tuple[str, ...],
-    files: Sequence[str] | None = None,
 ) -> Decoded:
     """``place`` gives a row's M×K×3 points in the pixels of its upright image, and the classes of
-    those objects if they have any. It raises if they cannot be placed. ``files`` says where each
-    asked row's points are written, if not with the item."""
-    found, labels, failed, outside = [], [], {}, 0
-    for at, (row, frame) in enumerate(zip(asked.rows.tolist(), asked.frames, strict=True)):
-        try:
-            given, classes = place(row, frame)
-        except Error as fault:
-            failed[at] = Skipped((files or asked.names)[at], str(fault))
-            continue
-        points, sides = (
-            np.array(given, float).reshape(-1, len(names), 3),
-            np.array(frame.size[::-1]),
-        )
+    those objects if they have any. It raises if they cannot be placed."""
+    (placed, failed), found, labels, outside = asked.each(place), [], [], 0
+    for at, (given, classes) in placed.items():
+        points = np.array(given, float).reshape(-1, len(names), 3)
+        sides = np.array(asked.frames[at].size[::-1])
         is_out = ((points[..., :2] < 0) | (points[..., :2] > sides)).any(2)
         outside += int((points[is_out, 2] > 0).sum())
         points[is_out] = 0

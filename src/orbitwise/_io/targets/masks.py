@@ -13,9 +13,7 @@ from orbitwise._io.images.planes import Frame, Size, upright
 from orbitwise._io.targets.annotations import Annotations, Decoded, TargetRequest
 from orbitwise._io.targets.label_maps import LabelMap
 from orbitwise._io.targets.mask_coding import MaskCoding, StoredMask
-from orbitwise._io.targets.mask_values import (
-    distinct,
-)
+from orbitwise._io.targets.mask_values import distinct
 from orbitwise._samples.summary import Doubt
 
 _PROBED, _PROBED_SIDE = 48, 384
