@@ -17,10 +17,10 @@ WIDTH, MARGIN = 900, 16
 # Each picture's report, the heading at which it starts, the one that ends it, and its most height.
 PICTURES = {
     "report": ("why.html", "<h1>", "<h2>Train with it", 1200),
-    "tutorial_data": ("data.html", "<h1>", "<h2>In full", 405),
+    "tutorial_data": ("data.html", "<h1>", "<h2>In full", 447),
     "tutorial_ranking": ("why.html", "<h2>Ranking", "<h2>Which classes merge", 1200),
     "tutorial_merges": ("why.html", "<h2>Which classes merge", "<h2>Details", 1200),
-    "tutorial_check": ("check.html", "<h1>", "<h2>What goes wrong", 1200),
+    "tutorial_check": ("check.html", "<h1>", "<h2>Changes", 1200),
     "tutorial_audit": ("plain.html", "<h2>By transformation", "<h2>Where it fails", 1200),
 }
 
