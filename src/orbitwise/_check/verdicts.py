@@ -25,10 +25,11 @@ from orbitwise._rank import (
     relabel_of,
     with_and_without,
 )
+from orbitwise.transforms._family import Stage
 from orbitwise.transforms._grammar import product, spec_of
 from orbitwise.transforms._moving import relabels
 from orbitwise.transforms._products import leaves
-from orbitwise.transforms._steps import portable
+from orbitwise.transforms._steps import family_of, portable
 
 _LEAST_FIELD_CHANCE = 0.1  # a step that fewer images get does not prepare a model for the field
 
@@ -50,9 +51,10 @@ class Verdicts:
         self._effects = {transformation: e for transformation, (_, e) in self._owners.items()}
         called = [effect for effect in self._effects.values() if effect.is_called]
         jobs = {job_of(spec) for effect in called for spec in effect.specs}
+        candidates = analysis.usual_candidates() if add else []
         self.advice = advise(
             analysis.scorer,
-            analysis.usual_candidates() if add else [],
+            list(filter(_is_worth_trying, candidates)) if self._effects else candidates,
             given=[given for given, effect in self._effects.items() if not effect.is_called],
             alone=[effect.transformation for effect in called],
             keep=[given for given, (step, _) in self._owners.items() if self._stays(step)],
@@ -274,3 +276,9 @@ class Verdicts:
         scorer, weights = self._scorer, self._scorer.weights._replace(variety=0)
         gains = [scorer.terms(effect.transformation).gains(weights) for effect in step.effects]
         return estimate(np.sum(gains, axis=0), scorer.groups, 0.95)
+
+
+def _is_worth_trying(candidate: Transformation) -> bool:
+    """Beside the user's own steps. A whole recipe would replace them, and rare ones seldom help."""
+    family = family_of(candidate)
+    return family is not None and not family.is_rare and family.stage is not Stage.RECIPE
