@@ -151,8 +151,12 @@ def yolo_labels(root: Path, count: int) -> dict[str, float]:
         files = (root / "labels").rglob("*.txt")
         return [[line.split() for line in file.read_text().splitlines()] for file in files]
 
+    def pillow() -> list[np.ndarray]:
+        return [np.asarray(Image.open(file)) for file in (root / "images").rglob("*.png")]
+
     seconds = {
         "plain Python: read and split": cpu_seconds(plain),
+        "Pillow: decode every image": cpu_seconds(pillow),
         "inspect, decoding 100 images": cpu_seconds(lambda: ow.inspect(root, samples=100)),
         "inspect, decoding every image": cpu_seconds(lambda: ow.inspect(root)),
         "inspect of the images alone": cpu_seconds(lambda: ow.inspect(root / "images/train")),
