@@ -145,6 +145,7 @@ def test_the_result_is_shown_saved_and_reported(checked, tmp_path):
             < shown.index("- RandomHorizontalFlip()")
             < shown.index("train_transform")
         )
+    assert "remove RandomHorizontalFlip\n" in (tmp_path / "check.html").read_text()
     assert ow.export(tmp_path / "policy.json", to="kornia").spec == checked.policy
     assert list(checked.to_frame()["action"]) == [step.action for step in checked.steps]
     assert len(repr(checked)) < 200

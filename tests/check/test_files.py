@@ -161,6 +161,7 @@ NESTED = "a0: &a0 [x, x]\n" + "".join(
         ("a.json", json.dumps({"__class_fullname__": "x(); y"}), "not as albumentations"),
         ("a.json", json.dumps({"__class_fullname__": "Rotate", "limit": "wide"}), "of Rotate"),
         ("a.json", json.dumps({"__class_fullname__": "Rotate", "p": "0.5"}), "p of Rotate"),
+        ("a.json", json.dumps({"__class_fullname__": "Resize", "height": "tall"}), "of Resize"),
         ("a.py", "print(1)", "no code is run"),
     ],
 )

@@ -99,7 +99,7 @@ def _node(entry: Any, file: str, place: Place, old: bool, count: Iterator[int]) 
             steps = enumerate(entry["transforms"])
             children = [_node(step, file, (*place, at), old, count) for at, step in steps]
             return _container(replace(node, children=tuple(children)), old)
-        known.aspects_of(node, 1)
+        known.aspects_of(node, min(known.size_after(node, (1, 1))))  # they raise on nonsense
         return _step(node, old)
     except Error:
         raise

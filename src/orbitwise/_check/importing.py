@@ -62,13 +62,8 @@ def _running(reference: str, where: str) -> Iterator[None]:
         ) from None
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [
-            f
-            for f in frames
-            if Path(f.filename).stem
-            == where.removesuffix(".py").replace("/", ".").rpartition(".")[2]
-        ]
-        line = f" on line {own[-1].lineno}" if own else ""
+        own = [frame for frame in frames if frame.name == "<module>"]
+        line = f" on line {own[0].lineno}" if own else ""
         cause = " ".join(str(error).split())[:200].rstrip(".")
         raise Error(
             f"Cannot import {reference}: {type(error).__name__}{line}: {cause}. Check that Python "
@@ -103,27 +98,17 @@ def _member(thing: Any, name: str, reference: str) -> Any:
         return members[name]
     if not isinstance(thing, Mapping) and hasattr(thing, name):
         return getattr(thing, name)
-    known = [
-        str(k)
-        for k, v in members.items()
-        if callable(v) and not isinstance(v, type) and from_object(v).children
-    ]
-    way_out = (
-        f"It has {', '.join(known[:_MOST_OFFERED])}."
-        if known
-        else ("Name a pipeline at the top level of the file, or a function that returns one.")
-    )
+    objects = {k: v for k, v in members.items() if callable(v) and not isinstance(v, type)}
+    known = [str(key) for key, value in objects.items() if from_object(value).children]
+    way_out = "Name a pipeline at the top level of the file, or a function that returns one."
+    way_out = f"It has {', '.join(known[:_MOST_OFFERED])}." if known else way_out
     raise Error(f"Cannot import {reference}: there is no {name!r}. {way_out}")
 
 
 def _built(function: Any, reference: str) -> Any:
     parameters = inspect.signature(function).parameters.values()
-    needed = [
-        p.name
-        for p in parameters
-        if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    ]
-    if needed:
+    named = (p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    if needed := [p.name for p in named if p.default is p.empty]:
         raise Error(
             f"{reference} needs {', '.join(needed)}. Name a pipeline, or a function that returns "
             "one and takes no arguments. A function that is itself a step goes in a list."

@@ -13,7 +13,7 @@ from orbitwise._check.albumentations_1 import is_old
 from orbitwise._check.albumentations_files import AlbumentationsFile
 from orbitwise._check.files import PipelineFile, names_a_file
 from orbitwise._check.importing import imported, module_in
-from orbitwise._check.objects.known import Scale, training_scale
+from orbitwise._check.objects.known import USUAL_SIDES, Scale, training_scale
 from orbitwise._check.objects.mending import LibraryPipeline
 from orbitwise._check.objects.nodes import copied, from_object, library_of
 from orbitwise._check.specs import SpecPipeline
@@ -91,13 +91,11 @@ def _from_mapping(content: Any, name: str, keep: Collection[str]) -> GivenPipeli
             hand_back=hand_back,
         )
     if ultralytics.describes(content):
+        size = content["imgsz"] if content.get("imgsz") in USUAL_SIDES else None
         return GivenPipeline(
             lambda data, *_: UltralyticsSettings(content, name, data, keep),
             _USUAL_STEPS,
-            scale=lambda side: (
-                size if isinstance(size := content.get("imgsz"), int) else None,
-                None,
-            ),
+            scale=lambda side: (size, None),
             hand_back=hand_back,
         )
     if isinstance(content, Mapping) and content and all(map(callable, content.values())):
@@ -121,14 +119,13 @@ def _from_object(pipeline: Any, keep: Collection[str]) -> GivenPipeline:
         setattr(pipeline, str(attribute), mended.pipeline)
         return pipeline
 
+    note = f"Of {root.name}, only the pipeline in its {attribute} is checked."
     return GivenPipeline(
         lambda data, items, crop: LibraryPipeline(inner, data, items(), keep, crop),
         len(inner.leaves()),
         scale=partial(training_scale, inner),
         hand_back=hand_back,
-        note=None
-        if inner is root
-        else f"Of {root.name}, only the pipeline in its {attribute} is checked.",
+        note=None if inner is root else note,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from orbitwise._check.field import RuledEffect, reach_the_field
 from orbitwise._check.objects.calling import StepFailed
 from orbitwise._check.result import Addition, Change, CheckedStep
 from orbitwise._check.steps import Effect, Pipeline, PipelineStep, Replacements, spec_for
@@ -31,10 +32,10 @@ from orbitwise.transforms._moving import relabels
 from orbitwise.transforms._products import leaves
 from orbitwise.transforms._steps import family_of, portable
 
-_LEAST_FIELD_CHANCE = 0.1  # a step that fewer images get does not prepare a model for the field
-
 
 class Verdicts:
+    """``replacements`` and ``additions`` are what the pipeline is to be mended with."""
+
     def __init__(
         self,
         pipeline: Pipeline,
@@ -69,7 +70,15 @@ class Verdicts:
         self._for_the_field: dict[Effect, Effect] = {}
         """The effects that it needs, each with itself or a stronger one."""
         if analysis.field is not None:
-            self._reach_the_field(analysis, add)
+            ruled = [
+                RuledEffect(
+                    step, effect, self._rulings[given], self._outcome(effect), self._stays(step)
+                )
+                for given, (step, effect) in self._owners.items()
+            ]
+            self.advice, self._for_the_field = reach_the_field(
+                analysis, self.advice, pipeline, ruled, add
+            )
         self.additions = in_order(list(self.advice.added))
         outcomes = {step: list(map(self._outcome, step.effects)) for step in self.steps}
         self._outcomes: Replacements = outcomes
@@ -162,16 +171,13 @@ class Verdicts:
         if not self._for_the_field.keys().isdisjoint(step.effects):
             found |= {"cause": Cause.FIELD.key, "reason": "it is needed to reach the field images"}
         if (effects := self.replacements.get(step)) is not None:
-            action = (
-                "strengthen" if self._is_stronger(step) else "weaken" if any(effects) else "drop"
-            )
+            action = "weaken" if any(effects) else "drop"
+            action = "strengthen" if self._is_stronger(step) else action
             found |= {"action": action, "to": spec_for(effects, self.shape)}
         if (scorer := self._scorer) is None or not step.effects:
             return CheckedStep(**found)
-        score, examples = (
-            self._score(step),
-            example_views(example_items(scorer.data), scorer.meter.orbit(whole)),
-        )
+        score = self._score(step)
+        examples = example_views(example_items(scorer.data), scorer.meter.orbit(whole))
         found |= {"score": score.mean, "interval": (score.low, score.high), "examples": examples}
         if not (objected := self._objected_to(step)):
             return CheckedStep(**found)
@@ -187,41 +193,6 @@ class Verdicts:
             relabel=relabel_of(ruling.offer, names) if ruling.offer else None,
             relabel_spec=ruling.offer.spec if ruling.offer else None,
         )
-
-    def _reach_the_field(self, analysis: Analysis, add: bool) -> None:
-        """Each effect takes part as its nearest spec. One that no edit makes stronger stays."""
-        effects = {
-            effect.specs[0]: (step, effect)
-            for step, effect in self._owners.values()
-            if len(effect.specs) == 1 and step.chance >= _LEAST_FIELD_CHANCE
-        }
-        rulings = {}
-        for spec, (_, effect) in effects.items():
-            outcome, ruling = self._outcome(effect), self._rulings[effect.transformation]
-            rulings[spec] = replace(
-                ruling, step=next(iter(outcome.specs), None) if outcome else None
-            )
-        fixed = {spec for spec, (step, _) in effects.items() if self._stays(step)}
-        while True:
-            advice = analysis.with_field(
-                replace(self.advice, rulings=rulings),
-                fits=lambda step: add and self.pipeline.fits(step, is_needed=True),
-                keep=fixed,
-            )
-            wanted = {
-                s: r.step for s, r in advice.rulings.items() if r.step and r is not rulings[s]
-            }
-            # A weaker step that still reaches the field stays as it was ruled.
-            wanted = {s: to for s, to in wanted.items() if to is s or to is not rulings[s].step}
-            found = {
-                spec: effects[spec][1] if to is spec else self.pipeline.stronger(*effects[spec], to)
-                for spec, to in wanted.items()
-            }
-            if all(found.values()):
-                break
-            fixed |= {spec for spec, effect in found.items() if effect is None}
-        self._for_the_field = {effects[spec][1]: new for spec, new in found.items() if new}
-        self.advice = replace(self.advice, added=advice.added, left_out=advice.left_out)
 
     def _is_for_the_field(self, addition: Transformation) -> bool:
         reason = self.advice.added.get(addition)
@@ -261,7 +232,9 @@ class Verdicts:
         if effect in self._for_the_field:
             return self._for_the_field[effect]
         new = self._rulings[effect.transformation].step
-        return None if new is None else self._effects.get(new) or Effect(new)
+        if new is None or new is effect.transformation:
+            return effect if new else None
+        return self._effects.get(new) or Effect(new)
 
     def _in_wholes(self, step: PipelineStep) -> list[Transformation]:
         """Its effects, if the judge has set them all beside the other steps."""

@@ -18,10 +18,12 @@ from orbitwise.transforms._registry import FAMILIES
 Scale = tuple[int | None, int | None]
 """The side that training resizes whole images to, and that of the patches that it cuts."""
 
+USUAL_SIDES = range(8, 4097)
+
 _MIXERS = re.compile("mixup|cutmix|mosaic|patchmix|transplantation", re.IGNORECASE)
 _CONVERTERS = re.compile("normali[sz]e|tensor|dtype|float|toimage|lambda", re.IGNORECASE)
 _RESIZERS = re.compile("^Resize|CenterCrop|MaxSize")
-_SIZERS, _LEAST_SIDE = re.compile("Crop|Resize|MaxSize"), 8
+_SIZERS = re.compile("Crop|Resize|MaxSize")
 _WITHOUT_STRENGTH = {
     "hflip": ("RandomHorizontalFlip", "HorizontalFlip"),
     "vflip": ("RandomVerticalFlip", "VerticalFlip"),
@@ -154,7 +156,10 @@ def training_scale(root: Node, side: int) -> Scale:
     """For images of that side, as far as the libraries' steps say it in their arguments."""
     size, crop = None, None
     for node in (node for node in root.leaves() if node.library and node.chance == 1):
-        if not _SIZERS.search(node.name) or (new := min(size_after(node, (0, 0)))) < _LEAST_SIDE:
+        if (
+            not _SIZERS.search(node.name)
+            or (new := min(size_after(node, (0, 0)))) not in USUAL_SIDES
+        ):
             continue
         if "ize" not in node.name and is_patch(new, crop or size or side):
             crop = new

@@ -143,7 +143,8 @@ class LibraryPipeline(Pipeline):
                 continue
             found[node] = f"after {rescaling.name} it clips the image to the range from 0 to 1"
             outer = self._movable(node)
-            if outer in self._moves or (keep and {n.name for n in outer.walk()} & set(keep)):
+            kept = {inner.name for inner in outer.walk()} & set(keep)
+            if outer in self._moves or kept & {node.name, outer.name}:
                 continue
 
             def move(outer: Node = outer, rescaling: Node = rescaling) -> Node:
@@ -158,7 +159,10 @@ class LibraryPipeline(Pipeline):
 
             text = f"move {outer.name} before {rescaling.name}"
             change = Change(step=node.name, action="move", text=text)
-            self.root, self._moves[outer] = self._proven(self.root, move, change)
+            if kept:
+                self._moves[node] = _left_to_the_user(change, f"it holds {min(kept)}, which stays")
+            else:
+                self.root, self._moves[outer] = self._proven(self.root, move, change)
         return found
 
     def _movable(self, node: Node) -> Node:
