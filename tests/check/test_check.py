@@ -158,6 +158,19 @@ def test_items_with_several_views_are_checked(arrows):
     assert result.steps[0].spec == "hflip"
 
 
+def test_a_flip_of_keypoints_warns_that_their_pairs_must_swap():
+    rng = np.random.default_rng(0)
+    images = rng.integers(0, 60, (24, 24, 24, 3), np.uint8)
+    points = rng.integers(8, 16, (24, 1, 2)) + np.array([[-5, 0], [5, 0], [0, 5]])
+    for image, places in zip(images, points, strict=True):
+        for (x, y), colour in zip(places, ((255, 255, 0), (255, 255, 0), (0, 0, 255)), strict=True):
+            image[y - 1 : y + 2, x - 1 : x + 2] = colour
+    pipeline = A.Compose([A.HorizontalFlip(), A.Blur()], keypoint_params=A.KeypointParams("xy"))
+    result = ow.check({"x": images, "keypoints": points + 0.5}, pipeline=pipeline, **QUICK)
+    assert [(change.step, change.done) for change in result.changes] == [("HorizontalFlip", True)]
+    assert "pass --keep HorizontalFlip" in result.warnings[-1]
+
+
 def test_without_labels_every_step_is_kept(arrows):
     result = ow.check(arrows[0], pipeline="hflip+crop:2")
     assert (result.judged, result.policy) == (False, "hflip+crop:0.125")

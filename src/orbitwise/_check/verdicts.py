@@ -138,7 +138,7 @@ class Verdicts:
 
         targets = self.pipeline.data.targets
         for step in self.replacements if targets and targets.always_relabels else ():
-            if any(self._rulings[effect.transformation].offer for effect in step.effects):
+            if self._scorer and any(map(self._scorer.relabelled, self._objected_to(step))):
                 yield (
                     f"{step.name} is right only if left and right points are swapped after it. "
                     f"If your own code does that, pass --keep {step.name}."
