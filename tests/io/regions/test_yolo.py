@@ -190,10 +190,10 @@ def test_ultralytics_masks_with_a_mapping_of_labels(save, folder, key):
 
 
 def test_rank_reads_each_label_file_once_and_detects_no_encoding(save, monkeypatch):
-    import chardet
+    import charset_normalizer
 
     folder, reads, detected = yolo(save, scenes(24)), Counter(), []
-    plain_open, detect = io.open, chardet.detect
+    plain_open, detect = io.open, charset_normalizer.from_bytes
 
     def counting(file, *arguments, **options):
         reads[Path(str(file)).name] += 1
@@ -201,7 +201,9 @@ def test_rank_reads_each_label_file_once_and_detects_no_encoding(save, monkeypat
 
     for module in (io, builtins):
         monkeypatch.setattr(module, "open", counting)
-    monkeypatch.setattr(chardet, "detect", lambda b, **o: detected.append(b) or detect(b, **o))
+    monkeypatch.setattr(
+        charset_normalizer, "from_bytes", lambda b, **o: detected.append(b) or detect(b, **o)
+    )
     ow.rank(folder, transforms=["hflip"], views=2)
     assert [reads[f"{name}.txt"] for name, _, _ in scenes(24)] == [1] * 24
     assert not detected

@@ -1,6 +1,5 @@
 """Tables of any usual format, as rows of text. No cell is interpreted here."""
 
-import codecs
 import csv
 import io
 import json
@@ -23,8 +22,9 @@ from orbitwise._samples.summary import Guess
 _SEPARATORS = "\t;,|"  # commas come after semicolons, since they may be decimal marks
 _ONE_COLUMN = "\x1f"  # a separator that no text holds
 _LINES_TO_SNIFF, _LEAST_REGULARITY = 200, 0.4
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_ENCODINGS = (*_UNICODE, "cp1252", "cp1251", "cp932", "gb18030", "big5")  # more would misread these
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb2312", "cp950"]  # more would misread Western text
+_ANY_MESS, _USUAL_MESS = 10.0, 0.2  # the second is what the library allows in prose
 _BYTES_IN_MEMORY = 12  # per byte of text, once each cell is a string
 
 Line = tuple[int, Sequence[Any]]
@@ -113,12 +113,16 @@ def _cell(value: Any) -> str:
 
 
 def _decode(content: bytes, where: str, encoding: str | None) -> tuple[str, tuple[str, ...]]:
-    from chardet import detect
+    from charset_normalizer import from_bytes
 
     notes: tuple[str, ...] = ()
     if encoding is None:
-        found = detect(content, include_encodings=_ENCODINGS, max_bytes=len(content) + 1)
-        encoding = codecs.lookup(found["encoding"] or "utf-8").name
+        # A table is not prose, so no reading is ruled out for looking untidy.
+        fits = from_bytes(content, cp_isolation=_UNICODE + _CODE_PAGES, threshold=_ANY_MESS)
+        # It ranks by language, and would take "Süß" in valid UTF-8 for a code page.
+        valid = (fit for fit in fits if fit.encoding == "utf_8" and "\0" not in str(fit))
+        best = next(valid, None) or _likeliest(fits)
+        encoding = best.encoding if best else "utf_8"
         if not encoding.startswith("utf") and not content.isascii():
             notes = (Guess(f"text taken to be {encoding} (--encoding changes that)", "--encoding"),)
     try:
@@ -128,6 +132,17 @@ def _decode(content: bytes, where: str, encoding: str | None) -> tuple[str, tupl
             f"{where} is not {encoding} text. Save it as UTF-8, or set --encoding."
         ) from None
     return text.replace("\ufeff", "").replace("\0", "").rstrip("\x1a"), notes
+
+
+def _likeliest(fits: Any) -> Any:
+    """The best reading, or the Western one where that is as plausible."""
+    best = fits.best()
+    western = next((fit for fit in fits if fit.encoding == "cp1252"), None)
+    if western is None or best.encoding.startswith("utf"):
+        return best
+    # An accent and the next letter often pass for one ideograph, which never counts as untidy.
+    is_spelled = any(name in ("Cyrillic", "Hiragana", "Katakana") for name in best.alphabets)
+    return western if western.chaos <= best.chaos + (0 if is_spelled else _USUAL_MESS) else best
 
 
 def _separator(lines: list[str], spaces: bool) -> tuple[str, list[str]]:
