@@ -7,7 +7,7 @@ from scipy import stats
 
 import orbitwise as ow
 from orbitwise._compare.api import outcome
-from orbitwise._rank.effects import Estimate
+from orbitwise._rank import SETTINGS, Estimate
 
 from support import bars
 
@@ -48,7 +48,8 @@ def test_an_executor_changes_nothing():
     assert spread.to_dict() == ow.compare(bars(60), **settings).to_dict()
 
 
-def test_the_command_with_its_baseline_and_default_candidates(cli, tmp_path):
+def test_the_command_with_its_baseline_and_default_candidates(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(vars(SETTINGS), "most_views", 8)
     x, y = bars(100)
     np.savez(tmp_path / "data.npz", x=x, y=y)
     flags = ["--seeds=1", "--epochs=2", "--model=cnn:4", "--baseline=trivialaugment", "--json"]

@@ -78,7 +78,7 @@ def test_a_flip_swaps_the_classes_of_small_objects(arrows, kind, tmp_path):
 
 
 def test_check_looks_as_closely(arrows):
-    result = ow.check(arrows[0], arrows[1]["boxes"], pipeline="hflip+vflip", views=2)
+    result = ow.check(arrows[0], arrows[1]["boxes"], pipeline="hflip+vflip", add=False)
     assert [step.action for step in result.steps] == ["drop", "keep"]
 
 

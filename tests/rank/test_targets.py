@@ -90,7 +90,7 @@ def test_masks_see_the_harm_of_colour_and_none_in_a_flip(tmp_path):
     assert "SanitizeBoundingBoxes" not in (tmp_path / "page.html").read_text()
     code = ow.export(tmp_path / "policy.json", to="torchvision", complete=True).code
     assert "Resize((224, 224))" in code
-    checked = ow.check(tmp_path / "data.npz", pipeline="hflip+channels", views=4)
+    checked = ow.check(tmp_path / "data.npz", pipeline="hflip+channels", views=4, add=False)
     assert [step.action for step in checked.steps] == ["keep", "drop"]
     for question in (ow.certify, ow.select):
         with pytest.raises(ow.Error, match=r"segmentation|masks"):

@@ -167,3 +167,8 @@ def test_label_studio_stretches_its_outlines_to_the_wrong_size(load, sideways):
         outline = np.reshape(entry["segmentation"], (-1, 2)) * [HEIGHT / WIDTH, WIDTH / HEIGHT]
         entry["segmentation"] = [outline.ravel().tolist()]
     require_masks(load({**content, "info": {"contributor": "Label Studio"}}), ITEMS)
+
+
+def test_a_long_description_may_come_first(load):
+    content = {key: value for key, value in coco_content(ITEMS).items() if key != "info"}
+    require_boxes(load({"info": {"description": "words " * 20_000}, **content}), ITEMS)

@@ -34,7 +34,8 @@ from orbitwise._io.splits import TRAIN, role_in
 from orbitwise._io.trees import stem_of
 from orbitwise._samples.summary import Guess
 
-START = r'\A\s*\{[\s\S]*?"(images|annotations|categories|licenses)"\s*:\s*\['
+_LONG_INFO = r'\s*"info"\s*:\s*\{[\s\S]{20000}'  # it may fill all that is read of the start
+START = rf'\A\s*\{{({_LONG_INFO}|[\s\S]*?"(images|annotations|categories|licenses)"\s*:\s*\[)'
 _OTHER_TASKS = re.compile("caption|keypoint|panoptic|stuff|image_info|predict", re.I)
 _WAY_OUT = "COCO needs images, categories, and annotations with image_id, category_id and bbox."
 _SHAPES = ("bbox", "segmentation", "keypoints")
