@@ -77,7 +77,7 @@ class Aspect:
             if value is None:
                 return None
             offset = float(f"{(value - centre) * factor ** (1 / self.power):.3g}")
-            new = round(max(centre + offset, centre / 100) if centre else offset, 9)
+            new = round(max(centre + offset, centre / 100) if centre else offset + 0, 9)  # not −0
             return round(new) if isinstance(value, int) and (is_whole or new % 1 == 0) else new
 
         given = {name: node.get(name) for name in self.arguments}
