@@ -113,6 +113,15 @@ def test_a_step_that_fails_on_one_image_is_not_judged(arrows):
     assert "not that one" in own.reason
 
 
+def test_a_called_blur_is_judged_at_the_size_that_the_pipeline_trains_at():
+    rng, labels = np.random.default_rng(0), np.arange(40) % 2
+    stripes = np.indices((128, 128))[labels] % 2
+    images = (100 + 40 * stripes + rng.integers(0, 30, stripes.shape)).astype(np.uint8)
+    pipeline = A.Compose([A.Resize(128, 128), A.MedianBlur((3, 5), p=1)])
+    result = ow.check(images, labels, pipeline=pipeline, **QUICK)
+    assert (result.train_size, result["MedianBlur"].action) == (128, "drop")
+
+
 def test_the_command_imports_python_and_writes_only_files(arrows, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.savez("data.npz", x=arrows[0], y=arrows[1])

@@ -62,7 +62,8 @@ def check(
             strengthened or added.
         relabel: Mend a flip that changes labels by changing them too, in place of dropping it.
 
-    The other arguments are those of :func:`rank`.
+    The other arguments are those of :func:`rank`. Without ``train_size`` and ``train_crop``, those
+    are read from the steps that resize and crop.
     """
     keep = [keep] if isinstance(keep, str) else list(keep or ())
     given = open_pipeline(pipeline, keep)
@@ -81,6 +82,7 @@ def check(
         field=field,
         train_size=train_size,
         train_crop=train_crop,
+        usual_scale=given.scale,
         device=device,
         executor=executor,
         cache=cache,

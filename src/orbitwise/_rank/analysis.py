@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -161,6 +161,7 @@ def analyse(
     field: DataLike = None,
     train_size: int | None = None,
     train_crop: int | None = None,
+    usual_scale: Callable[[int], tuple[int | None, int | None]] | None = None,
     in_training_pixels: bool = False,
     device: str | torch.device = "cpu",
     executor: Executor = None,
@@ -171,6 +172,7 @@ def analyse(
     """With ``rank``'s arguments, and about how many ``candidates`` will be scored.
 
     Strengths in pixels are for the sample's own shape, unless they are ``in_training_pixels``.
+    ``usual_scale`` gives the training size and crop for images of a side, where none is stated.
     """
     scale, may_assume = TrainingScale.given(train_size, train_crop), not (size or features)
     if scale and (features is not None or scale.side <= SETTINGS.larger_sides[-1]):
@@ -189,6 +191,9 @@ def analyse(
     if clock.is_set and notes.reason_not_to_judge(sample.data, related_groups(sample.data)) is None:
         sample = _affordable(sample, clock, seed, place, network)
     study = None if field is None else study_field(source, sample.data, field, seed)
+    is_shrunk = sample.native_side > min(sample.data.form.shape[1:]) and not sample.data.has_views
+    if usual_scale and is_shrunk and may_assume and not scale:
+        scale = TrainingScale.given(*usual_scale(sample.native_side))
     factory = MeterFactory(seed=seed, device=place, balance=balance, most=most, network=network)
     resolution = choose_resolution(source, sample, factory, scale, may_assume, in_training_pixels)
     name = getattr(features, "__name__", type(features).__name__)

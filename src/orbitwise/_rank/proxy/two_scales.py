@@ -92,7 +92,7 @@ class Blend:
 def acts_on_detail(step: Transformation) -> bool:
     """Whether what it does depends on the size of a pixel, as with blur and noise."""
     if (family := family_of(step)) is None:
-        return False
+        return getattr(always(step), "acts_on_detail", False)
     is_length = family.as_share is not None and not getattr(always(step), "translates", False)
     return is_length or family.averages_out or isinstance(always(step), OnPixels)
 
@@ -117,8 +117,10 @@ def in_a_window(step: Transformation, shape: Shape, zoom: float) -> Transformati
     """The way back. A shift keeps its share of the frame, and so what it pushes out of that."""
 
     def enlarged(leaf: Transformation) -> Transformation:
-        if (parsed := step_of(leaf)) is None or not acts_on_detail(leaf):
+        if not acts_on_detail(leaf):
             return leaf
+        if (parsed := step_of(leaf)) is None:  # one that check calls
+            return leaf.in_a_window(zoom)  # type: ignore[attr-defined]
         if isinstance(always(leaf), OnPixels):
             return parsed.build()
         return parsed.at(strength_of(leaf, shape) * zoom).build()
