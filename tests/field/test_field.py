@@ -8,6 +8,7 @@ from scipy import optimize
 
 import orbitwise as ow
 from orbitwise._field.gap import Gap
+from orbitwise._field.shifts import FITTED, KINDS, FieldShift
 from orbitwise._rank import Cause
 from orbitwise.transforms import parse
 from orbitwise.transforms._steps import step_of
@@ -179,3 +180,14 @@ def test_compare_tests_in_the_field_where_it_has_labels(tmp_path):
     assert "accuracy in the field" in str(result)
     result.save_report(tmp_path / "page.html")
     assert ow.compare(*TRAINING, field=field[0], **options)["none"].field_accuracy is None
+
+
+@pytest.mark.parametrize(
+    "kind", [kind for kind in KINDS if kind.amounts[1:]], ids=lambda k: k.words
+)
+def test_a_shift_is_at_the_far_end_of_its_step(kind):
+    x = torch.from_numpy(OTHERS[:4]).permute(0, 3, 1, 2)
+    direction = (1, 0, -1) * (parse(kind.spec(1)).randoms // 3) if kind.way == FITTED else ()
+    shifts = (FieldShift(kind, amount, direction) for amount in (kind.amounts[0], kind.amounts[-1]))
+    mild, severe = ((shift(x).float() - x).abs().mean() for shift in shifts)
+    assert severe > 1.5 * mild > 0

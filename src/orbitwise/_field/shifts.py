@@ -94,7 +94,6 @@ KINDS = (  # in the order in which they befall an image: the pose, the light, th
         "more compressed",
         "jpeg",
         (0.3, 1, 2.5, 5, 11, 24),
-        DOWN,
         strength=lambda a: round(100 / (1 + a)),
     ),
 )
