@@ -42,7 +42,7 @@ class Case:
 
     @property
     def singles(self) -> tuple[str, ...]:
-        moves = "hflip", "vflip", "rot90", "rotate:30", "resized-crop:0.35"
+        moves = "hflip", "rot90", "resized-crop:0.35"
         return *moves, self.colour, "blur:3", "noise:0.15", *self.relabelled
 
     @property
@@ -51,11 +51,11 @@ class Case:
 
 
 def _masks(classes: int, **options: object) -> Case:
-    return Case(MASKS, partial(UNet, classes, 1), 240, 8, 3e-3, window=128, **options)
+    return Case(MASKS, partial(UNet, classes, 1), 200, 6, 3e-3, window=128, **options)
 
 
 def _boxes(classes: int, **options: object) -> Case:
-    return Case(BOXES, partial(UNet, 4 + classes, STRIDE), 240, 8, 3e-3, window=128, **options)
+    return Case(BOXES, partial(UNet, 4 + classes, STRIDE), 200, 6, 3e-3, window=128, **options)
 
 
 _SWAP, _NEGATE = "hflip:relabel=0/1,2/3,4/5,6/7", "hflip:relabel=negate"
@@ -64,13 +64,13 @@ CASES = {
     "camvid": _masks(11),
     "pcb": _boxes(6, colour="jitter:0.6"),
     "vessels": _masks(2),
-    "roadsigns": Case(CLASSES, partial(vit, 12), 150, 16, 8e-4, relabelled=(_SWAP,)),
-    "hands": Case(CLASSES, partial(vit, 10), 150, 16, 8e-4),
-    "bees": Case(KEYPOINTS, partial(UNet, 32, STRIDE), 240, 8, 5e-3),
-    "trashnet": Case(CLASSES, partial(resnet, 6), 100, 12, 1.5e-3),
-    "steering": Case(NUMBERS, partial(resnet, 1), 120, 16, 1e-3, relabelled=(_NEGATE,)),
-    "streettags": Case(TAGS, partial(resnet, 6), 120, 16, 3e-3),
+    "roadsigns": Case(CLASSES, partial(vit, 12), 150, 12, 6e-4, relabelled=(_SWAP,)),
+    "hands": Case(CLASSES, partial(vit, 10), 120, 12, 6e-4),
+    "bees": Case(KEYPOINTS, partial(UNet, 32, STRIDE), 200, 5, 5e-3),
+    "trashnet": Case(CLASSES, partial(resnet, 6), 72, 8, 1e-3),
+    "steering": Case(NUMBERS, partial(resnet, 1), 100, 10, 1e-3, relabelled=(_NEGATE,)),
+    "streettags": Case(TAGS, partial(resnet, 6), 100, 10, 2e-3),
     "cracks": _masks(2, colour="jitter:0.6"),
-    "landuse": Case(CLASSES, partial(resnet, 10), 100, 12, 1.5e-3),
+    "landuse": Case(CLASSES, partial(resnet, 10), 72, 8, 1e-3),
 }
 """In the order of training: masks and boxes, where the score is weakest, come first."""
