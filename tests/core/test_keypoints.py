@@ -153,3 +153,14 @@ def test_audit_reads_coordinates(answer):
     model = lambda batch: answer(torch.tensor(points).expand(len(batch), -1, -1))  # noqa: E731
     result = ow.audit(model, x, points, transforms="vflip")
     assert (result.accuracy, result["vflip"].consistency < 1) == (1, True)
+
+
+def test_flip_idx_comes_from_whole_objects_where_windows_cut_them():
+    shape = np.array([[0, -60], [-50, -30], [50, -30], [-20, 60], [20, 60]]) + 96
+    points = shape + np.random.default_rng(0).normal(0, 2, (12, 5, 2))
+    x = np.random.default_rng(0).integers(0, 60, (12, 192, 192, 3), np.uint8)
+    for image, each in zip(x, points.astype(int), strict=True):
+        for (left, top), shade in zip(each, (250, 180, 180, 120, 120), strict=True):
+            image[top - 3 : top + 3, left - 3 : left + 3] = shade
+    result = ow.rank(x, points, transforms="hflip", size=24, train_size=192, views=2)
+    assert result["hflip"].flip_idx == FLIP_IDX

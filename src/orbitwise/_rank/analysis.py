@@ -194,7 +194,9 @@ def analyse(
     is_shrunk = sample.native_side > min(sample.data.form.shape[1:]) and not sample.data.has_views
     if usual_scale and is_shrunk and may_assume and not scale:
         scale = TrainingScale.given(*usual_scale(sample.native_side))
-    factory = MeterFactory(seed=seed, device=place, balance=balance, most=most, network=network)
+    factory = MeterFactory(
+        sample=sample.data, seed=seed, device=place, balance=balance, most=most, network=network
+    )
     resolution = choose_resolution(source, sample, factory, scale, may_assume, in_training_pixels)
     name = getattr(features, "__name__", type(features).__name__)
     return Analysis(
@@ -223,7 +225,9 @@ def _affordable(
     if task.is_dense:  # its cost is in the points, which fewer images would not lessen
         return sample
     groups = task.examples.owners.numpy()
-    meter = Meter(task, groups, seed, device, most=SETTINGS.backbone_views, network=network)
+    meter = Meter(
+        task, groups, seed, device, sample=data, most=SETTINGS.backbone_views, network=network
+    )
     started = time.monotonic()
     meter.measure(Trial(parse("noise")))
     each = (time.monotonic() - started) / _PILOT_ITEMS

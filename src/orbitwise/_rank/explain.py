@@ -60,7 +60,7 @@ def flip_idx(
     scorer: Scorer, step: Transformation, offer: Transformation | None
 ) -> tuple[int, ...] | None:
     """Of the pairs that the targets show, unless the flip harms even so."""
-    swaps = swapped_by(step, scorer.data)
+    swaps = swapped_by(step, scorer.meter.sample)
     if swaps is None or (swaps.swaps and offer is None and step._relabelling != swaps):
         return None
     is_sound = scorer.effect(offer or step).verdict != "harms"

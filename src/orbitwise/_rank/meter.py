@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from orbitwise._core.dataset import Dataset
+from orbitwise._core.dataset import Dataset, first_views
 from orbitwise._core.form import Shape
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.targets import Relabelling
 from orbitwise._core.transformation import Transformation
 from orbitwise._rank.effects import Outcome
+from orbitwise._rank.mirror_classes import Pairs, as_a_toss, mirror_classes
 from orbitwise._rank.proxy.api import Proxy, centres_for
 from orbitwise._rank.proxy.backbone import NetworkFeatures
 from orbitwise._rank.proxy.features import patch_features
@@ -21,6 +22,8 @@ from orbitwise._rank.proxy.tasks import Features, ProxyTask
 from orbitwise._rank.proxy.two_scales import TwoScales, acts_on_detail, when_shrunk
 from orbitwise._rank.relabelling import find_relabelling
 from orbitwise._rank.settings import SETTINGS
+from orbitwise.transforms._families.symmetries import poses
+from orbitwise.transforms._grammar import parse
 from orbitwise.transforms._moving import can_relabel, swapped_by
 from orbitwise.transforms._products import Occasional, always, leaves
 
@@ -60,6 +63,7 @@ class Meter:
         seed: int,
         device: torch.device,
         *,
+        sample: Dataset,
         most: int | None = None,
         network: Any = None,
         patches: Features | None = None,
@@ -67,10 +71,14 @@ class Meter:
         zoom: float = 1,
     ) -> None:
         """Strengths in pixels are for items of the ``trained`` shape, by default the data's own.
-        Training sees them ``zoom`` times as large as they are here."""
+        Training sees them ``zoom`` times as large as they are here. The ``sample`` has the items
+        before any window was cut from them."""
         data = task.examples.data
         self.trained, self.zoom = trained or data.form.shape, zoom
         self.task, self.groups, self.seed, self.most = task, groups, seed, most
+        self.sample, self._mirror_classes = sample, Pairs()
+        if task.objective.labels is not None and not task.is_dense and data.form.kind == "image":
+            self._mirror_classes = mirror_classes(first_views(data), task.objective.labels, groups)
         self.features = None if network is None else NetworkFeatures(network, data, device)
         size = len(task.examples.owners.unique())
         size *= max(1, math.prod(data.form.shape[1:]) // _USUAL_PIXELS)
@@ -109,7 +117,7 @@ class Meter:
         mirrored = None if change is None else self.task.objective.relabelled(change)
         patches, (drawn, gram) = self.patches, self._patch_gram(orbit)
         augmented = patches.augmented(gram, orbit.size, mirrored)
-        averaged = patches.averaged(gram, orbit.size, mirrored)
+        averaged = self._as_invariant(step, patches.averaged(gram, orbit.size, mirrored))
         found = Measurement(
             patches=(augmented.gains + averaged.gains) / 2,
             shift=self._shift(orbit, gram, augmented),
@@ -167,7 +175,7 @@ class Meter:
         parts = max(1, min(orbit.size - 1, _MOST_ROWS // len(self.groups) - 1))
         gram = proxy.gram(orbit, parts=parts)
         if step._relabelling is None:
-            outcome = proxy.on_each_view(gram, orbit)
+            outcome = self._as_invariant(step, proxy.on_each_view(gram, orbit))
         else:
             outcome = proxy.augmented(gram, 2, self.task.objective.relabelled(step._relabelling))
         relabelling = found.relabelling or self._relabelling(step, proxy, gram)
@@ -176,10 +184,25 @@ class Meter:
     def _relabelling(self, step: Transformation, proxy: Proxy, gram: Gram) -> Relabelling | None:
         if not can_relabel(step) or step._relabelling is not None:
             return None
-        if (swapped := swapped_by(step, self.data)) is not None:
+        if (swapped := swapped_by(step, self.sample)) is not None:
             return swapped if swapped.swaps else None
-        scores, columns = proxy.unaugmented(gram), len(self.data.classes)
-        return find_relabelling(self.task.objective, *scores, self.groups, columns)
+        objective, scores = self.task.objective, proxy.unaugmented(gram)
+        found = find_relabelling(objective, *scores, self.groups, len(self.data.classes))
+        swaps = [tuple(objective.numbers[[a, b]].tolist()) for a, b in self._swapped_by(step)]
+        return (
+            Relabelling(tuple(swaps)) if len(swaps) > len(found.swaps if found else ()) else found
+        )
+
+    def _swapped_by(self, step: Transformation) -> Pairs:
+        """The mirror classes, if the step can mirror an image and leave its label."""
+        made = poses([leaf for leaf in leaves(step) if not leaf._needs_labels])
+        return self._mirror_classes if poses([parse("hflip")]) <= made else []
+
+    def _as_invariant(self, step: Transformation, outcome: Outcome) -> Outcome:
+        """Related items, such as frames of one sign, let the proxy model tell mirror classes by
+        their backgrounds. On new items it could not."""
+        pairs = self._swapped_by(step)
+        return as_a_toss(outcome, pairs, self.task.objective) if pairs else outcome
 
 
 def is_product(step: Transformation) -> bool:

@@ -133,6 +133,8 @@ class Constants:
     """How much mirrored items must look like the other class, where its own items do by 1."""
     least_negation: float = 0.3
     """The same for a number's sign. A model of numbers carries over less well to mirror images."""
+    least_opposition: float = 0.5
+    """How far the edges of two classes must lean opposite ways, where 1 is exactly opposite."""
 
     admission: float = 0.99
     """The confidence that a step helps alone: stricter than a verdict, as many are tried."""

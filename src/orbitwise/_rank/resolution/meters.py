@@ -52,6 +52,7 @@ def coarsest_good(trials: Sequence[WindowTrial]) -> WindowTrial:
 class MeterFactory:
     """In its methods, ``groups`` has a number for each item of the sample."""
 
+    sample: Dataset
     seed: int
     device: torch.device
     balance: bool
@@ -100,5 +101,5 @@ class MeterFactory:
         return replace(task, examples=examples), examples
 
     def _meter(self, task: ProxyTask, groups: Rows, **options: Any) -> Meter:
-        options |= {"most": self.most, "network": self.network}
+        options |= {"sample": self.sample, "most": self.most, "network": self.network}
         return Meter(task, groups, self.seed, self.device, **options)
