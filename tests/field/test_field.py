@@ -56,7 +56,7 @@ def test_two_shifts_are_named_reached_and_held_by_the_policy(darker_and_softer):
     field = darker_and_softer.field
     found = {step_of(parse(spec)).name: step_of(parse(spec)) for spec in field.steps}
     assert found.keys() == {"exposure", "blur"}
-    assert found["exposure"].options == {"way": "down"}
+    assert found["exposure"].options["way"] == "down"
     assert 1 <= found["exposure"].strength < 2
     assert 1 <= found["blur"].strength * SIDE < 2
     assert set(field.steps) < set(darker_and_softer.policy.split("+"))

@@ -12,6 +12,7 @@ from orbitwise._rank import Cause, advise, analyse
 from orbitwise._rank.advice import for_the_field
 from orbitwise._rank.meter import Measurement, Meter
 from orbitwise._rank.policy.constraints import Constraints
+from orbitwise._rank.policy.decisions import Reason
 from orbitwise._rank.policy.field import FieldNeeds
 from orbitwise._rank.policy.judge import Findings, Standing, objection
 from orbitwise.transforms import parse
@@ -211,6 +212,18 @@ def test_a_required_step_that_harms_is_warned_of(data, script):
 def test_a_group_is_added_though_the_users_other_steps_drown_its_gain(data, script):
     script({"rot90": CLEAR, "hflip+rot90": CLEAR, "hflip+rotate:10+rot90": 0})
     assert ow.check(data, pipeline="hflip+rotate:10").add == ("rot90",)
+
+
+@pytest.mark.parametrize(
+    ("unexplained", "cause", "is_added"),
+    [(0.7, Cause.BEATEN, True), (0.3, Cause.BEATEN, False), (0.7, Cause.HARMS, False)],
+)
+def test_a_broad_recipe_is_added_for_an_unexplained_field(data, unexplained, cause, is_added):
+    recipe = parse("trivialaugment")
+    advice = replace(advise(None, []), left_out={recipe: Reason(cause)})
+    advice = for_the_field(advice, None, FieldNeeds([], data.form.shape, unexplained))
+    assert advice.added == ({recipe: Reason(Cause.UNEXPLAINED)} if is_added else {})
+    assert (recipe in advice.left_out) != is_added
 
 
 def with_field(data, given, needed, **options):

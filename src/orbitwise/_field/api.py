@@ -77,12 +77,16 @@ class FieldStudy:
         """The most useful first, with lengths as shares of the side."""
         return list(self._shifts)
 
+    def unexplained(self, steps: Sequence[Transformation]) -> float:
+        """See :attr:`Field.unexplained`."""
+        left = self._finder.left([self._shifts[step] for step in steps])
+        if min(left, self.gap.size) <= self.limit:
+            return 0.0
+        return math.sqrt(min((left - self.usual) / (self.gap.size - self.usual), 1))
+
     def result(self, left_out: dict[Transformation, str], clean_score: float | None) -> Field:
         steps = [step for step in self.steps if step not in left_out]
         differs = self.gap.size > self.limit
-        left = self._finder.left([self._shifts[step] for step in steps])
-        is_left = differs and left > self.limit
-        share = (left - self.usual) / (self.gap.size - self.usual) if is_left else 0
         covered, covered_with, examples = self._coverage(steps)
         return Field(
             source=self.images.source,
@@ -92,7 +96,7 @@ class FieldStudy:
             steps=tuple(step.spec for step in steps),
             covered=covered,
             covered_with=covered_with,
-            unexplained=math.sqrt(min(share, 1)),
+            unexplained=self.unexplained(steps),
             left_out={step.spec: why for step, why in left_out.items()},
             clean_score=clean_score,
             examples=examples,

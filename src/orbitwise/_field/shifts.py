@@ -14,6 +14,9 @@ from orbitwise.transforms._registry import FAMILIES
 REACH = 1.5
 """A step runs from no change to this many times the field's shift, so that it lies well inside."""
 
+# The other images stay clean, which keeps the accuracy on them. Noise has no range of its own.
+_CHANCE, _NOISE_CHANCE = 0.75, 0.5
+
 UP, DOWN, EITHER, FITTED = "up", "down", "either", "fitted"
 
 
@@ -126,7 +129,9 @@ class FieldShift:
         kind, spec = self.kind, self.kind.spec(REACH * self.amount)
         if "way" in FAMILIES[kind.family].options and kind.way in (UP, DOWN):
             spec += f":way={kind.way}"
-        return parse(spec + ":p=0.5" * (kind.family == "noise"))  # which has no range of its own
+        if FAMILIES[kind.family].strength is None:  # it leaves some images as they are already
+            return parse(spec)
+        return parse(f"{spec}:p={_NOISE_CHANCE if kind.family == 'noise' else _CHANCE}")
 
 
 def shifted(x: Tensor, shifts: Sequence[FieldShift]) -> Tensor:

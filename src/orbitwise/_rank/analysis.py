@@ -97,7 +97,8 @@ class Analysis:
         """``options`` are those of :func:`for_the_field`."""
         if self.field is None:
             return advice
-        needs = FieldNeeds(self.field.steps, self.as_trained.form.shape)
+        steps = self.field.steps
+        needs = FieldNeeds(steps, self.as_trained.form.shape, self.field.unexplained(steps))
         return for_the_field(advice, self.scorer, needs, **options)
 
     def _field_result(self, study: FieldStudy, advice: Advice) -> Field:

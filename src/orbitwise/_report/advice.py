@@ -19,6 +19,7 @@ _MORE_SAMPLES = 4  # halves an interval
 _WHY_IN = {
     Cause.REQUIRED: "required by you",
     Cause.FIELD: "needed to reach the field images",
+    Cause.UNEXPLAINED: "a broad recipe, for what else differs in the field",
     Cause.HELPS: "a clear gain",
     Cause.RAISES: "a further gain beside the others",
     Cause.USUAL: "usual, and nothing in this data speaks against it",

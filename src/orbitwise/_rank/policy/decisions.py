@@ -18,6 +18,7 @@ class Cause(enum.Enum):
     VARIETY = "adds variety, and no class objects ({0})"
     STOCK = "a stock recipe, and as good as our own pipeline ({1} against {0})"
     FIELD = "the field images need it"
+    UNEXPLAINED = "the field differs in ways that no step imitates, and this varies many things"
     CHANGES_LABELS = "it would change the labels"
     NO_SUCH_STEP = "the pipeline's library has no such step"
     FORBIDDEN = "falls under the forbidden {other}"

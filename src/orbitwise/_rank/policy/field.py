@@ -12,7 +12,11 @@ from orbitwise._rank.policy.mending import Ruling, Rulings, kept_steps
 from orbitwise._rank.policy.order import is_implied
 from orbitwise._rank.policy.search import Additions
 from orbitwise._rank.settings import SETTINGS
+from orbitwise.transforms._registry import STOCK_RECIPES
 from orbitwise.transforms._steps import step_of, strength_of
+
+_MOSTLY = 0.5
+_NO_HARM = (Cause.BEATEN, Cause.UNCLEAR, Cause.ONLY_VARIETY)
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class FieldNeeds:
 
     steps: Sequence[Transformation]
     shape: Shape
+    unexplained: float = 0
 
     def objections(
         self, judge: Judge | None, constraints: Constraints, fits: Callable[[Transformation], bool]
@@ -62,7 +67,19 @@ class FieldNeeds:
                         del added[other]
                         left_out[other] = Reason(Cause.RIVAL, step.spec)
                 added[step] = why
+        if not rulings and (recipe := self._broad_recipe(added, left_out)):
+            added[recipe] = Reason(Cause.UNEXPLAINED)
+            del left_out[recipe]
         return rulings, Additions(added, left_out)
+
+    def _broad_recipe(
+        self, added: Collection[Transformation], left_out: Mapping[Transformation, Reason]
+    ) -> Transformation | None:
+        """Where no step imitates most of the gap, a little of everything is the best guess."""
+        if self.unexplained <= _MOSTLY or any(step.spec in STOCK_RECIPES for step in added):
+            return None
+        harmless = (step for step, why in left_out.items() if why.cause in _NO_HARM)
+        return next((step for step in harmless if step.spec == "trivialaugment"), None)
 
     @property
     def _specs(self) -> set[str]:
