@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from benchmarks.common import dataset, print_table, timed
 from benchmarks.speed.processes import run_command
@@ -18,7 +19,8 @@ BACKBONE = "timm/resnet18.a1_in1k"
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = {"scratch": scratch, "features": features, "masks": masks, "scale": scale}
+    parts = {"scratch": scratch, "features": features, "masks": masks}
+    parts |= {"large": large, "scale": scale, "field": field}
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     for name in parser.parse_args(arguments).only:
         with tempfile.TemporaryDirectory() as folder:
@@ -64,6 +66,37 @@ def masks(out: Path) -> None:
     np.savez(out / "more.npz", **more)
     runs = {"rank": (path,), "ten times the images": (out / "more.npz", "--samples", "all")}
     beside("CamVid, with the U-Net", run_command("train", path, "--out", out / "model")[1], runs)
+
+
+def write_large(out: Path) -> None:
+    """1000 images of 1024×1024, each a mosaic of 16 CamVid frames; and ten times as many links."""
+    stored, rng = dict(np.load(dataset("targets/camvid"))), np.random.default_rng(0)
+    kinds = {"images": ("x", "jpg", Image.BILINEAR), "masks": ("mask", "png", Image.NEAREST)}
+    for number in range(1000):
+        tiles = rng.integers(len(stored["x"]), size=(4, 4))
+        for kind, (key, ending, how) in kinds.items():
+            for name in ("few", "many"):
+                (out / name / kind).mkdir(parents=True, exist_ok=True)
+            mosaic = Image.fromarray(np.vstack([np.hstack(row) for row in stored[key][tiles]]))
+            mosaic.resize((1024, 1024), how).save(path := out / f"few/{kind}/{number}.{ending}")
+            for copy in range(10):
+                (out / f"many/{kind}/{copy}-{path.name}").hardlink_to(path)
+
+
+def large(out: Path) -> None:
+    write_large(out)
+    rows = [(name, *run_command("rank", out / name)[1:]) for name in ("few", "many")]
+    cells = [(name, f"{seconds:.0f}", f"{peak:.2f}") for name, seconds, peak in rows]
+    print_table(("1000 and 10,000 images of 1024×1024", "Seconds", "Peak GiB"), cells)
+
+
+def field(out: Path) -> None:
+    path = dataset("cifar10")
+    np.savez(out / "field.npz", x=np.load(path)["x_test"][:200] // 2)
+    without, with_it = (
+        run_command("rank", path, *f)[1] for f in ((), ("--field", out / "field.npz"))
+    )
+    print(f"rank: {without:.1f} s; with 200 field images: {with_it / without:.2f} times as long")
 
 
 def scale(out: Path) -> None:

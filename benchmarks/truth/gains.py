@@ -18,6 +18,10 @@ def gains(name: str, table: Path = RESULTS, column: str = "metric") -> pandas.Da
     return 100 * (found - plain if column == "metric" else 1 - found / plain).drop("none")
 
 
+def trained_cases(table: Path = RESULTS) -> list[str]:
+    return list(pandas.read_csv(table).case.unique())
+
+
 def _latest(table: Path) -> pandas.DataFrame:
     """Rows compare only within a setup, so each case keeps the one that it was last run with."""
     runs = pandas.read_csv(table)

@@ -149,7 +149,7 @@ def test_variety_stays_out_where_it_can_gain_nothing(data, script):
 
 def test_every_cause_has_a_test():
     apart = "REQUIRED FORBIDDEN MAKES_FORBIDDEN NO_TIME NO_ROOM SHORT_TRAINING RICH_TARGETS"
-    apart += " FIELD CHANGES_LABELS NO_SUCH_STEP"
+    apart += " FIELD UNEXPLAINED CHANGES_LABELS NO_SUCH_STEP"
     assert {case[1].name for case in CASES} | set(apart.split()) == set(Cause.__members__)
 
 

@@ -47,3 +47,13 @@ def test_a_class_without_a_mirror_image_has_no_partner(kinds):
 def test_real_datasets_have_none(real_data, name):
     data = ow.load(real_data / f"{name}.npz", samples=600)
     assert mirror_classes(data.x, data.y.numpy(), np.arange(len(data))) == []
+
+
+def test_frames_that_share_a_scene_are_warned_of_until_they_are_named():
+    def warns(*data, **options):
+        return "--group" in "".join(ow.rank(*data, transforms="none", **options).warnings)
+
+    x, y = signs(["left", "ahead"])
+    assert warns(x, y)
+    assert not warns(x, y, group=np.arange(len(y)) // 4)
+    assert not warns(*signs(["left", "ahead"], each=32, frames=1))

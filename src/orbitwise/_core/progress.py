@@ -45,6 +45,11 @@ def _is_hidden() -> bool | None:
     return False if wish == "1" else None
 
 
+def is_watched() -> bool:
+    """Whether bars are drawn, and so someone is likely to be waiting."""
+    return sys.stderr.isatty() if (is_hidden := _is_hidden()) is None else not is_hidden
+
+
 def announce(message: str) -> None:
     """Say what is about to take long. Unlike a bar, this reaches a log file too."""
     if os.environ.get("ORBITWISE_PROGRESS") != "0" and sys.stderr is not None:

@@ -119,7 +119,7 @@ class Analysis:
                 *warnings,
                 *notes.remarks(self.data, scorer, self.balance, self.native_side),
             ]
-            warnings[:0] = notes.wrong_pairs(scorer.meter)
+            warnings[:0] = notes.wrong_pairs(scorer.meter) + notes.hidden_groups(scorer.meter)
             warnings += notes.harmful_requirements(scorer, advice)
             if self.resolution.larger and scorer.has_time(4):
                 remarks += (detail := notes.hidden_detail(scorer.meter, self.resolution.larger()))

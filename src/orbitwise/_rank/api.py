@@ -11,6 +11,7 @@ from typing_extensions import Unpack
 
 from orbitwise._core.errors import check_views
 from orbitwise._core.executor import Executor
+from orbitwise._core.progress import announce, is_watched
 from orbitwise._core.storage import PathLike
 from orbitwise._core.targets import KINDS
 from orbitwise._core.transformation import Transformation
@@ -20,6 +21,7 @@ from orbitwise._rank import explain
 from orbitwise._rank.advice import Advice, advise
 from orbitwise._rank.analysis import analyse
 from orbitwise._rank.covers import part_to_cover, uncovered, with_covers
+from orbitwise._rank.first_verdicts import first_verdicts
 from orbitwise._rank.policy.constraints import Constraints
 from orbitwise._rank.result import Candidate, Ranking
 from orbitwise._rank.scorer import Scorer
@@ -111,6 +113,9 @@ def rank(
     tried = given or analysis.usual_candidates()
     applicable = [t for t in tried if t.obstacle(sample.form) is None]
     steps = analysis.within_budget(applicable, typed=given is not None)
+    if scorer and given is None and is_watched():
+        for line in first_verdicts(scorer, steps):
+            announce(line)
     as_typed = given is not None and not sweep
     advice = advise(
         scorer,

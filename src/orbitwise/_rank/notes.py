@@ -21,6 +21,8 @@ from orbitwise.transforms._scale import TrainingScale
 _PHOTO_SIDE = 64
 _UNEVEN = 2
 _LITTLE = 0.5
+# Among unrelated photos or digits, the nearest is 0.8 to 0.95 times as far as the eighth.
+_NEIGHBOURS, _FAR_NEARER = 8, 0.7
 
 
 def reason_not_to_judge(data: Dataset, groups: np.ndarray) -> str | None:
@@ -69,6 +71,28 @@ def wrong_pairs(meter: Meter) -> list[str]:
         "The annotations fit shuffled images about as well as their own. They may be paired with "
         "the wrong images, and then this advice means nothing. Look at them with: orbitwise "
         "inspect DATA --report pairs.html"
+    ]
+
+
+def hidden_groups(meter: Meter) -> list[str]:
+    """A warning if items have a few neighbours in their class that are far nearer than the rest."""
+    labels, kernel = meter.task.objective.labels, meter.patches.model.among_clean.cpu().numpy()
+    if labels is None or meter.task.is_dense or meter.data.groups is not None:
+        return []
+    if meter.data.form.kind != "image" or meter.data.has_views:
+        return []
+    labels, groups = labels[: len(kernel)], meter.groups[: len(kernel)]
+    is_peer = (labels[:, None] == labels) & (groups[:, None] != groups)
+    if not (rows := is_peer.sum(1) >= 2 * _NEIGHBOURS).any():
+        return []
+    squares = np.where(is_peer[rows], -np.log(kernel[rows].clip(max=1)), np.inf)
+    first, last = np.sqrt(np.sort(squares, 1)[:, [0, _NEIGHBOURS - 1]]).T
+    if np.mean(first < _FAR_NEARER * last) <= 0.5:
+        return []
+    return [
+        "Most images have a few others that look far more like them than the rest of their class, "
+        "as frames of one video or photos of one object do. The proxy model recognises those, and "
+        "can then miss a step's harm. Name the recordings or objects with --group."
     ]
 
 

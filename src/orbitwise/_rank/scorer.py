@@ -170,10 +170,13 @@ class Scorer:
         self.score_all(steps)
         return effects.allowing_for_many([self.gains(step) for step in steps], self.groups)
 
-    def learns_anything(self, steps: Sequence[Transformation]) -> bool:
-        """Whether the model beats chance with any of them. If not, differences mean nothing."""
+    def learns_anything(self, steps: Sequence[Transformation], among: int = 0) -> bool:
+        """Whether the model beats chance with any of them. If not, differences mean nothing.
+
+        They may be the first ``among`` so many.
+        """
         self.score_all(steps)
-        confidence = for_each_of(len(steps), SETTINGS.above_chance)
+        confidence = for_each_of(among or len(steps), SETTINGS.above_chance)
         found = (torch.from_numpy(self.terms(step).outcome.probabilities) for step in steps)
         evidence = map(self.objective.evidence, found)
         return any(effects.estimate(e, self.groups, confidence).low > 0 for e in evidence)

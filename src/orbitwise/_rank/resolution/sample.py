@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from orbitwise._core.dataset import Dataset, in_content_order, subset
+from orbitwise._core.targets import KINDS
 from orbitwise._io import Source
 from orbitwise._models.backbones import Backbone
 from orbitwise._rank.budget import affordable_items, affordable_side
 from orbitwise._rank.settings import SETTINGS
 
 _MOST_CHECKED_ITEMS, _MOST_CHECKED_SIDE = 2500, 128
+_PROBED_ITEMS = 8
 
 
 class Sample(NamedTuple):
@@ -27,6 +29,12 @@ class Sample(NamedTuple):
 
 
 def sample_for_patches(source: Source, samples: Any, seed: int, size: Any) -> Sample:
+    if size is None and KINDS[source.task].has_places:  # spare large images a decoding at 32 pixels
+        side, few = SETTINGS.larger_sides[-1], source.sample(samples, seed)[:_PROBED_ITEMS]
+        if np.median([*map(min, source.sizes(few))] or 0) >= 2 * side:
+            data = source.read(samples, seed, side)
+            if (native := source.side(data)) >= side:
+                return Sample(in_content_order(data), native)
     data = source.read(samples, seed, size)
     side = min(data.form.shape[1:])
     if data.form.kind != "image":
