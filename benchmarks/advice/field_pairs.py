@@ -5,6 +5,7 @@ DOWNLOADS holds the folders that docs/field.md names. Finished runs are kept, an
 
 import argparse
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,6 @@ import orbitwise as ow
 from benchmarks.common import print_table
 
 RUNS = Path(__file__).with_name("field_truth.csv")
-COLUMNS = ["pair", "recipe", "seed", "spec", "unexplained", "field_accuracy"]
 
 Labelled = tuple[np.ndarray, np.ndarray]
 
@@ -44,8 +44,8 @@ def dusk(downloads: Path) -> Iterable[Labelled]:
         yield _images(files, (80, 64)), np.where(masks == 11, 255, masks)
 
 
-def webcam(downloads: Path) -> Iterable[Labelled]:
-    for name in ("amazon", "webcam"):
+def office(downloads: Path, camera: str) -> Iterable[Labelled]:
+    for name in ("amazon", camera):
         files = sorted((downloads / "Office_Caltech_DA_Dataset" / name).glob("*/*.jpg"))
         yield _images(files, (32, 32)), np.array([file.parent.name for file in files])
 
@@ -61,7 +61,11 @@ def retina(downloads: Path) -> Iterable[Labelled]:
 
 
 PAIRS: dict[str, Callable[[Path], Iterable[Labelled]]] = {
-    pair.__name__: pair for pair in (stain, dusk, webcam, retina)
+    "stain": stain,
+    "dusk": dusk,
+    "webcam": partial(office, camera="webcam"),
+    "dslr": partial(office, camera="dslr"),
+    "retina": retina,
 }
 
 
@@ -70,22 +74,25 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("downloads", type=Path)
     parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args(arguments)
-    runs = pandas.read_csv(RUNS) if RUNS.exists() else pandas.DataFrame(columns=COLUMNS)
+    rows = {}
     for name, read in PAIRS.items():
-        if (runs.pair == name).sum() >= 3 * options.seeds:
-            continue
         training, field = read(options.downloads)
         cached = {"cache": "benchmarks/out/cache"}
         default, advised = (ow.rank(*training, field=f, **cached) for f in (None, field[0]))
-        print(name, advised.field.summary, advised.field.left_out, flush=True)
-        recipes = {"default": default.policy, "field": advised.policy, "trivial": "trivialaugment"}
-        for seed in range(options.seeds):
-            for recipe, spec in recipes.items():
-                if not ((runs.pair == name) & (runs.recipe == recipe) & (runs.seed == seed)).any():
-                    run = ow.train(*training, transforms=spec, test=field, validation=0, seed=seed)
-                    found = round(advised.field.unexplained, 2), round(run.test_accuracy, 4)
-                    runs.loc[len(runs)] = name, recipe, seed, spec, *found
-                    runs.to_csv(RUNS, index=False)
-    table = 100 * runs.pivot_table("field_accuracy", "pair", "recipe")
-    table.loc["mean"] = table.mean()
+        print(name, advised.field.summary, advised.policy, advised.field.left_out, flush=True)
+        specs = default.policy, advised.policy, "trivialaugment"
+        found = [accuracy(name, spec, options.seeds, training, field) for spec in specs]
+        rows[name] = *found, advised.field.unexplained
+    table = 100 * pandas.DataFrame(rows, ["Default", "Field", "TrivialAugment", "Unexplained"]).T
+    table.loc["Mean"] = table.mean()
     print_table(("Pair", *table.columns), table.round(1).itertuples())
+
+
+def accuracy(pair: str, spec: str, seeds: int, training: Labelled, field: Labelled) -> float:
+    runs = pandas.read_csv(RUNS, index_col=["pair", "spec", "seed"]).field_accuracy
+    for seed in range(seeds):
+        if (pair, spec, seed) not in runs:
+            run = ow.train(*training, transforms=spec, test=field, validation=0, seed=seed)
+            runs[pair, spec, seed] = round(run.test_accuracy, 4)
+            runs.to_csv(RUNS)
+    return float(np.mean([runs[pair, spec, seed] for seed in range(seeds)]))

@@ -43,7 +43,8 @@ class Case:
     @property
     def singles(self) -> tuple[str, ...]:
         moves = "hflip", "rot90", "resized-crop:0.35"
-        return *moves, self.colour, "blur:3", "noise:0.15", *self.relabelled
+        more = (self.colour, "blur:3") if self.task in (CLASSES, MASKS, BOXES) else ()
+        return *moves, *more, "noise:0.15", *self.relabelled
 
     @property
     def recipes(self) -> tuple[str, ...]:

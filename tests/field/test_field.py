@@ -137,6 +137,13 @@ def test_masks_have_a_field_too():
     assert result.field.summary == "Field images are darker."
 
 
+def test_a_turn_whose_side_cannot_be_told_goes_both_ways():
+    smooth = each(np.r_[TRAINING[0], OTHERS], lambda i: i.filter(ImageFilter.GaussianBlur(3)))
+    field = each(smooth[100:], lambda image: image.rotate(45, Image.Resampling.BILINEAR))
+    steps = ow.rank(smooth[:100], TRAINING[1], field=field, **QUICK).field.steps
+    assert ["way" in step for step in steps if step.startswith("rotate")] == [False]
+
+
 def test_too_few_images_are_refused():
     with pytest.raises(ow.Error, match=r"--field.*29 images.*at least 30"):
         ow.rank(*TRAINING, field=OTHERS[:29])

@@ -8,7 +8,7 @@ import numpy as np
 
 from orbitwise._core.dataset import Dataset, Rows
 from orbitwise._field.gap import Gap
-from orbitwise._field.shifts import FITTED, KINDS, FieldShift, ShiftKind, shifted
+from orbitwise._field.shifts import EITHER, FITTED, KINDS, FieldShift, ShiftKind, shifted
 from orbitwise._field.statistics import Statistics
 from orbitwise.transforms._grammar import parse
 
@@ -20,6 +20,7 @@ _OF_WHAT_IS_LEFT, _OF_THE_WHOLE = (0.2, 0.5), 0.02
 follows another often only patches up that misfit, so it must remove more."""
 _NEWTON_STEPS = 3
 _RARE_HANDICAP = 0.04  # of the gap
+_SURE_SIDE = 0.25  # of what a turn removes: by so much it must beat the opposite turn
 
 
 class ShiftFinder:
@@ -48,10 +49,21 @@ class ShiftFinder:
             if left - self.left(trial) < least:
                 break
             found, left = trial, self.left(trial)
+        found = [self._with_a_sure_side(one, [s for s in found if s is not one]) for one in found]
         return sorted(found, key=lambda one: -self.left([s for s in found if s is not one]))
 
     def left(self, shifts: Sequence[FieldShift]) -> float:
         return self.gap.left(self._change(shifts))
+
+    def _with_a_sure_side(self, shift: FieldShift, others: Sequence[FieldShift]) -> FieldShift:
+        """In images with no usual direction, a turn to the left looks like one to the right."""
+        kind = shift.kind
+        if kind.family != "rotate" or kind.way == EITHER:
+            return shift
+        siblings = (k for k in KINDS if (k.family, k.options) == (kind.family, kind.options))
+        opposite, either = (replace(shift, kind=k) for k in siblings if k is not kind)
+        without, mine, theirs = (self.left([*others, *s]) for s in ([], [shift], [opposite]))
+        return either if theirs - mine < _SURE_SIDE * (without - mine) else shift
 
     def _change(self, shifts: Sequence[FieldShift], count: int | None = None) -> np.ndarray:
         rows = self.rows[:count]
