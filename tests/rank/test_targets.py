@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import orbitwise as ow
+from orbitwise._rank import analyse
 from orbitwise._rank.proxy import model
 from orbitwise._samples.scenes import scenes
 
@@ -103,6 +104,32 @@ def test_turning_costs_boxes_their_tightness():
     result = ow.rank(x, boxes, transforms=["rot90", "rotate:45"], views=4)
     assert result.data.task == "detection"
     assert result["rotate:45"].score < result["rot90"].score - 0.02
+
+
+def test_a_large_zoom_of_boxes_is_not_vouched_for_as_the_proxy_model_ignores_their_size():
+    x, places = spots(60)
+    boxes = [torch.tensor([[a, b, a + 4, b + 4, 0]]).float() for a, b in places * 16 + 6]
+    result = ow.rank(x, boxes, transforms=["scale:0.1", "scale:0.5", "hflip+scale:0.5"], views=4)
+    assert result["scale:0.1"].interval[0] > -0.02
+    for spec in ("scale:0.5", "hflip+scale:0.5"):
+        assert result[spec].verdict in ("unknown", "harms")
+    assert "scale:0.5" not in result.policy
+
+
+def test_a_flip_to_views_unlike_the_data_is_never_neutral():
+    x, places = spots()
+    under_a_sky = np.concatenate([np.full_like(x, 200), x], 1)
+    scorer = analyse(under_a_sky, places[:, 0]).scorer
+    for spec, verdict in (("vflip", "unknown"), ("hflip", "neutral")):
+        terms = scorer.terms(ow.transforms.parse(spec))
+        without_effect = replace(terms, patches=0 * terms.patches)
+        assert without_effect.effect(scorer.weights, scorer.groups).verdict == verdict
+
+
+def test_smoothing_earns_no_gain():
+    x, places = spots()
+    result = ow.rank(x, places, transforms=["blur:1", "noise:0.02"])
+    assert max(candidate.score for candidate in result.candidates) < 1e-9
 
 
 def test_footage_is_cut_into_scenes_and_photos_are_not():

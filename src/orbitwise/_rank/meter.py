@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from orbitwise._core.dataset import Dataset, first_views
+from orbitwise._core.dataset import Dataset, first_views, keys_of
 from orbitwise._core.form import Shape
 from orbitwise._core.orbit import Orbit
 from orbitwise._core.targets import Relabelling
@@ -28,6 +28,7 @@ from orbitwise.transforms._moving import can_relabel, swapped_by
 from orbitwise.transforms._products import Occasional, always, leaves
 
 _USUAL_PIXELS = 32 * 32
+_FEW_ITEMS = 8
 _MOST_ROWS = 3000  # the solve is cubic in them
 
 
@@ -130,6 +131,18 @@ class Meter:
             relabelling=self._relabelling(step, patches, gram),
         )
         return found if self.features is None else self._with_backbone(found, trial, orbit)
+
+    def resizes(self, step: Transformation) -> bool:
+        """Whether it can halve or double a box's area: a box of the old size is then a miss."""
+        if self.data.targets is None or not self.data.targets.has_sizes:
+            return False
+        orbit = self.orbit(step)
+        for params in orbit.parameters(keys_of(self.data)[:_FEW_ITEMS]):
+            moves = orbit.transformation._moves(params, orbit.form.shape) or ()
+            areas = math.prod((move[:, :2, :2].det().abs() for move in moves), start=torch.ones(1))
+            if areas.log2().abs().max() > 1:
+                return True
+        return False
 
     def gain_over_shuffled(self) -> np.ndarray:
         """Per example, how much better its own image predicts its target than another's does.

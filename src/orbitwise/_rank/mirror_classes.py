@@ -68,9 +68,9 @@ def _pairs(edges: Tensor, mirrored: Tensor, labels: np.ndarray, groups: np.ndarr
     confidence = for_each_of(len(nearest) ** 2, SETTINGS.merger)
 
     def leans_away(label: int, other: int) -> bool:
-        mine = labels == label
-        towards = (odds[:, other] / counts[:, other]).numpy()[mine]
-        return estimate(towards, groups[mine], confidence).high < 0
+        """Image by image: a rare class may have only two or three signs."""
+        towards = (odds[:, other] / counts[:, other]).numpy()[labels == label]
+        return estimate(towards, np.arange(len(towards)), confidence).high < 0
 
     return [
         (a, b)

@@ -17,6 +17,7 @@ from orbitwise._rank.budget import Clock
 from orbitwise._rank.cache import Cache
 from orbitwise._rank.effects import Confusion, Estimate
 from orbitwise._rank.meter import Measurement, Meter, Trial, is_product, may_shift
+from orbitwise._rank.proxy.two_scales import acts_on_detail
 from orbitwise._rank.settings import SETTINGS
 from orbitwise._rank.terms import Terms, damped, expected_gain, variety
 from orbitwise._samples.intervals import for_each_of
@@ -49,6 +50,7 @@ class Scorer:
         self._workers = Workers(executor, meter)
         self._cache = None if cache is None else Cache(cache, meter)
         self._known: dict[object, Measurement] = {}
+        self._resizes = functools.cache(meter.resizes)
         self._pace = 0.0
 
     @functools.cached_property
@@ -94,7 +96,10 @@ class Scorer:
         if len(parts := _parts(step)) > 1:
             return functools.reduce(Terms.plus, (self.terms(p, as_whole=as_whole) for p in parts))
         found = self.measurement(step, as_whole=as_whole)
-        patches, shift = found.patches, np.zeros_like(found.shift)
+        patches, shift, spread = found.patches, np.zeros_like(found.shift), found.spread
+        if self.data.form.kind == "image" and not is_product(step) and acts_on_detail(step):
+            # The proxy model's fixed filters gain from any smoothing. No trained network did.
+            patches, spread = patches - max(0, patches.mean()), 0
         if self.is_fine_tuning:
             measured = (patches + found.backbone) / 2
         else:
@@ -103,9 +108,10 @@ class Scorer:
             elif found.shift.mean() < 0:
                 shift = damped(found.shift)
             measured, patches = patches + shift / 2, damped(patches)
-        credit = variety(found.spread, max(0, self.accuracy), float(measured.mean()))
+        credit = variety(spread, max(0, self.accuracy), float(measured.mean()))
         loss = SETTINGS.looseness * found.looseness
-        return Terms(patches, shift, found.backbone, credit, found.outcome, loss)
+        blind_spots = self._resizes(step), self.looks_strange(step)
+        return Terms(patches, shift, found.backbone, credit, found.outcome, loss, *blind_spots)
 
     def gains(self, transformation: Transformation) -> np.ndarray:
         """Per example. Their mean is the score."""
@@ -154,7 +160,7 @@ class Scorer:
 
     def looks_strange(self, step: Transformation) -> bool:
         """Whether the views of a group are clearly unlike the data."""
-        if (found := self.measurement(step).strangeness) is None:
+        if not step.is_group or (found := self.measurement(step).strangeness) is None:
             return False
         return effects.estimate(found, self.groups[: len(found)], SETTINGS.strange).low > 0
 

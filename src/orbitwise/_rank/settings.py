@@ -105,6 +105,8 @@ class Constants:
     """Each measured loss of this size cuts what variety counts for by a factor of e."""
     doubt: float = 0.5
     """The share of each heuristic term that an interval allows to be wrong."""
+    unseen_loss: float = 0.05
+    """An interval reaches this far down where the proxy model is blind to a cost."""
     gain_from_scratch: tuple[float, float] = (0.72, 4.3)
     """Trained gains in accuracy lay within these multiples of the score in four cases of five."""
     gain_fine_tuning: tuple[float, float] = (0.69, 0.78)

@@ -1,7 +1,7 @@
 """The score: a weighted sum of what the proxy models say about one transformation."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,6 +27,11 @@ class Terms:
     """The predictions that show which classes merge."""
     looseness: float = 0.0
     """What looser boxes cost. It is in the score's own units."""
+    resizes: bool = False
+    """Whether boxes change much in size, which the proxy model does not predict."""
+    is_strange: bool = False
+    """Whether a flip's or a turn's views are clearly unlike the data. The proxy model has room to
+    learn them as a second dataset, at no cost to the first. A network may not."""
 
     def plus(self, other: "Terms") -> "Terms":
         return Terms(
@@ -36,6 +41,7 @@ class Terms:
             self.variety + other.variety,
             self.outcome,
             self.looseness + other.looseness,
+            self.resizes or other.resizes,
         )
 
     @property
@@ -52,13 +58,17 @@ class Terms:
         return measured + weights.shift * self.shift + heuristic
 
     def effect(self, weights: Weights, groups: np.ndarray, confidence: float = 0.95) -> Estimate:
-        """The interval also allows for the heuristic terms being too large."""
+        """The interval also allows for the heuristic terms being too large, and for losses that
+        the proxy model cannot see."""
         found = estimate(self.gains(weights), groups, confidence)
         low, credit = found.low, weights.variety * self.variety
         if credit:  # and variety alone, which blanking has too, never makes a step help
             low = min(low - SETTINGS.doubt * credit, found.mean - credit - SETTINGS.negligible / 2)
         losses = self.looseness - weights.shift * float(self.shift.mean())
-        return Estimate(found.mean, low, found.high + SETTINGS.doubt * losses)
+        found = Estimate(found.mean, low, found.high + SETTINGS.doubt * losses)
+        if self.resizes or (self.is_strange and found.verdict == "neutral"):
+            return replace(found, low=min(low, -SETTINGS.unseen_loss))
+        return found
 
 
 def damped(gains: np.ndarray) -> np.ndarray:

@@ -42,6 +42,8 @@ class Targets(ABC):
     """Whether each pixel has one, so that a step must fill in what it brings into the frame."""
     has_objects: ClassVar[bool] = False
     """Whether an item has a list of them, from which a step drops those that leave the frame."""
+    has_sizes: ClassVar[bool] = False
+    """Whether a model must tell how large each object is, which the proxy model does not."""
     always_relabels: ClassVar[bool] = False
     """Whether a flip that swaps their labels is usual, so that a policy needs no leave for it."""
     gains_from_variety: ClassVar[bool] = False

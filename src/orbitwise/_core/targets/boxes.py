@@ -126,7 +126,7 @@ class Boxes(ListedTargets):
     """
 
     task, nouns, metric = "detection", ("class of boxes", "classes of boxes"), "AP"
-    has_places = has_objects = True
+    has_places = has_objects = has_sizes = True
     objective = BoxObjective
 
     @classmethod

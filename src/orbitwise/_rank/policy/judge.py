@@ -122,7 +122,8 @@ class Judge:
         """Variety counts only for lossless moves and for whole recipes."""
         if isinstance(step, Dihedral) or step.spec in STOCK_RECIPES:
             return self.scorer.effect(step, SETTINGS.admission).verdict == "helps"
-        return self.measured_gain(step, SETTINGS.admission).verdict == "helps"
+        is_measured = not self.scorer.terms(step).resizes
+        return is_measured and self.measured_gain(step, SETTINGS.admission).verdict == "helps"
 
     def measured_gain(self, step: Transformation, confidence: float = 0.95) -> Estimate:
         return self.scorer.lead(step, parse("none"), confidence)
