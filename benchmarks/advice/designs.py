@@ -30,16 +30,13 @@ def main(arguments: list[str]) -> None:
 def all_designs(data: ow.Dataset, specs: list[str], seed: int) -> pandas.DataFrame:
     analysis = analyse(data, samples="all", size="native", seed=seed)
     evidence = KernelEvidence(analysis.data, analysis.scorer.groups, seed, analysis.device)
-    clean_model = ow.train(data, validation=0, epochs=20, seed=seed).model
     found = {}
     for candidate in ow.rank(data, transforms=specs, seed=seed).candidates:
         spec, cover = candidate.transform, candidate.covers[-1]
         fit, complexity = evidence(analysis.scorer.meter.orbit(ow.transforms.parse(spec)))
-        audit = ow.audit(clean_model, data, transforms=spec, views=4, samples=500)
         found[spec] = {
             "evidence of the invariant kernel": fit - complexity,
             "orbit nearest-neighbour margin": neighbour_margin(data, spec, seed),
-            "affinity": audit[spec].mean_accuracy,
             "covering number": -cover.size,
             "normalised covering number": -(cover.normalised or len(data)),
         }

@@ -10,7 +10,7 @@ import torch
 
 import orbitwise as ow
 from benchmarks.common import dataset, print_table, save_json
-from orbitwise._models.small import Standardise, small_network
+from orbitwise._models.small import StandardiseOverall, small_network
 
 POSES = ("upright", "turned at random", "all four turns")
 FIGURES = ("log_evidence", "fit", "complexity", "log_determinant")
@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> None:
             x, y = posed(name, pose, options.samples, seed)
             network = small_network("cnn", tuple(x.shape[1:]), 10, width=5, seed=seed)
             found = ow.evidence(
-                torch.nn.Sequential(Standardise.fitted_to(x), network),
+                torch.nn.Sequential(StandardiseOverall.fitted_to(x), network),
                 x,
                 y,
                 transform=spec,

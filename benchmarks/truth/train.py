@@ -59,7 +59,7 @@ def main(arguments: list[str]) -> None:
             if any(row[:4] == key for row in csv.reader(options.table.read_text().splitlines())):
                 continue
             started = clock()
-            metric, loss = _run(case, train, test, spec, seed)
+            metric, loss = run(case, train, test, spec, seed)
             row = [*key, f"{metric:.4f}", f"{loss:.5f}", f"{clock() - started:.0f}", device]
             with options.table.open("a", newline="") as file:
                 csv.writer(file, lineterminator="\n").writerow(row)
@@ -80,7 +80,7 @@ def _digest(items: Sequence[Item]) -> str:
     return digest.hexdigest()[:8]
 
 
-def _run(
+def run(
     case: Case, train: list[Item], test: list[Item], spec: str, seed: int
 ) -> tuple[Tensor, Tensor]:
     random.seed(seed)

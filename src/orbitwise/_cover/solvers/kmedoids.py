@@ -33,7 +33,7 @@ def _sweep(distances: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     medoids = np.arange(len(distances))
     with progress("k-medoids", len(distances)) as advance:
         while True:
-            medoids, cluster, gaps = _alternate(distances, medoids)
+            medoids, cluster, gaps = alternate(distances, medoids)
             yield medoids, gaps
             if len(medoids) == 1:
                 return
@@ -44,7 +44,7 @@ def _sweep(distances: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             advance(1)
 
 
-def _alternate(
+def alternate(
     distances: np.ndarray, medoids: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Assign items and re-centre clusters in turn, until no medoid moves."""
