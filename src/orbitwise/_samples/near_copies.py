@@ -70,18 +70,11 @@ def patterns(data: Dataset) -> Tensor:
 
 def _smoothed(x: Tensor, rows: Rows) -> Tensor:
     """N×H×W: small grey images, or signals with a row for each channel."""
-    parts = []
-    for part in torch.from_numpy(rows).split(max(1, _VALUES_AT_ONCE // x[0].numel())):
-        items = x[part].float()
-        if x.ndim == 4:
-            size = (min(x.shape[2], _SIDE), min(x.shape[3], _SIDE))
-            items = items.mean(1)
-        else:
-            size = (min(x.shape[1], _SIDE), min(x.shape[2], _LENGTH))
-        if items.shape[1:] != size:
-            items = functional.adaptive_avg_pool2d(items, size)
-        parts.append(items)
-    small = torch.cat(parts)
+    size = min(x.shape[-2], _SIDE), min(x.shape[-1], _SIDE if x.ndim == 4 else _LENGTH)
+    small, at_once = torch.empty(len(rows), *size), max(1, _VALUES_AT_ONCE // x[0].numel())
+    for room, part in zip(small.split(at_once), torch.from_numpy(rows).split(at_once), strict=True):
+        items = x[part].float().mean(1) if x.ndim == 4 else x[part].float()
+        room[:] = items if items.shape[1:] == size else functional.adaptive_avg_pool2d(items, size)
     small /= max(float(small.max()), -float(small.min()), torch.finfo().tiny)
     if x.ndim == 3:  # channels have offsets of their own, and are no axis to shift along
         return (small - small.mean(2, keepdim=True)).flatten(1)[:, None]
@@ -163,10 +156,15 @@ def likely_neighbours(points: Tensor, count: int) -> Tensor:
         for cell in _cells(points, rows, rng):
             best = (points[cell] @ points[cell].T).topk(count, sorted=False)
             found[cell, tree], likeness[cell, tree] = cell[best.indices], best.values
-    found, order = found.flatten(1).sort(stable=True)
+    return torch.cat(list(map(_best_distinct, found.split(2048), likeness.split(2048))))
+
+
+def _best_distinct(found: Tensor, likeness: Tensor) -> Tensor:
+    """From points×trees×count, the best ``count`` of each point."""
+    rows, order = found.flatten(1).sort(stable=True)
     likeness = likeness.flatten(1).gather(1, order)
-    likeness[:, 1:][found[:, 1:] == found[:, :-1]] = -torch.inf
-    return found.gather(1, likeness.topk(count).indices)
+    likeness[:, 1:][rows[:, 1:] == rows[:, :-1]] = -torch.inf
+    return rows.gather(1, likeness.topk(found.shape[2]).indices)
 
 
 def _cells(points: Tensor, rows: Tensor, rng: np.random.Generator) -> Iterator[Tensor]:

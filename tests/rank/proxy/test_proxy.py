@@ -79,7 +79,7 @@ def test_the_proxy_model_equals_its_float64_definition(parts, mixes, weights, vi
     y = meter.data.y.numpy()  # in content order
     orbit, proxy = meter.orbit(ow.transforms.parse("rotate:40"), 4), meter.proxy
     codes = torch.cat(
-        [proxy.model.clean.values, *proxy._encode(orbit, range(30)).unbind(1)]
+        [proxy.model.clean.values, *torch.cat(list(proxy._encode(orbit, 30))).unbind(1)]
     ).double()
     among_views = torch.exp(-proxy.kernel.rate * torch.cdist(codes, codes) ** 2)
     rows = torch.kron(torch.tensor(weights).double(), torch.eye(30).double())

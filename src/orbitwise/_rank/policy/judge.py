@@ -158,7 +158,10 @@ class Judge:
         scorer, square = self.scorer, parse("d4")
         if not isinstance(step, Dihedral) or step._needs_labels or not scorer.looks_strange(step):
             return False
-        if square.obstacle(scorer.as_trained.form) or not self.is_proven(square):
+        is_costly = (
+            not scorer.meter.proxy.model.is_exact
+        )  # and so many items show a flip's own gain
+        if is_costly or square.obstacle(scorer.as_trained.form) or not self.is_proven(square):
             return True
         return scorer.score(square) < scorer.score(parse("rot90"))
 

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from orbitwise._core.orbit import Orbit
 from orbitwise._rank.effects import Outcome
-from orbitwise._rank.proxy import model
 from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
 from orbitwise._rank.proxy.model import CLEAN, Gram, KernelModel, TrainingRow
 from orbitwise._rank.proxy.rows import ViewRows
@@ -55,15 +54,11 @@ class Proxy:
 
     def gram(self, orbit: Orbit, *, parts: int = 1, centres: int | None = None) -> Gram:
         """The other views are dealt out to ``parts`` rows. Without ``centres``, it is exact."""
-        count = len(self.groups)
-        step = count if self.model.is_exact else model.ITEMS_AT_ONCE
-        runs = (range(at, min(at + step, count)) for at in range(0, count, step))
-        rows = [self._rows(orbit, run, parts, centres or orbit.size) for run in runs]
-        return self.model.gram(ViewRows.join(rows))
+        return self.model.gram(self._rows(orbit, len(self.groups), parts, centres or orbit.size))
 
     def pilot_spread(self, orbit: Orbit) -> float:
         """:meth:`spread`, from a few examples."""
-        few = range(min(len(self.groups), _PILOT_EXAMPLES))
+        few = min(len(self.groups), _PILOT_EXAMPLES)
         return self.spread(self._rows(orbit, few, 1, 1), orbit)
 
     def spread(self, rows: ViewRows, orbit: Orbit) -> float:
@@ -127,33 +122,35 @@ class Proxy:
         return self.gram(orbit).between(_mean_of(orbit.size), _mean_of(orbit.size))
 
     def _start(self, clean: Iterator[Tensor]) -> None:
-        codes = Codes.join(Codes.of(self.kernel.rounded(batch)) for batch in clean)
+        first = Codes.of(self.kernel.rounded(next(clean)))
+        codes, done = first.room_for(len(self.groups)), 0
+        for part in itertools.chain([first], (Codes.of(self.kernel.rounded(b)) for b in clean)):
+            codes[done : (done := done + len(part.norms))] = part
         self.model = KernelModel(self.kernel, codes, self.objective.weights, self.groups)
         self._plain_model = self.model
         self._poses: dict[Pose, Tensor] = {}
 
-    def _rows(self, orbit: Orbit, run: range, parts: int, centres: int) -> ViewRows:
-        family = orbit.transformation
-        if isinstance(family, Dihedral) and orbit.whole and len(run) == len(self.groups):
-            views = torch.cat([self._pose(orbit, pose) for pose in family.elements[1:]], 1)
-        else:
-            views = self._encode(orbit, run)
-        clean = self.model.clean[run.start : run.stop]
-        return ViewRows.of(clean, views, self.kernel.rate, parts, centres)
+    def _rows(self, orbit: Orbit, count: int, parts: int, centres: int) -> ViewRows:
+        """Of the first so many examples."""
+        family, views = orbit.transformation, self._encode(orbit, count)
+        is_kept = orbit.whole and self.model.is_exact and count == len(self.groups)
+        if isinstance(family, Dihedral) and is_kept:
+            views = iter([torch.cat([self._pose(orbit, pose) for pose in family.elements[1:]], 1)])
+        return ViewRows.of(self.model.clean[:count], views, self.kernel.rate, parts, centres)
 
     def _pose(self, orbit: Orbit, pose: Pose) -> Tensor:
         """Flips and quarter turns recur in several groups, and are encoded once."""
         if pose not in self._poses:
             single = Dihedral(((False, 0), pose))
             alone = replace(orbit, transformation=single, size=2, grid=single.grid(()))
-            self._poses[pose] = self._encode(alone, range(len(self.groups)))
+            self._poses[pose] = torch.cat(list(self._encode(alone, len(self.groups))))
         return self._poses[pose]
 
-    def _encode(self, orbit: Orbit, run: range) -> Tensor:
+    def _encode(self, orbit: Orbit, count: int) -> Iterator[Tensor]:
         def rounded(*batch: object) -> Tensor:
             return self.kernel.rounded(self.features(*batch))
 
-        return torch.cat(list(self.examples.views(rounded, orbit, run)))
+        return self.examples.views(rounded, orbit, range(count))
 
     def _outcome(self, scores: Tensor | None, views: int) -> Outcome:
         """Against the same model with that many views all equal to the example."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -32,10 +31,14 @@ class Codes:
     def of(cls, values: Tensor) -> Codes:
         return cls(values, values.float().square_().sum(-1))
 
-    @classmethod
-    def join(cls, parts: Iterable[Codes]) -> Codes:
-        values, norms = zip(*((part.values, part.norms) for part in parts), strict=True)
-        return cls(torch.cat(values), torch.cat(norms))
+    def __setitem__(self, rows: slice, codes: Codes) -> None:
+        self.values[rows], self.norms[rows] = codes.values, codes.norms
+
+    def room_for(self, count: int) -> Codes:
+        """Empty codes like these. Filling them takes half the memory of joining parts."""
+        return Codes(
+            self.values.new_empty(count, self.values.shape[1]), self.norms.new_empty(count)
+        )
 
 
 class FeatureKernel:

@@ -17,7 +17,7 @@ from orbitwise._rank.settings import SETTINGS
 EXACT_ITEMS = 2500
 """Above this, models are confined to the span of ``BASIS_ITEMS`` examples' rows."""
 BASIS_ITEMS = 1024
-ITEMS_AT_ONCE = 2048
+ITEMS_AT_ONCE = 512
 
 _UNSEEN = 1e-4  # the views that a row stands for if it is only there to be predicted
 

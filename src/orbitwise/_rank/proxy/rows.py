@@ -8,8 +8,9 @@ is right to first order in their differences, and exact where each has a centre 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -32,23 +33,30 @@ class ViewRows:
     """For each example, the share of its other views that equal it."""
 
     @classmethod
-    def of(cls, clean: Codes, views: Tensor, rate: float, parts: int, most: int) -> ViewRows:
-        """The views, examples×views×features, are dealt out to ``parts`` rows.
+    def of(
+        cls, clean: Codes, batches: Iterable[Tensor], rate: float, parts: int, most: int
+    ) -> ViewRows:
+        """The views, in batches of examples×views×features, are dealt out to ``parts`` rows.
 
         Each gets ``most`` centres at the most.
         """
-        step = max(1, _VALUES_AT_ONCE // views[0].numel())
-        runs = (slice(at, at + step) for at in range(0, len(views), step))
-        return cls.join([_summarise(clean[r], views[r], rate, parts, most) for r in runs])
-
-    @classmethod
-    def join(cls, runs: Sequence[ViewRows]) -> ViewRows:
-        rows = zip(*(run.centres for run in runs), strict=True)
-        return cls(
-            [[Codes.join(codes) for codes in zip(*row, strict=True)] for row in rows],
-            torch.cat([run.own for run in runs]),
-            torch.cat([run.unchanged for run in runs]),
-        )
+        count, done, whole = len(clean.norms), 0, None
+        for batch in batches:
+            for views in batch.split(max(1, _VALUES_AT_ONCE // batch[0].numel())):
+                run = slice(done, done := done + len(views))
+                found = _summarise(clean[run], views, rate, parts, most)
+                whole = whole or cls(
+                    [[clean], *([c.room_for(count) for c in row] for row in found.centres[1:])],
+                    found.own.new_empty(count, 1 + parts, 1 + parts),
+                    found.unchanged.new_empty(count),
+                )
+                whole.own[run], whole.unchanged[run] = found.own, found.unchanged
+                for room, codes in zip(
+                    chain(*whole.centres[1:]), chain(*found.centres[1:]), strict=True
+                ):
+                    room[run] = codes
+        assert whole is not None
+        return whole
 
 
 def _summarise(clean: Codes, views: Tensor, rate: float, parts: int, most: int) -> ViewRows:
