@@ -5,7 +5,6 @@ used only after it has passed a test with extreme values, and won a short race, 
 """
 
 import functools
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ INT32_DEPTH = 32_768
 NARROW = 63
 """With one side from −NARROW − 1 to NARROW, a CPU without VNNI cannot overflow its 16-bit sums."""
 
-_RACE_ROWS, _RACE_DEPTH = 384, 1024
+_RACE_ROWS, _RACE_DEPTH, _SLOW_SECONDS = 384, 1024, 0.05
 _FLOAT32_DEPTH = 1024  # 128² · 1024 = 2²⁴, below which float32 counts exactly
 _NARROW_DEPTH = 2 * _FLOAT32_DEPTH
 
@@ -146,9 +145,10 @@ def _awkward_bytes(rows: int, depth: int, generator: torch.Generator) -> Tensor:
 
 def _seconds(kernel: Kernel, device: torch.device) -> float:
     a = torch.ones(_RACE_ROWS, _RACE_DEPTH, dtype=torch.int8, device=device)
-    best = math.inf
-    for _ in range(5):
+    times: list[float] = []
+    # The first run may compile code. After the second, a kernel that is slow has shown it.
+    while len(times) < 2 or (len(times) < 5 and min(times) < _SLOW_SECONDS):
         started = time.perf_counter()
         kernel(a, a)[0, 0].item()  # reading a value waits for a GPU
-        best = min(best, time.perf_counter() - started)
-    return best
+        times.append(time.perf_counter() - started)
+    return min(times)
