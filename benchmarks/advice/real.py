@@ -69,7 +69,7 @@ def report_order(tables: dict[str, pandas.DataFrame]) -> None:
 def report_losses(table: pandas.DataFrame) -> None:
     losses = table[table.gain < LARGE_LOSS]
     print(f"Of {len(losses)} large losses:", losses.verdict.value_counts().to_dict())
-    print(losses[losses.verdict != "harms"].round(1))
+    print(losses[losses.verdict != "harms"].round(1).to_string())
     print("Said to harm, and gained:", table.query("verdict == 'harms' and gain > 2").round(1))
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import orbitwise as ow
-from orbitwise._rank import analyse
+from orbitwise._rank import SETTINGS, analyse
 from orbitwise._rank.proxy import model
 from orbitwise._samples.scenes import scenes
 
@@ -124,6 +124,9 @@ def test_a_flip_to_views_unlike_the_data_is_never_neutral():
         terms = scorer.terms(ow.transforms.parse(spec))
         without_effect = replace(terms, patches=0 * terms.patches)
         assert without_effect.effect(scorer.weights, scorer.groups).verdict == verdict
+        slight_gain = replace(terms, patches=0 * terms.patches + 0.02, variety=0)
+        found = slight_gain.effect(SETTINGS.from_scratch, scorer.groups)
+        assert found.verdict == verdict.replace("neutral", "helps")
 
 
 def test_smoothing_earns_no_gain():

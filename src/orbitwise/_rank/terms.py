@@ -66,7 +66,9 @@ class Terms:
             low = min(low - SETTINGS.doubt * credit, found.mean - credit - SETTINGS.negligible / 2)
         losses = self.looseness - weights.shift * float(self.shift.mean())
         found = Estimate(found.mean, low, found.high + SETTINGS.doubt * losses)
-        if self.resizes or (self.is_strange and found.verdict == "neutral"):
+        # With a credit for variety, real gains of strange views scored far above a small one.
+        is_small = found.mean < SETTINGS.small if weights.variety else found.verdict == "neutral"
+        if self.resizes or (self.is_strange and is_small):
             return replace(found, low=min(low, -SETTINGS.unseen_loss))
         return found
 
