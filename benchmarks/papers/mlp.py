@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--full", action="store_true", help="10,000 units, 1000 a class, 4 seeds")
     options = parser.parse_args(arguments)
     model, seeds = ("mlp", 4) if options.full else ("mlp:500", options.seeds)
-    sizes = (100, 1000) if options.full else (100, 300)
+    sizes = (100, 1000) if options.full else (100,)
     report(ow.load(dataset("cifar10")), sizes, seeds, model=model, schedule="zhu")
     # An epoch is a single step here, so there are more than the paper's 110.
     report(ow.load(dataset("eth80")), (7,), seeds, model=model, epochs=400)

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import math
+import os
+import pty
+import select
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +25,7 @@ BACKBONE = "timm/resnet18.a1_in1k"
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parts = {"scratch": scratch, "features": features, "masks": masks}
-    parts |= {"large": large, "scale": scale, "field": field}
+    parts |= {"large": large, "scale": scale, "field": field, "first": first}
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     for name in parser.parse_args(arguments).only:
         with tempfile.TemporaryDirectory() as folder:
@@ -97,6 +102,22 @@ def field(out: Path) -> None:
         run_command("rank", path, *f)[1] for f in ((), ("--field", out / "field.npz"))
     )
     print(f"rank: {without:.1f} s; with 200 field images: {with_it / without:.2f} times as long")
+
+
+def first(out: Path) -> None:
+    """The first verdicts are shown only on a terminal."""
+    screen, terminal = pty.openpty()
+    command, shown = [sys.executable, "-m", "orbitwise", "rank", "demo"], b""
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal) as process:
+        early = math.nan
+        while process.poll() is None:
+            if select.select([screen], [], [], 0.05)[0]:
+                shown += os.read(screen, 2**16)
+            if b"So far" in shown and math.isnan(early):
+                early = time.perf_counter() - started
+    whole = time.perf_counter() - started
+    print(f"First verdicts at {early:.1f} s of {whole:.1f}: {whole / early:.1f} times sooner")
 
 
 def scale(out: Path) -> None:
