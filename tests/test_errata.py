@@ -174,9 +174,16 @@ def test_e14_a_log_determinant_of_kept_terms_is_never_negative():
     assert found.log_determinant == pytest.approx(math.log(1 + 0.1 * 3))  # with both, ln 0.91
 
 
+def test_e15_table_7_fits_the_radii_of_table_9(real_data):
+    found = ow.cover(real_data / "cifar100.npz", transforms="hflip", epsilon=[7.6, 9.4])["hflip"]
+    at_table_9s, at_its_own = (cover.size for cover in found.covers)
+    assert at_table_9s == pytest.approx(945, abs=15)  # which the table prints under 9.4
+    assert at_its_own < 800
+
+
 def test_every_entry_of_the_page_cites_a_test_that_exists():
     entries = re.split(r"^### E\d+", (ROOT / "docs/errata.md").read_text("utf-8"), flags=re.M)[1:]
     source = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("*.py"))
     cited = [re.findall(r"`(test_\w+)`", entry) for entry in entries]
-    assert len(cited) == 14
+    assert len(cited) == 15
     assert all(names and all(f"def {name}(" in source for name in names) for names in cited)
