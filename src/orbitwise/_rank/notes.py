@@ -141,8 +141,8 @@ def remarks(data: Dataset, scorer: Scorer, balance: bool, native_side: int) -> I
     is_photo = form.kind == "image" and form.shape[0] in (1, 3) and native_side >= _PHOTO_SIDE
     if is_photo and not scorer.is_fine_tuning:
         yield (
-            "This advice is for training from scratch. If you fine-tune, name your backbone: "
-            "--features timm/resnet18.a1_in1k."
+            "This advice is for training from scratch, and a short fine-tuning can lose by it. If "
+            "you fine-tune, name your backbone: --features timm/resnet18.a1_in1k."
         )
 
 
