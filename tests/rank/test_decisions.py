@@ -73,7 +73,7 @@ def causes(data, specs, forbid=None, require=None, scorer=None):
 
 
 STOCK = "hflip+resized-crop:0.08"
-FIVE = ["rotate:10", "resized-crop:0.7", "hue:0.1", "blur:1", "noise:0.05"]
+FIVE = ["invert", "channels", "rotate:10", "resized-crop:0.7", "hue:0.1"]
 CASES = [
     # The step, its cause, the gains of all candidates, and whatever else was measured.
     ("rot90", Cause.HELPS, {"rot90": CLEAR}, {}),
