@@ -67,8 +67,9 @@ def test_groups_stop_frames_from_flattering_the_score():
     x = random_images(30, side=12, top=170)[patients] + random_images(120, 12, seed=1, top=85)
     y = rng.permutation(30)[patients] % 2  # nothing to learn but the patient
     options = {"transforms": ["rot90"], "epsilon": 1}
-    assert ow.rank(x, y, **options)["rot90"].verdict != "unknown"
-    assert ow.rank(x, y, group=patients, **options)["rot90"].verdict == "unknown"
+    assert ow.rank(x, y, **options)["none"].verdict == "neutral"
+    grouped = ow.rank(x, y, group=patients, **options)
+    assert {candidate.verdict for candidate in grouped.candidates} == {"unknown"}
 
 
 def test_flat_images_and_small_marks_are_not_copies():
