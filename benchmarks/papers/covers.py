@@ -32,8 +32,11 @@ def report(
     table: Table, samples: Sequence[ow.Dataset], readings: Sequence[Sequence[float]]
 ) -> None:
     """A table for each reading of the radii."""
-    distances = {
-        name: [ow.distances(data, SPECS[name], views=50, seed=n) for n, data in enumerate(samples)]
+    gaps = {
+        name: [
+            gaps_to_medoids(ow.distances(data, SPECS[name], views=50, seed=n).matrix)
+            for n, data in enumerate(samples)
+        ]
         for name in table.rows
     }
     for radii in readings:
@@ -45,7 +48,7 @@ def report(
             cells = []
             for radius, covers, theirs in zip(radii, by_radius, row.covers, strict=True):
                 least = np.mean([cover.size for cover in covers])
-                fast = np.mean([fast_cover(found.matrix, radius) for found in distances[name]])
+                fast = np.mean([fast_cover(each, radius) for each in gaps[name]])
                 unproven = "*" * any(cover.status != "optimal" for cover in covers)
                 cells.append(f"{least:.0f}{unproven}, {fast:.0f} ({shown(theirs)})")
                 errors += [(least - theirs, fast - theirs)] if theirs else []
@@ -56,8 +59,13 @@ def report(
             print("Mean error: least {:.1f}, fast {:.1f}".format(*np.abs(errors).mean(0)))
 
 
-def fast_cover(distances: np.ndarray, radius: float) -> int:
-    """The authors' shortcut: n/10 medoids, and a centre for each item that is too far from them.
+def fast_cover(gaps: np.ndarray, radius: float) -> int:
+    """The authors' shortcut: the medoids, and a centre for each item that is too far from them."""
+    return len(gaps) // 10 + int((gaps > radius).sum())
+
+
+def gaps_to_medoids(distances: np.ndarray) -> np.ndarray:
+    """Each item's distance to the nearest of n/10 medoids.
 
     The medoids start as in greedy k-means++ (Arthur and Vassilvitskii 2007).
     """
@@ -67,4 +75,4 @@ def fast_cover(distances: np.ndarray, radius: float) -> int:
         gaps = squares[medoids].min(0)
         tried = rng.choice(count, 2 + int(math.log(count // 10)), p=gaps / gaps.sum())
         medoids.append(int(tried[np.minimum(squares[tried], gaps).sum(1).argmin()]))
-    return len(medoids) + int((alternate(distances, np.array(medoids))[2] > radius).sum())
+    return alternate(distances, np.array(medoids))[2]

@@ -31,8 +31,8 @@ def mirror_classes(images: Tensor, labels: np.ndarray, groups: np.ndarray) -> Pa
     grey = torch.cat([part.float().mean(1, keepdim=True) for part in images.split(64)])
     grey = functional.interpolate(grey, _SIDE, mode="bilinear", antialias=True)
     names, labels = np.unique(labels, return_inverse=True)
-    edges = (torch.cat([*map(_edges, each.split(256))]) for each in (grey, grey.flip(-1)))
-    found = _pairs(next(edges), next(edges), labels, groups)
+    edges, mirrored = (torch.cat([*map(_edges, x.split(256))]) for x in (grey, grey.flip(-1)))
+    found = _pairs(edges, mirrored, labels, groups)
     return [(int(names[a]), int(names[b])) for a, b in found]
 
 

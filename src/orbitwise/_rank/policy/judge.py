@@ -122,8 +122,9 @@ class Judge:
         """Variety counts only for lossless moves and for whole recipes."""
         if isinstance(step, Dihedral) or step.spec in STOCK_RECIPES:
             return self.scorer.effect(step, SETTINGS.admission).verdict == "helps"
-        is_measured = not self.scorer.terms(step).resizes
-        return is_measured and self.measured_gain(step, SETTINGS.admission).verdict == "helps"
+        if self.scorer.terms(step).resizes:
+            return False
+        return self.measured_gain(step, SETTINGS.admission).verdict == "helps"
 
     def measured_gain(self, step: Transformation, confidence: float = 0.95) -> Estimate:
         return self.scorer.lead(step, parse("none"), confidence)
@@ -158,10 +159,9 @@ class Judge:
         scorer, square = self.scorer, parse("d4")
         if not isinstance(step, Dihedral) or step._needs_labels or not scorer.looks_strange(step):
             return False
-        is_costly = (
-            not scorer.meter.proxy.model.is_exact
-        )  # and so many items show a flip's own gain
-        if is_costly or square.obstacle(scorer.as_trained.form) or not self.is_proven(square):
+        # On a large sample d4 is costly to measure, and a flip's own gain would show.
+        is_large = not scorer.meter.proxy.model.is_exact
+        if is_large or square.obstacle(scorer.as_trained.form) or not self.is_proven(square):
             return True
         return scorer.score(square) < scorer.score(parse("rot90"))
 

@@ -122,20 +122,24 @@ class Proxy:
         return self.gram(orbit).between(_mean_of(orbit.size), _mean_of(orbit.size))
 
     def _start(self, clean: Iterator[Tensor]) -> None:
-        first = Codes.of(self.kernel.rounded(next(clean)))
+        parts = (Codes.of(self.kernel.rounded(batch)) for batch in clean)
+        first = next(parts)
         codes, done = first.room_for(len(self.groups)), 0
-        for part in itertools.chain([first], (Codes.of(self.kernel.rounded(b)) for b in clean)):
-            codes[done : (done := done + len(part.norms))] = part
+        for part in itertools.chain([first], parts):
+            codes[done : done + len(part.norms)] = part
+            done += len(part.norms)
         self.model = KernelModel(self.kernel, codes, self.objective.weights, self.groups)
         self._plain_model = self.model
         self._poses: dict[Pose, Tensor] = {}
 
     def _rows(self, orbit: Orbit, count: int, parts: int, centres: int) -> ViewRows:
         """Of the first so many examples."""
-        family, views = orbit.transformation, self._encode(orbit, count)
+        family = orbit.transformation
         is_kept = orbit.whole and self.model.is_exact and count == len(self.groups)
         if isinstance(family, Dihedral) and is_kept:
             views = iter([torch.cat([self._pose(orbit, pose) for pose in family.elements[1:]], 1)])
+        else:
+            views = self._encode(orbit, count)
         return ViewRows.of(self.model.clean[:count], views, self.kernel.rate, parts, centres)
 
     def _pose(self, orbit: Orbit, pose: Pose) -> Tensor:
