@@ -52,6 +52,14 @@ def test_a_sweep_stops_short_of_the_angle_that_merges_the_classes():
     assert sweep.safe_limit in ("rotate:30", "rotate:60")
 
 
+def test_each_direction_gets_a_sweep_of_its_own():
+    tried = ["rotate:10:way=up", "rotate:10:way=down"]
+    sweeps = ow.rank(*bars(120), transforms=tried, sweep=True, views=4).sweeps
+    assert [sweep.rungs[0].transform for sweep in sweeps] == tried
+    ways = [{point.transform.split("=")[1] for point in sweep.rungs} for sweep in sweeps]
+    assert ways == [{"up"}, {"down"}]
+
+
 def test_usual_steps_join_for_half_of_the_items_unless_banned_or_blanking():
     tried = ["cutout:1", "jitter", "hflip"]
     data = glyphs(120, pose="hflip", signal=0.25)
@@ -304,6 +312,21 @@ def test_forbid_and_require_are_final():
         ("crop:4", "crop:2:p=0.1", False),
         ("rot90", "rotate:90:p=0.5", True),
         ("hue", "jitter", False),
+        ("exposure:way=up", "exposure:1:way=down", False),
+        ("exposure:way=up", "exposure:1", True),
+        ("exposure", "exposure:1:way=down", True),
+        ("jitter:only=saturation", "jitter:0.5:only=contrast", False),
+        ("jitter:only=saturation", "jitter:0.5:way=up", True),
+        ("jitter:0.5:only=contrast:way=up", "jitter:0.25", False),
+        ("rotate", "trivialaugment", True),
+        ("rot90", "trivialaugment:p=0.5", True),
+        ("rot90", "randaugment:30", False),
+        ("rotate:15", "randaugment:9", True),
+        ("rotate:20", "randaugment:9", False),
+        ("crop:0.25", "randaugment:9", True),
+        ("jitter:only=contrast", "randaugment", True),
+        ("hflip", "trivialaugment", False),
+        ("hue", "trivialaugment", False),
     ],
 )
 def test_what_a_ban_covers(forbid, policy, broken):

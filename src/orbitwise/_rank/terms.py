@@ -42,6 +42,7 @@ class Terms:
             self.outcome,
             self.looseness + other.looseness,
             self.resizes or other.resizes,
+            self.is_strange or other.is_strange,
         )
 
     @property

@@ -36,6 +36,20 @@ class Step:
     def chance(self) -> float:
         return float(self.options["p"]) if "p" in self.options else 1
 
+    @property
+    def narrowing(self) -> frozenset[tuple[str, str | float]]:
+        """The options that keep it to a part of its family, such as brightness, or only down."""
+        return frozenset(item for item in self.options.items() if item[0] in ("only", "way"))
+
+    def includes(self, other: Step) -> bool:
+        """Whether it changes what the other does, in the same direction, at whatever strength."""
+        return self.name == other.name and self.narrowing <= other.narrowing
+
+    def overlaps(self, other: Step) -> bool:
+        """Whether some change can come from either."""
+        both = self.narrowing | other.narrowing
+        return self.name == other.name and len(dict(both)) == len(both)
+
     def __str__(self) -> str:
         strength = [] if self.strength is None else [_plain(self.strength)]
         options = [f"{key}={_plain(value)}" for key, value in self.options.items()]

@@ -9,10 +9,11 @@ from orbitwise._core.errors import Error
 from orbitwise._core.form import Form, Shape
 from orbitwise._core.transformation import Transformation
 from orbitwise.transforms._candidates import Specs, listed
+from orbitwise.transforms._families.recipes import StockRecipe
 from orbitwise.transforms._families.symmetries import Dihedral, Identity, poses
 from orbitwise.transforms._grammar import parse
-from orbitwise.transforms._products import leaves
-from orbitwise.transforms._steps import family_of, step_of, strength_of
+from orbitwise.transforms._products import always, leaves
+from orbitwise.transforms._steps import Step, step_of, strength_of
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Constraints:
     def broken_by(self, steps: Sequence[Transformation], shape: Shape) -> str | None:
         """The forbidden transformation that these steps hold, alone or together."""
         flat = [leaf for step in steps for leaf in leaves(step)]
+        flat += [part for leaf in flat for part in _ingredients(leaf, shape)]
         reached = poses(flat, counting_rotation=True)
         for banned in self.forbidden:
             if isinstance(banned, Dihedral):
@@ -60,9 +62,15 @@ def _steps(flag: str, specs: Specs | None) -> tuple[Transformation, ...]:
     return tuple(leaf for leaf in found if not isinstance(leaf, Identity))
 
 
+def _ingredients(step: Transformation, shape: Shape) -> list[Transformation]:
+    recipe = always(step)
+    reach = recipe.ingredients(shape) if isinstance(recipe, StockRecipe) else {}
+    return [Step(name, strength, {}).build() for name, strength in reach.items()]
+
+
 def _falls_under(step: Transformation, banned: Transformation, shape: Shape) -> bool:
     """A bare name bans its family, and a strength bans that strength and more."""
-    ban = step_of(banned)
-    if ban is None or family_of(step) is not ban.family:
+    mine, ban = step_of(step), step_of(banned)
+    if mine is None or ban is None or not mine.overlaps(ban):
         return step is banned
     return ban.strength is None or strength_of(step, shape) >= strength_of(banned, shape)

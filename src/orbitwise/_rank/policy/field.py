@@ -99,11 +99,8 @@ class FieldNeeds:
 
 
 def _is_like(given: Transformation, needed: Transformation) -> bool:
-    """Whether it changes the same thing in the same direction, and perhaps in others."""
     mine, wanted = step_of(given), step_of(needed)
-    if mine is None or wanted is None or mine.family is not wanted.family:
-        return False
-    return all(mine.options.get(key) in (None, wanted.options.get(key)) for key in ("way", "only"))
+    return mine is not None and wanted is not None and mine.includes(wanted)
 
 
 def _is_unsafe(objection: Reason | None) -> bool:

@@ -45,18 +45,21 @@ def sweep_all(
 ) -> list[Sweep]:
     """Each family that a candidate belongs to, with that candidate's options kept.
 
+    Candidates that go different ways, such as darker and brighter, get a sweep each.
+
     A ``whole`` sweep climbs from the weakest strength until the score is negative. Any other
     starts at the candidates' own, and tries only what could change the policy.
     """
     shape = scorer.as_trained.form.shape
-    families: dict[str, dict[float, Transformation]] = {}
+    families: dict[tuple[str, object], dict[float, Transformation]] = {}
     for candidate in candidates:
         given = step_of(candidate)
         if given and given.family.sweep and given.actual_strength:
             usual = {
                 strength_of(t, shape): t for t in given.each(given.family.sweep, scorer.as_trained)
             }
-            families.setdefault(given.name, usual)[strength_of(candidate, shape)] = candidate
+            rungs = families.setdefault((given.name, given.narrowing), usual)
+            rungs[strength_of(candidate, shape)] = candidate
     ladders = {family: sorted(strengths.items()) for family, strengths in families.items()}
     choose = _climb if whole else _neighbours
     while scorer.has_time(_ROUNDS_FOR_THE_POLICY) and (
@@ -64,7 +67,7 @@ def sweep_all(
     ):
         scorer.score_all(wanted[: scorer.width] if scorer.clock.is_set else wanted)
     sweeps = []
-    for family, ladder in ladders.items():
+    for (family, _), ladder in ladders.items():
         tried = [(strength, step) for strength, step in ladder if scorer.is_scored(step)]
         sweeps.append(_summarise(family, [_point(scorer, s, at, confidence) for at, s in tried]))
     return sweeps

@@ -1,5 +1,6 @@
 """TrivialAugment and RandAugment, with torchvision's operations and magnitudes."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -178,6 +179,20 @@ class StockRecipe(Exportable):
         self.limits, self.rounds, self.bins = limits, rounds, bins
         self.randoms, self.span = 3 * rounds, (bins[0], bins[-1])
         self._arguments = {"rounds": rounds, "bins": bins, **limits._asdict()}
+
+    def ingredients(self, shape: Shape) -> dict[str, float | None]:
+        """The families that its operations are like, and about how far its rounds go together."""
+        limits, level = self.limits, self.rounds * self.bins[-1] / (BINS - 1)
+        factor = min(1, level * limits.factor)
+        return {
+            "rotate": level * limits.degrees,
+            "shear": math.degrees(math.atan(level * limits.shear)),
+            "crop": max(1, int(level * (limits.pixels + limits.share * max(shape[-2:])))),
+            "jitter": factor,
+            "sharpen": factor,
+            "blur": math.sqrt(factor * 6 / 13),  # the variance of what less sharpness blends in
+            "invert": None,  # solarising inverts the highlights
+        }
 
     def draw(self, uniform: Tensor, shape: Shape) -> Tensor:
         table = self.limits.magnitudes(shape)[:, self.bins.start : self.bins.stop]
