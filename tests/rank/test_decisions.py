@@ -202,6 +202,21 @@ def test_a_flip_that_only_looks_one_sided_is_not_said_to_harm(data, script):
     assert "Leave out left-right flips: no clear gain, and the items face one way" in lines
 
 
+def test_a_blind_spot_is_not_blamed_on_the_sample(data, script):
+    script({"hflip": 0.01}, strange=["hflip"])
+    result = ow.rank(data, transforms="hflip")
+    lines = " ".join(str(result).split())
+    assert result["hflip"].remark.startswith("the views are unlike the data")
+    assert "Only training can judge hflip: the views are unlike the data" in lines
+    assert "To be surer, check it by training" in lines
+    assert "too small" not in lines
+
+
+def test_a_blind_spot_stays_beside_a_step_that_changes_labels(data, script):
+    script({"vflip": 0.005, "hflip:relabel=0/1": 0.005}, strange=["vflip"])
+    assert analyse(data).scorer.effect(parse("vflip+hflip:relabel=0/1")).blind_spot
+
+
 def test_a_required_step_that_harms_is_warned_of(data, script):
     script({"vflip": -CLEAR})
     result = ow.rank(data, transforms="vflip", require="vflip")

@@ -80,7 +80,7 @@ KINDS = (  # in the order in which they befall an image: the pose, the light, th
     *_both_ways(
         ("of other hues", "of other hues", ""), "hue", (0.02, 0.06, 0.15, 0.3), is_rare=True
     ),
-    ShiftKind("stained differently", "stain", (0.03, 0.08, 0.2, 0.4), FITTED, is_rare=True),
+    ShiftKind("coloured differently", "stain", (0.03, 0.08, 0.2, 0.4), FITTED, is_rare=True),
     ShiftKind("inverted", "invert", way=0.9, is_rare=True),
     ShiftKind("softer", "blur", (0.4, 0.6, 0.9, 1.4, 2.2, 3.5)),
     ShiftKind("blurred by motion", "motion-blur", (2, 3.5, 6, 10), is_rare=True),

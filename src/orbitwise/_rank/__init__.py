@@ -12,8 +12,10 @@ from orbitwise._rank.proxy.evidence import KernelEvidence
 from orbitwise._rank.result import Candidate, Ranking
 from orbitwise._rank.scorer import Scorer
 from orbitwise._rank.settings import DEFAULT_SAMPLES, SETTINGS
+from orbitwise._rank.terms import BLIND_SPOTS
 
 __all__ = [
+    "BLIND_SPOTS",
     "DEFAULT_SAMPLES",
     "SETTINGS",
     "Advice",

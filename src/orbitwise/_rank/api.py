@@ -163,6 +163,7 @@ def _scored(
     effect, names = scorer.effect(step, advice.confidence), scorer.data.classes
     merged = scorer.merged(step) if advice.is_informed else []
     by_class = explain.class_gains(scorer, step)
+    blind_spot = effect.blind_spot if advice.is_informed and effect.verdict == "unknown" else None
     candidate = replace(
         candidate,
         verdict=advice.verdict(effect),
@@ -172,7 +173,7 @@ def _scored(
         class_scores=by_class,
         confuses=tuple((names[pair.first], names[pair.second]) for pair in merged),
         collisions=explain.collisions(scorer, scorer.meter.orbit(step), merged),
-        remark=explain.mixed_effect(by_class, merged, names),
+        remark=explain.mixed_effect(by_class, merged, names) or blind_spot,
         flip_idx=explain.flip_idx(scorer, step, advice.offers.get(step)),
     )
     if (offer := advice.offers.get(step)) is None:

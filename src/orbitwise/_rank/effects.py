@@ -26,6 +26,8 @@ class Estimate:
     mean: float
     low: float
     high: float
+    blind_spot: str | None = None
+    """Why the interval reaches down further than the sample alone would take it."""
 
     @property
     def verdict(self) -> str:

@@ -37,7 +37,8 @@ class Candidate(Covered):
     collisions: tuple[Collision, ...] = ()
     """Examples of items that it makes look like another class."""
     remark: str | None = None
-    """Why it is not applicable, or that it helps most classes and merges others."""
+    """Why it is not applicable, why no sample could give it a verdict, or that it helps most
+    classes and merges others."""
     examples: np.ndarray | None = dataclasses.field(default=None, metadata=NOT_IN_JSON)
     """A few of the items, transformed."""
     relabel: tuple[tuple[str, str], ...] | str | None = None

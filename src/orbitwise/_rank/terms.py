@@ -8,6 +8,11 @@ import numpy as np
 from orbitwise._rank.effects import Estimate, Outcome, estimate
 from orbitwise._rank.settings import SETTINGS, Weights
 
+BLIND_SPOTS = _RESIZES, _STRANGE = (
+    "boxes change much in size, which the proxy model does not predict",
+    "the views are unlike the data, which costs the proxy model nothing but may cost a network",
+)
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -70,7 +75,8 @@ class Terms:
         # With a credit for variety, real gains of strange views scored far above a small one.
         is_small = found.mean < SETTINGS.small if weights.variety else found.verdict == "neutral"
         if self.resizes or (self.is_strange and is_small):
-            return replace(found, low=min(low, -SETTINGS.unseen_loss))
+            why = _RESIZES if self.resizes else _STRANGE
+            return replace(found, low=min(low, -SETTINGS.unseen_loss), blind_spot=why)
         return found
 
 

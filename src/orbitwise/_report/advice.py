@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from orbitwise._check import Check, CheckedStep
 from orbitwise._core.targets import KINDS
-from orbitwise._rank import SETTINGS, Candidate, Cause, Decision, Ranking
+from orbitwise._rank import BLIND_SPOTS, SETTINGS, Candidate, Cause, Decision, Ranking
 from orbitwise._report.parts import Answer, Line, counted, listed, percent, points
 from orbitwise._report.words import in_words, steps_in
 from orbitwise.transforms._steps import family_of
@@ -261,7 +261,8 @@ def _expectation(result: Ranking) -> Line:
 
 def _certainty(result: Ranking) -> Iterator[Line]:
     scored = [c for c in result.candidates if c.verdict != "not-applicable" and c.views != 1]
-    open_ones = [candidate for candidate in scored if candidate.verdict == "unknown"]
+    open_ones = [c for c in scored if c.verdict == "unknown" and c.remark not in BLIND_SPOTS]
+    unseen = {why: [c.transform for c in scored if c.remark == why] for why in BLIND_SPOTS}
     if _has_a_clear_gain(result):
         level = "Fairly sure of a gain, and less of its size."
     elif open_ones and open_ones[0].score > 0 and result.policy_score is not None:
@@ -269,10 +270,15 @@ def _certainty(result: Ranking) -> Iterator[Line]:
         level = f"Not sure: the sample is too small to show a gain. The best guess is {guess}."
     elif 2 * len(open_ones) > len(scored):
         level = "Not sure: this sample cannot tell most candidates from no augmentation."
+    elif any(unseen.values()):
+        level = "Not sure: the proxy model cannot judge every candidate."
     else:
         level = "Fairly sure that no step tried gains much."
     tally = f" Too close to call: {len(open_ones)} of {len(scored)} candidates." * bool(open_ones)
     yield Line(level, basis(result) + tally)
+    for why, specs in unseen.items():
+        if specs:
+            yield Line(f"Only training can judge {listed(specs)}: {why}.")
     yield Line(f"To be surer, {', or '.join(_remedies(result, bool(open_ones)))}.")
 
 

@@ -8,6 +8,7 @@ from scipy import sparse, spatial
 from scipy.sparse import csgraph
 from torch import Tensor
 
+from orbitwise._core.batches import joined
 from orbitwise._core.dataset import Dataset, Rows, keys_of
 from orbitwise._core.form import to_float
 from orbitwise._core.randomness import Keys, content_keys
@@ -70,7 +71,7 @@ def _rounded_copies(x: Tensor, rows: Rows) -> Rows:
         return cells.flatten(1).sort().values
 
     places = np.arange(len(rows))
-    summaries = torch.cat([summary(places[i : i + step]) for i in places[::step]]).numpy()
+    summaries = joined((summary(places[i : i + step]) for i in places[::step]), len(rows)).numpy()
     _, nearest = spatial.KDTree(summaries).query(
         summaries, _NEIGHBOURS + 1, p=np.inf, distance_upper_bound=_MOST_CELL_CHANGE
     )

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from orbitwise._core.batches import joined
 from orbitwise._core.dataset import Dataset, Rows, first_views, keys_of
 from orbitwise._samples.copies import components, independent_groups
 
@@ -36,8 +37,8 @@ def related_groups(data: Dataset) -> Rows:
     """Numbers from 0 that join :func:`independent_groups` and near copies."""
     if "_related_groups" not in vars(data):
         groups = independent_groups(data)
-        joined = components(int(groups.max()) + 1, groups[near_pairs(data)])
-        vars(data)["_related_groups"] = joined[groups]
+        merged = components(int(groups.max()) + 1, groups[near_pairs(data)])
+        vars(data)["_related_groups"] = merged[groups]
     related: Rows = vars(data)["_related_groups"]
     return related
 
@@ -127,12 +128,12 @@ def _aligned_distances(items: Tensor, others: Tensor) -> Tensor:
 
     at_once = max(1, _VALUES_AT_ONCE // (items[0].numel() * 16))
     parts = items.split(at_once)
-    centred = torch.cat([_pattern(shifted(part)[:, down, across].flatten(1)) for part in parts])
-    likeness = [
+    centred = joined((_pattern(shifted(p)[:, down, across].flatten(1)) for p in parts), len(items))
+    likeness = (
         (_pattern(shifted(part).flatten(3).flatten(1, 2)) @ centred[near].mT).amax(1)
         for part, near in zip(parts, others.split(at_once), strict=True)
-    ]
-    return (2 - 2 * torch.cat(likeness)).clamp(min=_ROUNDING**2).sqrt()
+    )
+    return joined(likeness, len(items)).mul_(-2).add_(2).clamp_(min=_ROUNDING**2).sqrt_()
 
 
 def _pattern(values: Tensor) -> Tensor:
@@ -156,7 +157,7 @@ def likely_neighbours(points: Tensor, count: int) -> Tensor:
         for cell in _cells(points, rows, rng):
             best = (points[cell] @ points[cell].T).topk(count, sorted=False)
             found[cell, tree], likeness[cell, tree] = cell[best.indices], best.values
-    return torch.cat(list(map(_best_distinct, found.split(2048), likeness.split(2048))))
+    return joined(map(_best_distinct, found.split(2048), likeness.split(2048)), len(points))
 
 
 def _best_distinct(found: Tensor, likeness: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from orbitwise._core.batches import joined
 from orbitwise._rank.proxy import ridge
 from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
 from orbitwise._rank.proxy.rows import ViewRows
@@ -156,7 +157,7 @@ class Gram:
                 groups = model.groups[part].unique(return_inverse=True)[1]
                 yield ridge.GroupBatch(design, own[part], ridges[part], targets[:, part], groups)
 
-        found = torch.cat(list(ridge.held_out_in_span(runs, self._among(mixes, mixes))))
+        found = joined(ridge.held_out_in_span(runs, self._among(mixes, mixes)), len(model.groups))
         return found[torch.cat(parts).argsort()]
 
 
