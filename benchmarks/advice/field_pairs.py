@@ -44,17 +44,26 @@ def dusk(downloads: Path) -> Iterable[Labelled]:
         yield _images(files, (80, 64)), np.where(masks == 11, 255, masks)
 
 
-def office(downloads: Path, camera: str) -> Iterable[Labelled]:
-    for name in ("amazon", camera):
+def office(downloads: Path, cameras: tuple[str, str]) -> Iterable[Labelled]:
+    for name in cameras:
         files = sorted((downloads / "Office_Caltech_DA_Dataset" / name).glob("*/*.jpg"))
         yield _images(files, (32, 32)), np.array([file.parent.name for file in files])
 
 
-def retina(downloads: Path) -> Iterable[Labelled]:
-    for name in ("DRIVE", "AV-WIDE"):
+_EYES = {
+    "DRIVE": ("images/*", "manual/*"),
+    "AV-WIDE": ("images/*", "manual/*"),
+    "CHASEDB": ("images/*", "manual/*_1stHO.png"),
+    "STARE": ("stare-images/*", "labels-ah/*"),
+}
+
+
+def retina(downloads: Path, field: tuple[str, ...]) -> Iterable[Labelled]:
+    root = downloads / "deepdyn/data"
+    for names in (("DRIVE",), field):
         images, masks = (
-            sorted((downloads / "deepdyn/data" / name / part).iterdir())
-            for part in ("images", "manual")
+            [file for name in names for file in sorted((root / name).glob(_EYES[name][part]))]
+            for part in (0, 1)
         )
         vessels = _masks(masks, (128, 128), Image.BOX) > 64
         yield _images(images, (128, 128)), vessels.astype(np.uint8)
@@ -63,20 +72,23 @@ def retina(downloads: Path) -> Iterable[Labelled]:
 PAIRS: dict[str, Callable[[Path], Iterable[Labelled]]] = {
     "stain": stain,
     "dusk": dusk,
-    "webcam": partial(office, camera="webcam"),
-    "dslr": partial(office, camera="dslr"),
-    "retina": retina,
+    "webcam": partial(office, cameras=("amazon", "webcam")),
+    "dslr": partial(office, cameras=("amazon", "dslr")),
+    "retina": partial(retina, field=("AV-WIDE",)),
+    "cheaper camera": partial(office, cameras=("dslr", "webcam")),
+    "other clinics": partial(retina, field=("CHASEDB", "STARE")),
 }
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("downloads", type=Path)
+    parser.add_argument("--pair", action="append", choices=PAIRS, help="By default, all.")
     parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args(arguments)
     rows = {}
-    for name, read in PAIRS.items():
-        training, field = read(options.downloads)
+    for name in options.pair or PAIRS:
+        training, field = PAIRS[name](options.downloads)
         cached = {"cache": "benchmarks/out/cache"}
         default, advised = (ow.rank(*training, field=f, **cached) for f in (None, field[0]))
         print(name, advised.field.summary, advised.policy, advised.field.left_out, flush=True)
