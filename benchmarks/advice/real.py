@@ -1,10 +1,13 @@
-"""The default advice beside the fine-tunings of `benchmarks/truth`.
+"""The advice of `rank` beside the fine-tunings of `benchmarks/truth`.
 
-DATA is the folder that `truth build` wrote. `rank` is told only how the training sees the images.
+DATA is the folder that `truth build` wrote. `rank` is told only how the training sees the images,
+and with --features, which backbone it starts from.
 A policy that the truth lacks is printed, for `truth train --recipe`.
 """
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,48 +18,55 @@ from benchmarks.common import OUT, print_table
 from benchmarks.truth.cases import CASES, FIXED, SET_ASIDE, STOCK
 from benchmarks.truth.gains import gains, trained_cases
 from benchmarks.truth.tasks import KEYPOINTS
+from benchmarks.truth.train import RESULTS
 from orbitwise.transforms._moving import without_relabelling
 
 AGREEING, LARGE_LOSS = 0.6, -5
+
+Ranker = Callable[..., ow.Ranking]
 
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--case", action="append", choices=CASES, help="By default, all trained.")
+    parser.add_argument("--features", action="store_true", help="Ask for advice on fine-tuning.")
+    parser.add_argument("--table", type=Path, default=RESULTS, help="The trainings to judge by.")
     options = parser.parse_args(arguments)
-    names = options.case or trained_cases()
-    tables = {name: predictions(options.data, name) for name in names}
-    report_order(tables)
+    names, truth = options.case or trained_cases(options.table), options.table
+    rankers = {name: ranker(options.data, name, options.features) for name in names}
+    tables = {name: predictions(name, rank, truth) for name, rank in rankers.items()}
+    report_order(tables, truth)
     report_losses(pandas.concat(tables))
-    report_policies({name: ranked(options.data, name) for name in names})
+    report_policies({name: rank() for name, rank in rankers.items()}, truth)
 
 
-def ranked(folder: Path, name: str, specs: list[str] | None = None) -> ow.Ranking:
+def ranker(folder: Path, name: str, with_features: bool) -> Ranker:
     path, window = folder / name, CASES[name].window
     path = path if path.is_dir() else path.with_suffix(".npz")
     scale = {"train_crop": window} if window else {"train_size": np.load(path)["x"].shape[1]}
-    return ow.rank(path, transforms=specs, cache=OUT / "cache", **scale)
+    features = CASES[name].backbone if with_features else None
+    return partial(ow.rank, path, features=features, cache=OUT / "cache", **scale)
 
 
-def predictions(folder: Path, name: str) -> pandas.DataFrame:
+def predictions(name: str, rank: Ranker, truth: Path) -> pandas.DataFrame:
     """For each recipe: its score and verdict, and the points that it gained."""
     specs = asked = list(CASES[name].recipes[1:])
     if CASES[name].task is KEYPOINTS:  # the truth's flips swap the points
-        flip = ranked(folder, name, ["hflip"])["hflip"].relabel_spec
+        flip = rank(transforms="hflip")["hflip"].relabel_spec
         asked = [spec.replace("hflip", flip) for spec in specs]
-    result = ranked(folder, name, asked)
+    result = rank(transforms=asked)
     rows = [(100 * result[spec].score, result[spec].verdict) for spec in asked]
     table = pandas.DataFrame(rows, specs, ["score", "verdict"])
-    return table.assign(gain=gains(name).mean(axis=1)).dropna()
+    return table.assign(gain=gains(name, truth).mean(axis=1)).dropna()
 
 
-def report_order(tables: dict[str, pandas.DataFrame]) -> None:
+def report_order(tables: dict[str, pandas.DataFrame], truth: Path) -> None:
     """By the loss that was saved, which moves less with the seed than the metric does."""
     saved = {name: gains(name, column="loss") for name in trained_cases()}
     rows = {}
     for name, table in tables.items():
-        mine = saved[name].reindex(table.index)
+        mine = gains(name, truth, "loss").reindex(table.index)
         others = [t.mean(axis=1) for n, t in saved.items() if n not in (name, *SET_ASIDE)]
         blind = pandas.concat(others, axis=1).median(axis=1)
         rows[name] = [mine.mean(axis=1).corr(by, "spearman") for by in (blind, table.score)]
@@ -73,13 +83,13 @@ def report_losses(table: pandas.DataFrame) -> None:
     print("Said to harm, and gained:", table.query("verdict == 'harms' and gain > 2").round(1))
 
 
-def report_policies(results: dict[str, ow.Ranking]) -> None:
+def report_policies(results: dict[str, ow.Ranking], truth: Path) -> None:
     rows = []
     for name, result in results.items():
         policy = without_relabelling(ow.transforms.parse(result.policy)).spec
-        won = gains(name).mean(axis=1)
+        won = gains(name, truth).mean(axis=1)
         gain = 0 if policy == "none" else won.get(policy, np.nan)
-        leads = (gain - won[other] for other in (STOCK[CASES[name].task], FIXED))
+        leads = (gain - won.get(other, np.nan) for other in (STOCK[CASES[name].task], FIXED))
         expected = (
             "{:+.1%} to {:+.1%}".format(*result.expected_gain) if result.expected_gain else ""
         )

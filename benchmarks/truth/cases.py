@@ -1,12 +1,11 @@
 """Which model is trained on which dataset, for how long, and with which recipes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 from torch import nn
 
-from benchmarks.truth.networks import UNet, resnet, vit
+from benchmarks.truth.networks import RESNET, VIT, UNet, resnet, vit
 from benchmarks.truth.tasks import BOXES, CLASSES, KEYPOINTS, MASKS, NUMBERS, STRIDE, TAGS, Task
 
 SET_ASIDE = ("landuse", "cracks")
@@ -27,13 +26,17 @@ class Case:
     """With a ``window``, each draw is cut from its image at full scale before the recipe acts."""
 
     task: Task
-    network: Callable[[], nn.Module]
+    network: partial[nn.Module]
     steps: int
     batch: int
     rate: float
     window: int | None = None
     colour: str = "hue:0.3"
     relabelled: tuple[str, ...] = ()
+
+    @property
+    def backbone(self) -> str:
+        return f"timm/{VIT if self.network.func is vit else RESNET}"
 
     @property
     def schedule(self) -> str:

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pixel_shuffle
 
+RESNET, VIT = "resnet18.a1_in1k", "vit_tiny_patch16_224.augreg_in21k_ft_in1k"
+
 
 def resnet(outputs: int) -> nn.Module:
     return _resnet18(num_classes=outputs)
@@ -13,8 +15,7 @@ def vit(outputs: int) -> nn.Module:
     """ViT-Ti/16, for images of 96 pixels. Every weight is trained."""
     import timm
 
-    name = "vit_tiny_patch16_224.augreg_in21k_ft_in1k"
-    network = timm.create_model(name, pretrained=True, num_classes=outputs, img_size=96)
+    network = timm.create_model(VIT, pretrained=True, num_classes=outputs, img_size=96)
     for block in network.blocks:
         block.attn.fused_attn = False  # its backward pass is slow on a CPU
     return network
@@ -45,7 +46,7 @@ class UNet(nn.Module):
 def _resnet18(**options: object) -> nn.Module:
     import timm
 
-    network = timm.create_model("resnet18.a1_in1k", pretrained=True, **options)
+    network = timm.create_model(RESNET, pretrained=True, **options)
     frozen = [(network, "1"), *((block, n) for block in network.layer1 for n in "12")]
     for owner, number in frozen:  # folded into its convolution, a fixed normalisation is free
         convolution, norm = getattr(owner, f"conv{number}"), getattr(owner, f"bn{number}")

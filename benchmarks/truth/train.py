@@ -36,6 +36,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--case", action="append", choices=CASES, help="By default, all.")
     parser.add_argument("--recipe", action="append", help="A spec. By default, the case's own.")
     parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--longer", type=int, default=1, help="Multiplies the number of steps.")
     parser.add_argument(
         "--table", type=Path, default=RESULTS, help="A new one starts as a copy of results.csv."
     )
@@ -48,7 +49,8 @@ def main(arguments: list[str]) -> None:
     clock = time.process_time if _DEVICE == "cpu" else time.perf_counter
     device = hardware() if _DEVICE == "cpu" else _gpu()
     for name in options.case or CASES:
-        case, path = CASES[name], options.data / name
+        case = replace(CASES[name], steps=CASES[name].steps * options.longer)
+        path = options.data / name
         if not path.is_dir() and not path.with_suffix(".npz").exists():
             print(f"{name}: skipped, as it is not built in {options.data}.", flush=True)
             continue
