@@ -13,7 +13,8 @@ def joined(batches: Iterable[Tensor], rows: int) -> Tensor:
     whole, done = None, 0
     for batch in batches:
         whole = batch.new_empty(rows, *batch.shape[1:]) if whole is None else whole
-        whole[done : (done := done + len(batch))] = batch
+        whole[done : done + len(batch)] = batch
+        done += len(batch)
     assert whole is not None
     assert done == rows
     return whole

@@ -133,7 +133,7 @@ def _aligned_distances(items: Tensor, others: Tensor) -> Tensor:
         (_pattern(shifted(part).flatten(3).flatten(1, 2)) @ centred[near].mT).amax(1)
         for part, near in zip(parts, others.split(at_once), strict=True)
     )
-    return joined(likeness, len(items)).mul_(-2).add_(2).clamp_(min=_ROUNDING**2).sqrt_()
+    return (2 - 2 * joined(likeness, len(items))).clamp(min=_ROUNDING**2).sqrt()
 
 
 def _pattern(values: Tensor) -> Tensor:

@@ -10,10 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orbitwise._core.batches import joined
 from orbitwise._core.orbit import Orbit
 from orbitwise._rank.effects import Outcome
 from orbitwise._rank.proxy.kernel import Codes, FeatureKernel
-from orbitwise._rank.proxy.model import CLEAN, Gram, KernelModel, TrainingRow
+from orbitwise._rank.proxy.model import CLEAN, ITEMS_AT_ONCE, Gram, KernelModel, TrainingRow
 from orbitwise._rank.proxy.rows import ViewRows
 from orbitwise._rank.proxy.tasks import Features, ProxyTask
 from orbitwise._rank.settings import SETTINGS
@@ -122,12 +123,9 @@ class Proxy:
         return self.gram(orbit).between(_mean_of(orbit.size), _mean_of(orbit.size))
 
     def _start(self, clean: Iterator[Tensor]) -> None:
-        parts = (Codes.of(self.kernel.rounded(batch)) for batch in clean)
-        first = next(parts)
-        codes, done = first.room_for(len(self.groups)), 0
-        for part in itertools.chain([first], parts):
-            codes[done : done + len(part.norms)] = part
-            done += len(part.norms)
+        values = joined(map(self.kernel.rounded, clean), len(self.groups))
+        norms = (Codes.of(part).norms for part in values.split(ITEMS_AT_ONCE))
+        codes = Codes(values, joined(norms, len(values)))
         self.model = KernelModel(self.kernel, codes, self.objective.weights, self.groups)
         self._plain_model = self.model
         self._poses: dict[Pose, Tensor] = {}
